@@ -1,0 +1,1 @@
+"""Benchmarks and Numba solvers for linear regression."""

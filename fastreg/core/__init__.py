@@ -1,0 +1,1 @@
+"""Problems, solutions, moments, input checks and the thread pool."""

@@ -1,0 +1,1 @@
+"""Bundled sets, synthetic problems and users' tables."""

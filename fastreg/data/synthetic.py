@@ -1,0 +1,66 @@
+"""Seeded regression problems with a chosen shape, spectrum, correlation or sparsity."""
+
+import numpy as np
+from scipy import sparse
+
+XY = tuple[np.ndarray, np.ndarray]
+
+
+def gaussian(
+    n: int, d: int, *, correlation: float = 0.0, support: int | None = None, seed: int = 0
+) -> XY:
+    """Unit normal columns, i and j correlated by `correlation ** |i - j|`.
+
+    `support` of the true coefficients are nonzero (default: all).
+    """
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, d))
+    if correlation:
+        for j in range(1, d):
+            X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+    return X, _target(X, support, rng)
+
+
+def conditioned(n: int, d: int, kappa: float, *, seed: int = 0) -> XY:
+    """Centred columns whose Hessian X'X / n has eigenvalues log-spaced from 1 to 1 / kappa.
+
+    Every eigenvector carries the same share of the initial excess loss, so an iterative solver
+    must resolve the whole spectrum, and its count does not hang on a lucky draw.
+    """
+    if n <= d or kappa < 1:
+        raise ValueError(f"a chosen spectrum needs N > D and κ >= 1, got {n} x {d} and κ = {kappa}")
+    rng = np.random.default_rng(seed)
+    draw = rng.standard_normal((n, d))
+    left = np.linalg.qr(draw - draw.mean(axis=0))[0] * np.sqrt(n)
+    right = np.linalg.qr(rng.standard_normal((d, d)))[0]
+    X = (left * np.geomspace(1, kappa**-0.5, d)) @ right
+    signal = left @ rng.choice([-1.0, 1.0], d) / np.sqrt(d)
+    return X, signal + 0.1 * rng.standard_normal(n)
+
+
+def sparse_gaussian(
+    n: int, d: int, *, density: float, support: int | None = None, seed: int = 0
+) -> tuple[sparse.csc_array, np.ndarray]:
+    """A CSC matrix with unit normal entries at uniformly drawn places."""
+    rng = np.random.default_rng(seed)
+    X = sparse.random_array(
+        (n, d), density=density, format="csc", rng=rng, data_sampler=rng.standard_normal
+    )
+    return X, _target(X, support, rng)
+
+
+def standardised(X: np.ndarray) -> np.ndarray:
+    """Columns with mean 0 and variance 1; a constant column becomes zeros."""
+    return (X - X.mean(axis=0)) / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
+
+
+def _target(
+    X: np.ndarray | sparse.csc_array, support: int | None, rng: np.random.Generator
+) -> np.ndarray:
+    """A linear signal plus noise of a third of its spread."""
+    n, d = X.shape
+    coef = np.zeros(d)
+    chosen = rng.permutation(d)[:support]
+    coef[chosen] = rng.standard_normal(len(chosen))
+    signal = X @ coef
+    return signal + signal.std() / 3 * rng.standard_normal(n)

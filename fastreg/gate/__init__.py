@@ -1,0 +1,1 @@
+"""Regression verdicts for two commits or two sets of results."""

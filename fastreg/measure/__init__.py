@@ -1,0 +1,1 @@
+"""Cases, timing, peers, stored results and statistics."""

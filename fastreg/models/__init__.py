@@ -1,0 +1,1 @@
+"""Estimators, paths, cross-validation and inference."""

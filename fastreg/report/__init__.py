@@ -1,0 +1,1 @@
+"""Draws stored results; computes no statistic and runs no solver."""

@@ -1,0 +1,1 @@
+"""One question a study: measurements in, findings out."""
