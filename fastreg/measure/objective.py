@@ -1,0 +1,75 @@
+"""The objective as the harness sees it, in NumPy and SciPy alone: it shares no code with a solver.
+
+f(w, b) = |y - Xw - b|^2 / 2N + l1 |w|_1 + l2 |w|^2 / 2
+"""
+
+import numpy as np
+from scipy import sparse
+
+Matrix = np.ndarray | sparse.sparray
+
+
+class Centred:
+    """X and y less their means. Sparse X stays sparse, and is centred inside each product."""
+
+    def __init__(self, X: Matrix, y: np.ndarray, fit_intercept: bool = True) -> None:
+        self.n, self.d = X.shape
+        self.y_mean, self.y = _centre(y) if fit_intercept else (0.0, np.asarray(y, float))
+        self.X: Matrix
+        if sparse.issparse(X):
+            self.X = sparse.csc_array(X, dtype=float)
+            self.x_mean = self._pending = self.X.mean(axis=0) * fit_intercept
+        else:
+            self._pending = np.zeros(self.d)
+            self.x_mean, self.X = (
+                _centre(X) if fit_intercept else (self._pending, np.asarray(X, float))
+            )
+
+    @property
+    def null_loss(self) -> float:
+        """f(0), the loss of the intercept-only model."""
+        return float(self.y @ self.y / (2 * self.n))
+
+    @property
+    def l1_max(self) -> float:
+        """The smallest l1 at which every coefficient is zero."""
+        return float(np.abs(self.correlate(self.y)).max())
+
+    def predict(self, coef: np.ndarray) -> np.ndarray:
+        """Xw, for one answer or a row of answers each."""
+        return coef @ self.X.T - (coef @ self._pending)[..., None]
+
+    def correlate(self, residual: np.ndarray) -> np.ndarray:
+        """X'r / N, for one residual or a row of residuals each."""
+        return (residual @ self.X - residual.sum(-1, keepdims=True) * self._pending) / self.n
+
+    def gram(self, columns: np.ndarray) -> np.ndarray:
+        """X'X / N on the chosen columns."""
+        part, mean = self.X[:, columns], self._pending[columns]
+        return np.asarray(part.T @ part / self.n - np.outer(mean, mean))
+
+    def dense(self) -> np.ndarray:
+        """The centred X as an array."""
+        return self.X if isinstance(self.X, np.ndarray) else self.X.toarray() - self._pending
+
+    def gap(self, coef: np.ndarray, l1: float | np.ndarray, l2: float = 0.0) -> np.ndarray:
+        """(primal - dual) / f(0), at the answer's own residual rescaled to be feasible.
+
+        `coef` may hold a path, one answer a row, with an `l1` for each. The gap is written as a sum
+        of non-negative terms, so primal and dual are never subtracted.
+        """
+        residual = self.y - self.predict(coef)
+        pull = self.correlate(residual) - l2 * coef
+        shrink = l1 / np.maximum(np.abs(pull).max(-1), l1)
+        smooth = ((residual**2).mean(-1) + l2 * (coef**2).sum(-1)) / 2
+        slack = l1 * np.abs(coef).sum(-1) - shrink * (pull * coef).sum(-1)
+        return ((1 - shrink) ** 2 * smooth + np.maximum(slack, 0)) / (self.null_loss or 1.0)
+
+
+def _centre(values: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    """The column means and the centred copy. Taking off a row first leaves constants exactly 0."""
+    first = np.asarray(values[0], float)
+    shifted = values - first
+    mean = shifted.mean(axis=0)
+    shifted -= mean
+    return first + mean, shifted
