@@ -1,0 +1,141 @@
+"""Verdicts on claims of the form "the cost is O(ND² + D³)".
+
+N^a D^b is O(ND² + D³) exactly when a ≤ 1, b ≤ 3 and a + b ≤ 3. So a bound is tested in three
+directions: N alone, D alone, and both together. The last is what catches N·D³.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from fastreg.measure.cost_model import HeldOut, Order, Term, hold_out, spell
+from fastreg.measure.power_law import Exponent, PowerLaw, fit_power_law
+
+MARGIN = 0.15
+FEWEST_LEVELS = 4
+FEWEST_FOR_BEND = 9
+RIVALS: list[Order] = [
+    (Term(1, 1),),
+    (Term(1, 2),),
+    (Term(0, 2),),
+    (Term(0, 3),),
+    (Term(1, 2), Term(0, 3)),
+    (Term(2, 1),),
+    (Term(2, 2),),
+    (Term(1, 3),),
+    (Term(0, 4),),
+]
+
+Verdict = Literal["supported", "contradicted", "undecided"]
+
+
+@dataclass(frozen=True)
+class Slope:
+    """The large-size slope in one direction, beside the exponent that the claim allows."""
+
+    direction: str
+    claimed: int
+    measured: Exponent
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Bound:
+    """What the measurements say of an upper bound, over the large sizes in `n_range`, `d_range`."""
+
+    claim: str
+    verdict: Verdict
+    reason: str
+    tightness: Literal["tight", "loose", "exceeded", "undecided"]
+    n_range: tuple[int, int]
+    d_range: tuple[int, int]
+    slopes: list[Slope]
+    held_out: HeldOut | None
+
+
+def judge_bound(sizes: pd.DataFrame, claim: Order, variables: Sequence[str] = ("n", "d")) -> Bound:
+    """Judge `claim` on a table with one row a size: `n`, `d`, `value`.
+
+    `variables` are those that the cost can depend on: a factorisation never sees N.
+    """
+    large = large_sizes(sizes, variables)
+    law = fit_power_law(large, variables, "value")
+    if len(claim) > 1 and len(variables) > 1 and len(large) >= FEWEST_FOR_BEND:
+        law = _with_bend(law)
+    directions = dict.fromkeys([*((name,) for name in variables), tuple(variables)])
+    slopes = [_slope(claim, direction, law.exponent(*direction)) for direction in directions]
+    rivals = [order for order in RIVALS if "n" in variables or not any(t.n for t in order)]
+    held_out = hold_out(sizes, claim, rivals)
+    verdict, reason = _decide(slopes, held_out)
+    n_range, d_range = ((int(large[name].min()), int(large[name].max())) for name in "nd")
+    tightness = "exceeded" if verdict == "contradicted" else _tightness(slopes[-1])
+    return Bound(
+        f"O({spell(claim)})", verdict, reason, tightness, n_range, d_range, slopes, held_out
+    )
+
+
+def large_sizes(sizes: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
+    """The upper half of each variable's values, and at least four; more if that corner is bare."""
+    rank = sizes[list(variables)].rank(method="dense", ascending=False)
+    for share in (0.5, 0.6, 0.7, 0.8, 0.9):
+        corner = sizes[(rank <= (share * rank.max()).clip(lower=FEWEST_LEVELS)).all(axis=1)]
+        if len(corner) >= 5 * len(variables):
+            return corner
+    return sizes
+
+
+def side_of(low: float, high: float, limit: float) -> Verdict:
+    """The verdict on "at most `limit`" from an interval, which may be NaN."""
+    return "supported" if high < limit else "contradicted" if low > limit else "undecided"
+
+
+def _with_bend(law: PowerLaw) -> PowerLaw:
+    """A sum of terms bends in N / D, where one takes over from the other. That is not noise."""
+    aspect = law.log_sizes @ [1, -1]
+    columns = np.column_stack([law.log_sizes, (aspect - aspect.mean()) ** 2])
+    return PowerLaw((*law.variables, "bend"), columns, law.log_values)
+
+
+def _slope(claim: Order, direction: tuple[str, ...], measured: Exponent) -> Slope:
+    claimed = max(sum(getattr(term, name) for name in direction) for term in claim)
+    name = " and ".join(map(str.upper, direction))
+    return Slope(name, claimed, measured, side_of(measured.low, measured.high, claimed + MARGIN))
+
+
+def _decide(slopes: list[Slope], held_out: HeldOut | None) -> tuple[Verdict, str]:
+    for verdict in ("contradicted", "undecided"):
+        for slope in slopes:
+            if slope.verdict == verdict:
+                return slope.verdict, _describe(slope)
+    if held_out is None:
+        return "undecided", "the grid is too small to test the model on held-out sizes"
+    if better := [trial for trial in held_out.trials if trial.beats_claim]:
+        best = min(better, key=lambda trial: trial.median_error)
+        return "undecided", f"the slopes are within it, but {best.model} predicts better"
+    return "supported", f"{_describe(slopes[-1])}, and no rival model predicts better"
+
+
+def _describe(slope: Slope) -> str:
+    found = slope.measured
+    if pd.isna(found.estimate):
+        return (
+            f"these sizes cannot show the growth with {slope.direction}: "
+            "N and D must each vary, independently of the other"
+        )
+    start = f"the large-size slope in {slope.direction} is {found.estimate:.2f}"
+    if pd.isna(found.low):
+        return f"{start}, from too few sizes for an interval"
+    side = {"supported": "below", "contradicted": "above", "undecided": "on both sides of"}
+    interval = f"({found.low:.2f} to {found.high:.2f})"
+    return f"{start} {interval}, {side[slope.verdict]} {slope.claimed} + {MARGIN}"
+
+
+def _tightness(slope: Slope) -> Literal["tight", "loose", "undecided"]:
+    """Whether the cost, as all variables grow together, comes within the margin of the claim."""
+    floor = slope.claimed - MARGIN
+    if slope.measured.high < floor:
+        return "loose"
+    return "tight" if slope.measured.low > floor and slope.verdict == "supported" else "undecided"
