@@ -1,0 +1,65 @@
+"""The options of every command that reads a user's table."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from fastreg.data.options import ReadOptions
+
+
+def _option(text: str, metavar: str | None = None, *flags: str) -> Any:
+    return typer.Option(
+        *flags, help=text, metavar=metavar, rich_help_panel="Reading the table", show_default=False
+    )
+
+
+def _read_options(
+    ignore: Annotated[list[str] | None, _option("Columns to leave out.", "A,B")] = None,
+    categorical: Annotated[list[str] | None, _option("Columns to read as labels.", "A,B")] = None,
+    missing: Annotated[
+        list[str] | None,
+        _option("A spelling of a missing value, in place of NA and its kin. Repeatable.", "TEXT"),
+    ] = None,
+    decimal: Annotated[str | None, _option("The decimal mark: . or ,", "MARK")] = None,
+    separator: Annotated[str | None, _option("One character, or 'tab'.", "CHAR")] = None,
+    header_row: Annotated[int | None, _option("The header's row; 0 for none.", "N")] = None,
+    sheet: Annotated[str | None, _option("The sheet of a workbook.", "NAME")] = None,
+    encoding: Annotated[str, _option("The text encoding, if not UTF-8.", "NAME")] = "utf-8",
+    exact_labels: Annotated[
+        bool, _option("Keep apart labels that differ in letter case.", None, "--exact-labels")
+    ] = False,
+) -> ReadOptions:
+    return ReadOptions(
+        separator="\t" if separator in ("tab", "\\t") else separator,
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
+        header_row=header_row,
+        missing=tuple(missing) if missing else None,
+        categorical=tuple(categorical or ()),
+        ignore=tuple(ignore or ()),
+        exact_labels=exact_labels,
+    )
+
+
+def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Replace the command's `reading: ReadOptions` parameter by one option for each field."""
+    added = inspect.signature(_read_options).parameters
+    own = inspect.signature(command, eval_str=True).parameters
+
+    @functools.wraps(command)
+    def run(**given: Any) -> Any:
+        reading = _read_options(**{name: given.pop(name) for name in added})
+        return command(reading=reading, **given)
+
+    parameters = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for parameter in (*own.values(), *added.values())
+        if parameter.name != "reading"
+    ]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

@@ -1,0 +1,31 @@
+"""What a user can say about a table that its content leaves open."""
+
+import codecs
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field is the command-line option of that name. None means: tell from the content."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    header_row: int | None = None
+    missing: tuple[str, ...] | None = None
+    categorical: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    exact_labels: bool = False
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal is '.' or ',', not {self.decimal!r}")
+        if self.separator is not None and len(self.separator.encode()) != 1:
+            raise ValueError(f"--separator is one ASCII character or 'tab', not {self.separator!r}")
+        if self.header_row is not None and self.header_row < 0:
+            raise ValueError("--header-row counts from 1; 0 says that there is no header")
+        try:
+            codecs.lookup(self.encoding)
+        except LookupError:
+            raise ValueError(f"--encoding: {self.encoding!r} is not a known encoding") from None

@@ -1,0 +1,186 @@
+"""CSV, TSV and their kin. Arrow parses regular rows; the csv module takes the irregular ones."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+
+from fastreg.data.options import ReadOptions
+from fastreg.data.tables.chunks import Chunk, chunk_rows
+from fastreg.data.tables.layout import HEAD_ROWS, Layout, find_layout, locate_header
+from fastreg.data.tables.names import Header
+
+_SEPARATORS = ",;\t| "
+_HEAD_CHARACTERS = 1 << 18
+_LONGEST_CELL = 1 << 24
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
+    """The file as text, unpacked if its name ends in .gz, .bz2 or .zst."""
+    try:
+        with io.TextIOWrapper(pa.input_stream(path), encoding=encoding, newline="") as text:
+            yield text
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {encoding} text. Name its encoding with --encoding "
+            "(Excel on Windows writes cp1252, or utf-16 as 'Unicode text'), or save it as UTF-8."
+        ) from None
+
+
+def head_lines(path: Path, options: ReadOptions) -> list[str]:
+    """The first lines of a text file: fewer if they are very long."""
+    lines: list[str] = []
+    size, least = 0, (options.header_row or 0) + 12
+    with open_text(path, options.encoding) as text:
+        for line in islice(text, least + HEAD_ROWS):
+            lines.append(line if lines else line.removeprefix("\ufeff"))
+            size += len(line)
+            if size > _HEAD_CHARACTERS and len(lines) >= least:
+                break
+    return lines
+
+
+@dataclass(frozen=True)
+class DelimitedFile:
+    """`skip_lines` exceeds the layout's count of rows where a heading holds a line break."""
+
+    path: Path
+    encoding: str
+    separator: str
+    layout: Layout
+    skip_lines: int
+    padded: bool
+
+    @property
+    def header(self) -> Header:
+        return self.layout.header
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.layout.notes
+
+    def count(self) -> int:
+        return sum(len(chunk.rows) for chunk in self.chunks([]))
+
+    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+        row, last = self.layout.skip + 1, ""
+        for columns in self._batches():
+            yield self.layout.chunk(columns, row, positions)
+            row, last = row + len(columns[0]), columns[-1][-1].as_py() or ""
+        # Both parsers let a quote that is never closed swallow the rest of the file.
+        if "\n" in last and last.count(self.separator) >= max(len(self.header.names) - 1, 1):
+            raise ValueError(f"{self.path}, row {row - 1}: a quote is opened and never closed")
+
+    def _batches(self) -> Iterator[list[pa.Array]]:
+        done = 0
+        if not self.padded:
+            try:
+                for batch in filter(len, self._regular_batches()):
+                    yield batch.columns
+                    done += len(batch)
+                return
+            except (pa.ArrowInvalid, UnicodeError):
+                pass  # a row of another length, which only the csv module can place and judge
+        yield from self._irregular_batches(done)
+
+    def _regular_batches(self) -> Iterator[pa.RecordBatch]:
+        names = [str(j) for j in range(len(self.header.names))]
+        with pyarrow.csv.open_csv(
+            self.path,
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                skip_rows=self.skip_lines,
+                encoding=self.encoding,
+                block_size=min(max(1 << 20, len(names) << 12), 1 << 23),
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        ) as reader:
+            yield from reader
+
+    def _irregular_batches(self, done: int) -> Iterator[list[pa.Array]]:
+        width = len(self.header.names)
+        with open_text(self.path, self.encoding) as text:
+            records = _reader(islice(text, self.skip_lines, None), self.separator)
+            numbered = islice(enumerate(records, self.layout.skip + 1), done, None)
+            rows = (r if len(r) == width else self._fitted(r, row) for row, r in numbered)
+            try:
+                while batch := list(islice(rows, chunk_rows(8 * width))):
+                    cells = zip(*batch, strict=True)
+                    yield [pa.array([c or None for c in column], pa.string()) for column in cells]
+            except csv.Error as error:
+                raise ValueError(f"{self.path}: {error}. Is a quote never closed?") from None
+
+    def _fitted(self, cells: list[str], row: int) -> list[str]:
+        """A row of the wrong length is safe only if no cell can have slipped sideways."""
+        width = len(self.header.names)
+        if not any(map(str.strip, cells[width if len(cells) > width else 1 :])):
+            return (cells + [""] * width)[:width]
+        fix = (
+            "Put quotes round cells that hold the separator"
+            if len(cells) > width
+            else "Complete or remove the row, and close any open quote"
+        )
+        raise ValueError(
+            f"{self.path}, row {row} has {len(cells)} cells, but the header has {width}: "
+            f"{self.separator.join(cells)[:80]!r}. {fix}; if {self.separator!r} is not the "
+            "separator or the header was misplaced, give --separator or --header-row."
+        )
+
+
+def _reader(lines: Iterator[str] | Sequence[str], separator: str) -> "csv._reader":  # type: ignore[name-defined]
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def open_delimited(
+    path: Path, lines: list[str], wanted: Sequence[str], options: ReadOptions
+) -> DelimitedFile:
+    if not any(map(str.strip, lines)):
+        raise ValueError(f"{path} is empty")
+    declared = re.fullmatch(r'"?sep=([\t -~])"?\W*', lines[0])
+    try:
+        separator = options.separator or (
+            declared[1] if declared else _find_separator(lines, wanted, options)
+        )
+        reader = _reader(lines, separator)
+        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+    except csv.Error as error:
+        raise ValueError(f"{path} is not a table: {error}") from None
+    layout = find_layout(rows, wanted, options, str(path))
+    # Arrow neither sees a quote that follows a space nor joins runs of spaces.
+    padded = separator == " " or any(f'{separator} "' in line for line in lines)
+    skip_lines = ends[layout.skip - 1] if layout.skip else 0
+    return DelimitedFile(path, options.encoding, separator, layout, skip_lines, padded)
+
+
+def _find_separator(lines: list[str], wanted: Sequence[str], options: ReadOptions) -> str:
+    """The one that reveals the wanted names, then gives rows as long as the header."""
+
+    def merit(separator: str) -> tuple[int, bool, float, int]:
+        rows = list(_reader(lines, separator))
+        at, found = locate_header(rows, wanted, options.header_row)
+        width, body = len(rows[at]), [row for row in rows[at + 1 :] if row]
+        even = sum(len(row) == width for row in body) / max(len(body), 1)
+        splits = width > 1 and (separator != " " or even == 1)
+        # Commas also occur inside numbers, so they lose a tie with any other separator.
+        return found, splits, round(even, 1), separator in ";\t|"
+
+    present = [s for s in _SEPARATORS if any(s in line for line in lines)] or [","]
+    if len(present) == 1 and present[0] in lines[0] and present != [" "]:
+        return present[0]
+    return max(dict.fromkeys([*present, "\t"]), key=merit)

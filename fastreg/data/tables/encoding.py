@@ -1,0 +1,174 @@
+"""From parsed cells to the design matrix: numbers as they are, then a 0/1 column a level."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastreg.data.tables.libsvm import take_features
+from fastreg.data.tables.names import label_key, listed
+from fastreg.data.tables.schema import Block, Gaps, Labels, Schema
+
+MAX_LEVELS = 1000
+
+
+@dataclass(frozen=True)
+class Category:
+    name: str
+    levels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Every level has a column here. `free_columns` says which of them a fit may use.
+
+    If `sparse`, the numeric names are libsvm indices, ascending.
+    """
+
+    numeric: tuple[str, ...]
+    categories: tuple[Category, ...] = ()
+    exact_labels: bool = False
+    sparse: bool = False
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        dummies = (f"{c.name}={level}" for c in self.categories for level in c.levels)
+        return (*self.numeric, *dummies)
+
+    @cached_property
+    def spans(self) -> list[range]:
+        """The columns of each category."""
+        ends = np.cumsum([len(self.numeric), *(len(c.levels) for c in self.categories)])
+        return list(map(range, ends[:-1], ends[1:]))
+
+    @cached_property
+    def _level_columns(self) -> list[dict[str, int]]:
+        return [
+            {
+                label_key(level, self.exact_labels): j
+                for level, j in zip(c.levels, span, strict=True)
+            }
+            for c, span in zip(self.categories, self.spans, strict=True)
+        ]
+
+    @cached_property
+    def _indices(self) -> np.ndarray:
+        return np.array(self.numeric, dtype=np.int64)
+
+    def level_columns(self, category: int, spellings: Sequence[str]) -> np.ndarray:
+        """The column of each spelling, or -1 for one that is no level."""
+        known = self._level_columns[category]
+        return np.array([known.get(label_key(s, self.exact_labels), -1) for s in spellings], int)
+
+    def hot_columns(self, block: Block) -> list[np.ndarray]:
+        """For each category, the column in which each row has its 1."""
+        return [self.level_columns(k, c.spellings)[c.codes] for k, c in enumerate(block.labels)]
+
+    def matrix(self, block: Block, rows: np.ndarray) -> Any:
+        """These rows of the block's design matrix: column-major, or CSR if `sparse`."""
+        if self.sparse:
+            return take_features(block.numbers[rows], self._indices)
+        X = np.empty((len(self.names), len(rows)))
+        block.numbers.T.take(rows, axis=1, out=X[: len(self.numeric)], mode="clip")
+        X[len(self.numeric) :] = 0
+        for k, labels in enumerate(block.labels):
+            X[self.level_columns(k, labels.spellings)[labels.codes[rows]], np.arange(len(rows))] = 1
+        return X.T
+
+    def product(self, block: Block, coef: np.ndarray) -> np.ndarray:
+        """The design matrix times `coef`, without building the 0/1 columns."""
+        numbers = take_features(block.numbers, self._indices) if self.sparse else block.numbers
+        total = numbers @ coef[: len(self.numeric)]
+        for columns in self.hot_columns(block):
+            total += coef[columns]
+        return total
+
+    def positions_in(self, wider: "Encoding") -> np.ndarray:
+        """Where each of these columns lies in an encoding with more levels."""
+        levels = (wider.level_columns(k, c.levels) for k, c in enumerate(self.categories))
+        return np.concatenate([np.arange(len(self.numeric)), *levels])
+
+    def free_columns(self, occurs: np.ndarray) -> np.ndarray:
+        """The numeric columns, and the levels that occur but for each category's first."""
+        levels = (span.start + np.flatnonzero(occurs[span])[1:] for span in self.spans)
+        return np.concatenate([np.arange(len(self.numeric)), *levels])
+
+
+@dataclass
+class Census:
+    """What the blocks so far held. Adding is exact, so chunking cannot change the encoding."""
+
+    schema: Schema
+    rows: int = 0
+    gaps: Gaps = field(default_factory=Gaps)
+    spellings: dict[str, Counter[str]] = field(default_factory=dict)
+    indices: set[int] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, schema: Schema, block: Block) -> "Census":
+        pairs = zip(schema.categorical, block.labels, strict=True)
+        spellings = {column.name: _count(labels) for column, labels in pairs}
+        dense = isinstance(block.numbers, np.ndarray)
+        indices = set() if dense else set(np.unique(block.numbers.indices).tolist())
+        return cls(schema, block.size, block.gaps, spellings, indices)
+
+    @property
+    def used(self) -> int:
+        return self.rows - self.gaps.rows
+
+    def add(self, other: "Census") -> None:
+        self.rows += other.rows
+        self.gaps.add(other.gaps)
+        self.indices |= other.indices
+        for name, counts in other.spellings.items():
+            self.spellings.setdefault(name, Counter()).update(counts)
+            if len(self.spellings[name]) > MAX_LEVELS:
+                raise ValueError(
+                    f"Column {name!r} has more than {MAX_LEVELS:,} different values, too many for "
+                    "a category. If it is an identifier, leave it out with --ignore."
+                )
+
+    def encoding(self) -> Encoding:
+        """Levels are in alphabetical order, each under its commonest spelling."""
+        if self.indices:
+            return Encoding(tuple(map(str, sorted(self.indices))), sparse=True)
+        categories = (
+            Category(column.name, tuple(group[0] for group in self._groups(column.name)))
+            for column in self.schema.categorical
+        )
+        numeric = tuple(column.name for column in self.schema.numeric)
+        return Encoding(numeric, tuple(categories), self.schema.options.exact_labels)
+
+    def notes(self) -> list[str]:
+        """All that the user should know about how the table was read. Refuses an empty one."""
+        left_out = self.gaps.describe(self.rows, "were left out")
+        if not self.used:
+            raise ValueError(" ".join(["No row is complete.", *left_out, "See --ignore."]))
+        merged = [
+            f"Column {name!r}: {listed(groups[0])} were read as one category"
+            + (f", as were {len(groups) - 1} more such groups" if len(groups) > 1 else "")
+            + ". To keep them apart, give --exact-labels."
+            for name in self.spellings
+            if (groups := [group for group in self._groups(name) if len(group) > 1])
+        ]
+        return [*self.schema.notes, *left_out, *merged]
+
+    def _groups(self, name: str) -> list[list[str]]:
+        counts = self.spellings.get(name, Counter())
+        groups: dict[str, list[str]] = {}
+        for spelling in sorted(counts, key=lambda text: (-counts[text], text)):
+            groups.setdefault(label_key(spelling, self.schema.options.exact_labels), []).append(
+                spelling
+            )
+        return [groups[key] for key in sorted(groups)]
+
+
+def _count(labels: Labels) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for code, count in enumerate(np.bincount(labels.codes).tolist()):
+        if count:
+            counts[labels.spellings[code]] += count
+    return counts

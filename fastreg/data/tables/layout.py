@@ -1,0 +1,164 @@
+"""Where the table lies in a grid of cells that people have typed in: titles, units, totals."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastreg.data.options import ReadOptions
+from fastreg.data.tables.chunks import Chunk
+from fastreg.data.tables.names import Header, name_key, tidy
+from fastreg.data.tables.numbers import MISSING_NUMBER, SPREADSHEET_ERROR
+
+HEAD_ROWS = 200
+_STARTS_AS_NUMBER = re.compile(r"\s*[-+−($€£¥.,]{0,3}\d")
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
+_TOTALS = [
+    case(word) + end
+    for word in ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt")
+    for case in (str.lower, str.upper, str.title, str.capitalize)
+    for end in ("", ":", " ")
+]
+
+Rows = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The header, how many rows precede the data, and which columns hold text."""
+
+    header: Header
+    skip: int
+    text_columns: tuple[int, ...]
+    total_columns: tuple[int, ...]
+    notes: tuple[str, ...]
+
+    def chunk(self, columns: Sequence[pa.Array], first_row: int, wanted: Sequence[int]) -> Chunk:
+        """Consecutive rows of the grid, less the empty ones, with footnotes and totals marked."""
+        size = len(columns[0])
+        rows = np.arange(first_row, first_row + size)
+        chosen = [columns[position] for position in wanted]
+        if len(columns) == 1:  # here an empty row is a missing value
+            return Chunk(self.header.origin, chosen, rows)
+        alone = _all_blank(columns[1:], np.ones(size, bool))
+        asides = {"nothing after the first cell": alone, "a row of totals": self._totals(columns)}
+        keep = ~_all_blank(columns[:1], alone)
+        if not keep.all():
+            mask = pa.array(keep)
+            chosen, rows = [column.filter(mask) for column in chosen], rows[keep]
+        asides = {reason: marks[keep] for reason, marks in asides.items() if marks.any()}
+        return Chunk(self.header.origin, chosen, rows, asides)
+
+    def _totals(self, columns: Sequence[pa.Array]) -> np.ndarray:
+        """Rows whose only text is a word such as "Total"."""
+        totals = np.zeros(len(columns[0]), bool)
+        for j in self.total_columns:
+            if pa.types.is_string(columns[j].type):
+                named = pc.is_in(columns[j], pa.array(_TOTALS)).to_numpy(zero_copy_only=False)
+                totals |= _all_blank([columns[k] for k in self.text_columns if k != j], named)
+        return totals
+
+
+def _all_blank(columns: Sequence[pa.Array], among: np.ndarray) -> np.ndarray:
+    for column in columns:
+        if not among.any():
+            break
+        text = pa.types.is_string(column.type)
+        blank = pc.utf8_is_space(column).fill_null(True) if text else column.is_null()
+        among = among & blank.to_numpy(zero_copy_only=False)
+    return among
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(map(bool, map(str.strip, row)))
+
+
+def locate_header(rows: Rows, wanted: Sequence[str], given: int | None) -> tuple[int, int]:
+    """The index of the row likeliest to be the header, and how many wanted names it holds.
+
+    The names that the user asked for tell the header from titles and export details. Failing
+    those, it is the first row that is about as full as any.
+    """
+    keys = {name_key(name) for name in wanted}
+    if given:
+        if given > len(rows):
+            raise ValueError(f"--header-row {given}: the file has only {len(rows)} rows")
+        return given - 1, len(keys.intersection(map(name_key, rows[given - 1])))
+    filled = [_filled(row) for row in rows]
+    typical = sorted(filled)[len(filled) * 3 // 4]
+    best = next(i for i, count in enumerate(filled) if count >= min(typical, 0.7 * typical + 1))
+    found = 0
+    for i, row in enumerate(rows):
+        held = len(keys.intersection(map(name_key, row))) if filled[i] else 0
+        if held > found or (held == found > 0 and filled[i] > filled[best]):
+            best, found = i, held
+        if found == len(keys) and 2 * filled[best] > typical + 1:
+            break
+    return best, found
+
+
+def find_layout(rows: Rows, wanted: Sequence[str], options: ReadOptions, origin: str) -> Layout:
+    """The layout of a grid, from its first rows."""
+    if not any(map(_filled, rows)):
+        raise ValueError(f"{origin} is empty")
+    at, found = locate_header(rows, wanted, options.header_row)
+    names, skip, notes = [tidy(cell) for cell in rows[at]], at + 1, []
+    if options.header_row == 0 or (options.header_row is None and not found and _is_data(names)):
+        names, skip = [""] * len(names), at
+        notes.append(f"{origin} has no header: its columns are 'column 1', 'column 2' and so on.")
+    body = [row for row in rows[skip:] if _filled(row) > min(1, len(names) - 1)]
+    if body and all(len(row) == len(names) + 1 and row[-1].strip() for row in body):
+        _check_row_names(body, origin, at)
+        names.insert(0, "")
+    text = _text_columns(body[1:] or body, len(names))
+    if len(body) > 1 and _is_units(body[0], text):
+        skip = rows.index(body[0], skip) + 1
+        notes.append(f"{origin}, row {skip} was read as the columns' units, not as data.")
+    header = Header([name or f"column {j + 1}" for j, name in enumerate(names)], origin)
+    labelled = {j for name in options.categorical for j in header.matches(name)}
+    totals = [
+        j
+        for j in {0, *text[:1]} - labelled
+        if sum(row[j] in _TOTALS for row in body if j < len(row)) < 2
+    ]
+    return Layout(header, skip, text, tuple(totals), tuple(notes))
+
+
+def _is_data(cells: Sequence[str]) -> bool:
+    counts_columns = list(cells) == [str(j) for j in range(len(cells))]  # pandas' default names
+    return not counts_columns and all(_NUMBER.fullmatch(cell) for cell in cells if cell)
+
+
+def _check_row_names(body: Rows, origin: str, at: int) -> None:
+    """R leaves its column of row names out of the header. Decimal commas can look the same."""
+    first = [row[0].strip() for row in body]
+    numbered = first == [str(i + 1) for i in range(len(first))]
+    named = len(set(first)) == len(first) and not any(map(_STARTS_AS_NUMBER.match, first))
+    if not (numbered or named) or all(
+        row[-1].isdigit() and "." not in "".join(row) for row in body
+    ):
+        raise ValueError(
+            f"{origin}: the rows have one cell more than the header in row {at + 1}. "
+            "Name every column, and put quotes round cells that hold the separator."
+        )
+
+
+def _text_columns(body: Rows, width: int) -> tuple[int, ...]:
+    def is_text(j: int) -> bool:
+        cells = [row[j] for row in body[:9] if j < len(row) and row[j].strip()]
+        return 2 * sum(not _STARTS_AS_NUMBER.match(cell) for cell in cells) > len(cells)
+
+    return tuple(filter(is_text, range(width)))
+
+
+def _is_units(row: Sequence[str], text_columns: Sequence[int]) -> bool:
+    """Words over at least two numeric columns and a number over none: not just one bad cell."""
+    text = set(text_columns)
+    cells = [cell.strip() for j, cell in enumerate(row) if j not in text]
+    words = [cell for cell in cells if cell.lower() not in MISSING_NUMBER]
+    return len(words) >= 2 and not any(
+        _STARTS_AS_NUMBER.match(word) or SPREADSHEET_ERROR.fullmatch(word) for word in words
+    )

@@ -1,0 +1,64 @@
+"""When two column names, or two category labels, are the same."""
+
+import difflib
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+_GAPS = re.compile(r"[\s\x00-\x1f\u200b\ufeff]+")
+
+
+def tidy(text: str) -> str:
+    """The text with single spaces, no control characters, and accents composed."""
+    return _GAPS.sub(" ", unicodedata.normalize("NFC", text)).strip()
+
+
+def name_key(name: str) -> str:
+    """Equal for `Unit price`, `UNIT_PRICE` and `unit  price`."""
+    return tidy(unicodedata.normalize("NFKC", name).casefold().replace("_", " "))
+
+
+def label_key(label: str, exact: bool) -> str:
+    """Equal for `Boston`, `boston ` and `Boston.`, and for `2` and `2.0`, unless `exact`."""
+    if exact:
+        return tidy(label)
+    folded = tidy(unicodedata.normalize("NFKC", label).casefold())
+    return re.sub(r"(?<=\w)\.$", "", re.sub(r"^(-?\d+)\.0$", r"\1", folded))
+
+
+def listed(names: Sequence[str], limit: int = 12) -> str:
+    """Quoted names for a message, cut short if there are many."""
+    shown = ", ".join(repr(name[:60]) for name in names[:limit])
+    return shown + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+
+
+class Header:
+    """The column names of one file. A name matches exactly if it can, else by `name_key`."""
+
+    def __init__(self, names: Sequence[str], origin: str) -> None:
+        self.names, self.origin = tuple(names), origin
+        self._exact: dict[str, list[int]] = defaultdict(list)
+        self._loose: dict[str, list[int]] = defaultdict(list)
+        for position, name in enumerate(names):
+            self._exact[name].append(position)
+            self._loose[name_key(name)].append(position)
+
+    def matches(self, name: str) -> list[int]:
+        return self._exact.get(name) or self._loose.get(name_key(name), [])
+
+    def find(self, name: str) -> int:
+        """The position of the one column of that name."""
+        found = self.matches(name)
+        if len(found) > 1:
+            raise ValueError(
+                f"{self.origin}: columns {found[0] + 1} and {found[1] + 1} are both named "
+                f"{name!r}. Rename one, or leave both out with --ignore."
+            )
+        if not found:
+            close = difflib.get_close_matches(name_key(name), self._loose, n=1)
+            hint = f" Did you mean {self.names[self._loose[close[0]][0]]!r}?" if close else ""
+            raise ValueError(
+                f"{self.origin} has no column {name!r}.{hint} Its columns are {listed(self.names)}."
+            )
+        return found[0]

@@ -1,0 +1,98 @@
+"""Numbers as people write them, parsed to the nearest float64."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# Lower case. "None" or "-" is a gap among numbers, but may well be a category.
+MISSING_LABEL = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
+MISSING_NUMBER = (*MISSING_LABEL, "none", "missing", "n.a.", "-nan", "-", "--", "–", "—", "?", ".")
+SPREADSHEET_ERROR = re.compile(r"#[A-Z/0_]+[!?]|#{3,}|Err:\d+")
+AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+CURRENCY = "$€£¥₹₩₽"
+_SPACERS = " \u00a0\u202f\u2009'’"
+
+
+def grammar(decimal: str, grouped: bool) -> str:
+    """An unsigned number. Only if `grouped` may the other mark stand between thousands."""
+    marks = _SPACERS + ({".": ",", ",": "."}[decimal] if grouped else "")
+    whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:[{marks}][0-9]{{3}})+"
+    if grouped and decimal == ".":
+        whole += "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # lakhs and crores
+    return f"(?:(?:{whole})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_floating(kind) or pa.types.is_integer(kind)
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    try:
+        return cells if pa.types.is_string(cells.type) else cells.cast(pa.string())
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, structs, bytes
+        return pa.array([None if c is None else str(c) for c in cells.to_pylist()], pa.string())
+
+
+def plain_numbers(cells: pa.Array) -> np.ndarray | None:
+    """The cells as floats, if each is empty or written as a program would write it."""
+    try:
+        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+@dataclass(frozen=True)
+class NumberFormat:
+    """How a column writes numbers. `unit` is a currency sign, `%` or a word that its cells carry.
+
+    `missing` replaces the usual spellings of a missing value.
+    """
+
+    decimal: str = "."
+    grouped: bool = False
+    unit: str = ""
+    missing: tuple[str, ...] | None = None
+
+    def parse(self, cells: pa.Array) -> np.ndarray:
+        """NaN for a missing value; infinity for anything else that is not a finite number."""
+        values = self._parse(cells)
+        codes = [float(m) for m in self.missing or () if re.fullmatch(r"-?\d+(\.\d+)?", m)]
+        return np.where(np.isin(values, codes), np.nan, values) if codes else values
+
+    def _parse(self, cells: pa.Array) -> np.ndarray:
+        typed = is_numeric(cells.type)
+        cells = cells if typed else as_text(cells)
+        if (values := plain_numbers(cells) if typed else self._parse_bare(cells)) is not None:
+            return values
+        text = pc.utf8_trim_whitespace(cells)
+        spellings = MISSING_NUMBER if self.missing is None else ("", *self.missing)
+        gaps = pc.is_in(pc.utf8_lower(text), pa.array([s.lower() for s in spellings]))
+        text = pc.if_else(gaps, None, text)
+        return self._parse_dressed(text) if (values := self._parse_bare(text)) is None else values
+
+    def _parse_bare(self, text: pa.Array) -> np.ndarray | None:
+        if self.unit:
+            return None
+        if self.decimal == ",":
+            if pc.any(pc.match_substring(text, ".")).as_py():
+                return None
+            text = pc.replace_substring(text, ",", ".")
+        return plain_numbers(text)
+
+    def _parse_dressed(self, text: pa.Array) -> np.ndarray:
+        """Units, thousands marks, and the minus signs of typesetters and accountants."""
+        bare = pc.replace_substring(text, "−", "-")
+        if self.unit:
+            unit = f"[\\s\u00a0\u202f]*\\Q{self.unit}\\E[\\s\u00a0]*"
+            bare = pc.replace_substring_regex(bare, f"^([-+(]?){unit}|{unit}(\\)?)$", r"\1\2")
+        bare = pc.replace_substring_regex(bare, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
+        valid = pc.match_substring_regex(bare, f"^[-+]?{grammar(self.decimal, self.grouped)}$")
+        digits = pc.replace_substring_regex(bare, f"[^-+0-9eE{self.decimal}]", "")
+        digits = pc.replace_substring(digits, ",", ".")
+        if self.unit == "%":  # 5 among percentages could mean 5% or 500%
+            valid = pc.and_(valid, pc.match_substring_regex(text, "^[^eE]*%"))
+            digits = pc.binary_join_element_wise(digits, "e-2", "")
+        return pc.if_else(valid, digits, "inf").cast(pa.float64()).to_numpy(zero_copy_only=False)
