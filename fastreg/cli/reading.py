@@ -21,7 +21,7 @@ def _read_options(
     categorical: Annotated[list[str] | None, _option("Columns to read as labels.", "A,B")] = None,
     missing: Annotated[
         list[str] | None,
-        _option("A spelling of a missing value, in place of NA and its kin. Repeatable.", "TEXT"),
+        _option("One more spelling of a missing value, such as -999. Repeatable.", "TEXT"),
     ] = None,
     decimal: Annotated[str | None, _option("The decimal mark: . or ,", "MARK")] = None,
     separator: Annotated[str | None, _option("One character, or 'tab'.", "CHAR")] = None,
@@ -29,7 +29,7 @@ def _read_options(
     sheet: Annotated[str | None, _option("The sheet of a workbook.", "NAME")] = None,
     encoding: Annotated[str, _option("The text encoding, if not UTF-8.", "NAME")] = "utf-8",
     exact_labels: Annotated[
-        bool, _option("Keep apart labels that differ in letter case.", None, "--exact-labels")
+        bool, _option("Take labels as written: A is not a, NA is a label.", None, "--exact-labels")
     ] = False,
 ) -> ReadOptions:
     return ReadOptions(
@@ -38,7 +38,7 @@ def _read_options(
         encoding=encoding,
         sheet=sheet,
         header_row=header_row,
-        missing=tuple(missing) if missing else None,
+        missing=tuple(missing or ()),
         categorical=tuple(categorical or ()),
         ignore=tuple(ignore or ()),
         exact_labels=exact_labels,

@@ -13,7 +13,7 @@ class ReadOptions:
     encoding: str = "utf-8"
     sheet: str | None = None
     header_row: int | None = None
-    missing: tuple[str, ...] | None = None
+    missing: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     exact_labels: bool = False

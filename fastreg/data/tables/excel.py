@@ -72,7 +72,7 @@ def _read_grids(path: Path, sheet: str | None) -> dict[str, list[list]]:
 
 def _grid(book: CalamineWorkbook, name: str) -> list[list]:
     """The sheet's cells, with empty rows above so that rows keep their numbers."""
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     rows = sheet.to_python(preserve_errors=True, empty_as_none=True)
     return [[None] * sheet.width] * sheet.start[0] + rows if sheet.start else []
 

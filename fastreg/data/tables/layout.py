@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.chunks import Chunk
-from fastreg.data.tables.names import Header, name_key, tidy
+from fastreg.data.tables.names import Header, name_key
 from fastreg.data.tables.numbers import MISSING_NUMBER, SPREADSHEET_ERROR
 
 HEAD_ROWS = 200
@@ -105,9 +105,9 @@ def find_layout(rows: Rows, wanted: Sequence[str], options: ReadOptions, origin:
     if not any(map(_filled, rows)):
         raise ValueError(f"{origin} is empty")
     at, found = locate_header(rows, wanted, options.header_row)
-    names, skip, notes = [tidy(cell) for cell in rows[at]], at + 1, []
+    names, skip, notes = list(rows[at]), at + 1, []
     if options.header_row == 0 or (options.header_row is None and not found and _is_data(names)):
-        names, skip = [""] * len(names), at
+        names, skip = [f"column {j + 1}" for j in range(len(names))], at
         notes.append(f"{origin} has no header: its columns are 'column 1', 'column 2' and so on.")
     body = [row for row in rows[skip:] if _filled(row) > min(1, len(names) - 1)]
     if body and all(len(row) == len(names) + 1 and row[-1].strip() for row in body):
@@ -117,7 +117,7 @@ def find_layout(rows: Rows, wanted: Sequence[str], options: ReadOptions, origin:
     if len(body) > 1 and _is_units(body[0], text):
         skip = rows.index(body[0], skip) + 1
         notes.append(f"{origin}, row {skip} was read as the columns' units, not as data.")
-    header = Header([name or f"column {j + 1}" for j, name in enumerate(names)], origin)
+    header = Header(names, origin)
     labelled = {j for name in options.categorical for j in header.matches(name)}
     totals = [
         j
@@ -129,7 +129,7 @@ def find_layout(rows: Rows, wanted: Sequence[str], options: ReadOptions, origin:
 
 def _is_data(cells: Sequence[str]) -> bool:
     counts_columns = list(cells) == [str(j) for j in range(len(cells))]  # pandas' default names
-    return not counts_columns and all(_NUMBER.fullmatch(cell) for cell in cells if cell)
+    return not counts_columns and all(_NUMBER.fullmatch(cell) for cell in cells if cell.strip())
 
 
 def _check_row_names(body: Rows, origin: str, at: int) -> None:
@@ -155,10 +155,11 @@ def _text_columns(body: Rows, width: int) -> tuple[int, ...]:
 
 
 def _is_units(row: Sequence[str], text_columns: Sequence[int]) -> bool:
-    """Words over at least two numeric columns and a number over none: not just one bad cell."""
+    """No number over any numeric column, and more than what one bad cell would leave."""
     text = set(text_columns)
     cells = [cell.strip() for j, cell in enumerate(row) if j not in text]
     words = [cell for cell in cells if cell.lower() not in MISSING_NUMBER]
-    return len(words) >= 2 and not any(
+    labelled = any(row[j].strip() for j in text if j < len(row))
+    return len(words) > (labelled or len(row) == 1) and not any(
         _STARTS_AS_NUMBER.match(word) or SPREADSHEET_ERROR.fullmatch(word) for word in words
     )

@@ -36,11 +36,12 @@ def listed(names: Sequence[str], limit: int = 12) -> str:
 class Header:
     """The column names of one file. A name matches exactly if it can, else by `name_key`."""
 
-    def __init__(self, names: Sequence[str], origin: str) -> None:
-        self.names, self.origin = tuple(names), origin
+    def __init__(self, written: Sequence[str], origin: str) -> None:
+        self.written, self.origin = tuple(written), origin
+        self.names = tuple(tidy(name) or f"column {j + 1}" for j, name in enumerate(written))
         self._exact: dict[str, list[int]] = defaultdict(list)
         self._loose: dict[str, list[int]] = defaultdict(list)
-        for position, name in enumerate(names):
+        for position, name in enumerate(self.names):
             self._exact[name].append(position)
             self._loose[name_key(name)].append(position)
 

@@ -12,6 +12,7 @@ MISSING_LABEL = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
 MISSING_NUMBER = (*MISSING_LABEL, "none", "missing", "n.a.", "-nan", "-", "--", "–", "—", "?", ".")
 SPREADSHEET_ERROR = re.compile(r"#[A-Z/0_]+[!?]|#{3,}|Err:\d+")
 AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_CODE = re.compile(r"-?(\d+([.,]\d+)?|inf)")
 CURRENCY = "$€£¥₹₩₽"
 _SPACERS = " \u00a0\u202f\u2009'’"
 
@@ -48,18 +49,18 @@ def plain_numbers(cells: pa.Array) -> np.ndarray | None:
 class NumberFormat:
     """How a column writes numbers. `unit` is a currency sign, `%` or a word that its cells carry.
 
-    `missing` replaces the usual spellings of a missing value.
+    `missing` adds to the usual spellings of a missing value.
     """
 
     decimal: str = "."
     grouped: bool = False
     unit: str = ""
-    missing: tuple[str, ...] | None = None
+    missing: tuple[str, ...] = ()
 
     def parse(self, cells: pa.Array) -> np.ndarray:
         """NaN for a missing value; infinity for anything else that is not a finite number."""
         values = self._parse(cells)
-        codes = [float(m) for m in self.missing or () if re.fullmatch(r"-?\d+(\.\d+)?", m)]
+        codes = [float(m.replace(",", ".")) for m in self.missing if _CODE.fullmatch(m)]
         return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
     def _parse(self, cells: pa.Array) -> np.ndarray:
@@ -68,13 +69,13 @@ class NumberFormat:
         if (values := plain_numbers(cells) if typed else self._parse_bare(cells)) is not None:
             return values
         text = pc.utf8_trim_whitespace(cells)
-        spellings = MISSING_NUMBER if self.missing is None else ("", *self.missing)
-        gaps = pc.is_in(pc.utf8_lower(text), pa.array([s.lower() for s in spellings]))
+        spellings = pa.array([*MISSING_NUMBER, *map(str.lower, self.missing)])
+        gaps = pc.is_in(pc.utf8_lower(text), spellings)
         text = pc.if_else(gaps, None, text)
         return self._parse_dressed(text) if (values := self._parse_bare(text)) is None else values
 
     def _parse_bare(self, text: pa.Array) -> np.ndarray | None:
-        if self.unit:
+        if self.unit == "%":
             return None
         if self.decimal == ",":
             if pc.any(pc.match_substring(text, ".")).as_py():

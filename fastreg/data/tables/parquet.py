@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fastreg.data.tables.chunks import Chunk, chunk_rows
-from fastreg.data.tables.names import Header, tidy
+from fastreg.data.tables.names import Header
 
 _PART_ROWS = 1 << 20
 
@@ -57,7 +57,7 @@ def open_parquet(path: Path, partition: dict[str, str | None]) -> list[RowGroups
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"{path} is a damaged Parquet file: {error}") from None
     partition = {name: value for name, value in partition.items() if name not in stored}
-    header = Header([tidy(name) for name in [*stored, *partition]], str(path))
+    header = Header([*stored, *partition], str(path))
     parts, first, start, stop = [], 0, 0, 0
     for group in range(metadata.num_row_groups):
         stop += metadata.row_group(group).num_rows

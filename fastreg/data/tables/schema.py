@@ -111,8 +111,8 @@ class Schema:
         """Until `_find_gaps` has seen it, a spreadsheet error has the code -2."""
         encoded = as_text(cells).dictionary_encode()
         spellings = [tidy(text) for text in encoded.dictionary.to_pylist()]
-        given = self.options.missing
-        missing = set(MISSING_LABEL) if given is None else {"", *map(str.lower, given)}
+        usual = ("",) if self.options.exact_labels else MISSING_LABEL
+        missing = {*usual, *map(str.lower, self.options.missing)}
         codes = [
             -1 if text.lower() in missing else -2 if SPREADSHEET_ERROR.fullmatch(text) else code
             for code, text in enumerate(spellings)
@@ -139,7 +139,9 @@ class Schema:
         for j in map(int, np.flatnonzero(absent.any(axis=1))):
             row = int(absent[j].argmax())
             written = str(cells[j][row].as_py() or "").strip()
-            place = chunk.place(row) + (f", written {written!r}; see --missing" if written else "")
+            place = chunk.place(row) + (f", written {written!r}" if written else "")
+            if written and columns[j].format is None:
+                place += "; if that is a label, fit with --exact-labels"
             reasons[f"no value for {columns[j].name!r}"] = int(absent[j].sum()), place
         unusable = aside | absent.any(axis=0)
         return Gaps(int(unusable.sum()), reasons), np.flatnonzero(~unusable)

@@ -35,7 +35,7 @@ def open_for_fit(
         name, kind = header.names[j], profile.kind
         if j in labelled or kind is Kind.CATEGORY:
             categorical.append(Column(name, j, None))
-        elif kind is Kind.NUMBER or (features and kind is Kind.INDEX):
+        elif kind is Kind.NUMBER or (features and kind in _NUMERIC):
             numeric.append(Column(name, j, profile.format))
         elif features:
             raise ValueError(f"{path}: column {name!r} {kind.value}.{_REMEDIES[kind]}")
@@ -44,18 +44,20 @@ def open_for_fit(
     if not numeric and not categorical:
         raise ValueError(" ".join([f"{path} has no column to use as a feature.", *notes]))
     goal_column = Column(header.names[goal], goal, response.format)
-    if response.kind not in (Kind.NUMBER, Kind.INDEX):
+    if response.kind not in _NUMERIC:
         raise ValueError(
             f"{path}: the target must hold numbers, but {goal_column.name!r} {response.kind.value}."
         )
-    notes += _unit_notes([*numeric, goal_column])
+    notes += unit_notes([*numeric, goal_column])
     return table, Schema(tuple(numeric), tuple(categorical), goal_column, options, tuple(notes))
 
 
+_NUMERIC = Kind.NUMBER, Kind.INDEX, Kind.SERIAL_DATE
 _REMEDIES = {
     Kind.IDENTIFIER: " To give each value a coefficient, name it in --categorical.",
     Kind.DATE: " Turn it into a number, or name it in --categorical.",
     Kind.INDEX: " To use it, name it in --features.",
+    Kind.SERIAL_DATE: " To use it, name it in --features.",
     Kind.EMPTY: "",
 }
 
@@ -84,7 +86,7 @@ def _feature_positions(
     return list(dict.fromkeys(positions))
 
 
-def _unit_notes(columns: Sequence[Column]) -> list[str]:
+def unit_notes(columns: Sequence[Column]) -> list[str]:
     return [
         f"Column {column.name!r} was read as "
         + ("fractions: 5% is 0.05." if unit == "%" else f"numbers in {unit!r}.")

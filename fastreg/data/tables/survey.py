@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastreg.data.options import ReadOptions
+from fastreg.data.tables.names import label_key, name_key
 from fastreg.data.tables.numbers import (
     AMBIGUOUS,
     CURRENCY,
@@ -48,6 +49,7 @@ class Kind(Enum):
     IDENTIFIER = "looks like an identifier: most of its values differ"
     INDEX = "numbers the rows"
     DATE = "holds dates or times"
+    SERIAL_DATE = "looks like dates as a spreadsheet counts them"
     EMPTY = "is empty"
 
 
@@ -72,11 +74,12 @@ def survey(table: Table, positions: Sequence[int], options: ReadOptions) -> list
     A column whose own cells do not show the decimal mark takes it from the others if they agree.
     Failing that the separator suggests it, and thousands marks are refused as ambiguous.
     """
-    missing = {s.lower() for s in options.missing or ()} | set(MISSING_NUMBER)
+    missing = {*MISSING_NUMBER, *map(str.lower, options.missing)}
     # In a text file the other columns are parsed anyway, and may settle the decimal mark.
     others = sorted(set(range(len(table.header.names))) - set(positions)) if table.separator else []
     samples = _first_values(table, positions, others[:100], missing)
-    evidence = {j: _examine(cells, table.header.names[j], missing) for j, cells in samples.items()}
+    names = table.header.written
+    evidence = {j: _examine(cells, names[j].strip(), missing) for j, cells in samples.items()}
     marks = {found.decimal for found in evidence.values()} - {None}
     agreed = marks.pop() if len(marks) == 1 else None
     usual = "," if table.separator == ";" else "."
@@ -131,6 +134,8 @@ def _examine(sample: pa.Array, name: str, missing: set[str]) -> _Evidence:
     values = plain_numbers(sample if typed else as_text(sample))
     if values is not None and _is_index(name, values):
         return _Evidence(Kind.INDEX)
+    if values is not None and _is_serial_date(name, values):
+        return _Evidence(Kind.SERIAL_DATE)
     if typed:
         return _Evidence(Kind.NUMBER)
     cells = as_text(sample).to_pylist()
@@ -150,10 +155,15 @@ def _examine(sample: pa.Array, name: str, missing: set[str]) -> _Evidence:
 
 def _is_index(name: str, values: np.ndarray) -> bool:
     """Distinct whole numbers under a name such as `id`, or under none."""
-    if not (_INDEX_NAME.fullmatch(name) or name == "column 1"):
+    if not _INDEX_NAME.fullmatch(name):
         return False
     ordered = name.lower() not in ("index", "row") or bool((np.diff(values) > 0).all())
     return ordered and bool((values == values.round()).all()) and len(set(values)) == len(values)
+
+
+def _is_serial_date(name: str, values: np.ndarray) -> bool:
+    """Days since 1900, from 1954 to 2119, under a name such as `order date`."""
+    return "date" in name_key(name).split() and bool(((values > 2e4) & (values < 8e4)).all())
 
 
 def _examine_text(counts: Counter[str]) -> _Evidence:
@@ -178,7 +188,8 @@ def _examine_text(counts: Counter[str]) -> _Evidence:
         signs = [sign for sign in units if sign and sign[-1] in CURRENCY]
         digits = [match["digits"] for match in matches.values()]
         return _Evidence(Kind.NUMBER, _decimal_mark(digits), unit or next(iter(signs), ""))
-    distinct = len(counts) > max(total / 2, 10) or len(counts) == total > 2
+    levels = len({label_key(cell, exact=False) for cell in counts})
+    distinct = levels > max(total / 2, 10) or levels == total > 2
     return _Evidence(Kind.IDENTIFIER if distinct else Kind.CATEGORY)
 
 
