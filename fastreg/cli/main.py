@@ -1,0 +1,49 @@
+"""The `fastreg` command. Commands import what they need when they run, so help is quick."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from fastreg.cli import studies
+from fastreg.cli.errors import guarded
+from fastreg.studies import NAMES
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command("report")(studies.report_command())
+for name in NAMES:
+    app.command(name)(studies.study_command(name))
+app.command()(studies.render)
+
+for command in app.registered_commands:
+    command.callback = command.callback and guarded(command.callback)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"fastreg {version('fastreg')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Benchmarks and Numba solvers for linear regression.
+
+    Exit codes: 0 fine; 1 a regression was found; 2 bad input, nothing measured, or a fault.
+    """
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run the command line, and exit with its code."""
+    app(args, prog_name="fastreg")

@@ -1,0 +1,76 @@
+"""What a measurement was made on. Nothing here names the host, the user or a path."""
+
+import os
+import platform
+import re
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import psutil
+import scipy.linalg  # noqa: F401  (loads both BLAS libraries, so that threadpoolctl sees them)
+from threadpoolctl import threadpool_info
+
+_PACKAGES = (
+    *("fastreg", "numba", "llvmlite", "numpy", "scipy", "pandas", "scikit-learn"),
+    *("statsmodels", "scikit-learn-intelex", "skglm", "celer", "python-glmnet"),
+)
+# Variables that change which machine code runs, or how idle threads wait.
+_ENVIRONMENT = (
+    *("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OPENBLAS_THREAD_TIMEOUT", "OMP_WAIT_POLICY"),
+    *("MKL_ENABLE_INSTRUCTIONS", "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_DISABLE_JIT"),
+)
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def fingerprint() -> dict[str, Any]:
+    """The processor, libraries, BLAS kernels and thread limit now in force."""
+    pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    blas = {(p["internal_api"], p["version"] or "", p.get("architecture") or "") for p in pools}
+    return {
+        "cpu": _processor(),
+        "cores": usable_cores(),
+        "memory": psutil.virtual_memory().total,
+        "system": f"{platform.system()} {platform.machine()}",
+        "python": platform.python_version(),
+        "versions": _versions(),
+        "blas": [{"library": a, "version": b, "kernel": c} for a, b, c in sorted(blas)],
+        "threads": min((pool["num_threads"] for pool in pools), default=usable_cores()),
+        "environment": {name: os.environ[name] for name in _ENVIRONMENT if name in os.environ},
+    }
+
+
+def usable_cores() -> int:
+    """The logical cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def available_memory() -> int:
+    """Bytes that this process can still take, within its container's and its own limits."""
+    process = psutil.Process()
+    used = process.memory_info()
+    room = [psutil.virtual_memory().available]
+    for path in _CGROUP_LIMITS:
+        with suppress(OSError, ValueError):  # no such controller, or "max"
+            room.append(int(Path(path).read_text()) - used.rss)
+    if psutil.LINUX and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        room.append(cap - used.vms)
+    return max(min(room), 0)
+
+
+def _processor() -> str:
+    """The model's name, with LLVM's name for its design: virtual machines often blur the first."""
+    from llvmlite.binding import get_host_cpu_name
+
+    info = Path("/proc/cpuinfo").read_text() if psutil.LINUX else ""
+    model = re.search(r"model name\s*:\s*(.+)", info)
+    return f"{model[1].strip() if model else platform.processor()} ({get_host_cpu_name()})"
+
+
+def _versions() -> dict[str, str]:
+    versions = {}
+    for name in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions

@@ -1,0 +1,123 @@
+"""Runs a study's tasks in random order, within its memory and time, storing each as it ends."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rich.filesize import decimal
+
+from fastreg.measure.journal import Entry, Journal
+from fastreg.measure.machine import available_memory
+from fastreg.measure.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Task:
+    """The unit of storing and resuming.
+
+    `rows` measures, and gives dicts or dataclasses of scalars. `bytes` is the memory it needs.
+    """
+
+    key: str
+    rows: Callable[[], Iterable[Any]]
+    bytes: float = 0
+
+
+class Recorder:
+    """What a study's `measure` is handed. `progress` hears (tasks done, planned, next key)."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        settings: Settings,
+        progress: Callable[[int, int, str], None] | None = None,
+    ) -> None:
+        self.rng = np.random.default_rng(settings.seed)
+        self.skipped: dict[str, str] = {}
+        self.resumed = 0
+        self._journal, self._budget, self._progress = journal, settings.budget, progress
+        self._entries = {entry.key: entry for entry in journal.read()}
+        self._planned: list[str] = []
+        self._began = time.monotonic()
+
+    def run(self, tasks: Iterable[Task], shuffle: bool = True) -> None:
+        """Measure those of the tasks that are not stored yet. A study may call this in phases."""
+        waiting = self._admit(list(tasks))
+        for index in self.rng.permutation(len(waiting)) if shuffle else range(len(waiting)):
+            task = waiting[index]
+            if self._budget is not None and time.monotonic() - self._began > self._budget:
+                self.skip(task.key, f"the time budget of {self._budget:g} s ran out")
+            else:
+                self._announce(task.key)
+                self._measure(task)
+        self._announce("")
+
+    def skip(self, key: str, reason: str) -> None:
+        """Put on record that something was not measured, and why."""
+        self.skipped[key] = reason
+
+    def table(self) -> pd.DataFrame:
+        """The rows so far, in the order planned rather than the order measured."""
+        table = pd.DataFrame([row for entry in self._finished() for row in entry.rows])
+        empty = table.columns[table.isna().all()]
+        return table.assign(**dict.fromkeys(empty, np.nan))
+
+    def facts(self) -> dict[str, Any]:
+        """When the rows were measured, and how many tasks came from an interrupted run."""
+        return {
+            "started": min(entry.started for entry in self._finished()),
+            "finished": _now(),
+            "seconds": round(sum(entry.seconds for entry in self._finished()), 1),
+            "resumed": self.resumed,
+        }
+
+    def _admit(self, tasks: list[Task]) -> list[Task]:
+        """The tasks that are still to do and fit in memory. The rest are refused at once."""
+        self._planned += [task.key for task in tasks]
+        if len(set(self._planned)) < len(self._planned):
+            raise RuntimeError("two tasks of the study have the same key")
+        fresh = [task for task in tasks if task.key not in self._entries]
+        if len(fresh) < len(tasks):
+            self.resumed += len(tasks) - len(fresh)
+            log.warning("Resuming: %d tasks are stored already.", len(tasks) - len(fresh))
+        room = available_memory()
+        for task in fresh:
+            if task.bytes > room:
+                reason = f"it needs {decimal(int(task.bytes))} of memory; {decimal(room)} is free"
+                log.warning("Refused %s: %s.", task.key, reason)
+                self.skip(task.key, reason)
+        return [task for task in fresh if task.bytes <= room]
+
+    def _measure(self, task: Task) -> None:
+        started, clock = _now(), time.monotonic()
+        try:
+            rows = [_scalars(row) for row in task.rows()]
+        except MemoryError:
+            self.skip(task.key, "it ran out of memory")
+            return
+        self._entries[task.key] = Entry(task.key, rows, started, time.monotonic() - clock)
+        self._journal.append(self._entries[task.key])
+
+    def _finished(self) -> list[Entry]:
+        return [self._entries[key] for key in self._planned if key in self._entries]
+
+    def _announce(self, key: str) -> None:
+        if self._progress:
+            done = sum(key in self._entries or key in self.skipped for key in self._planned)
+            self._progress(done, len(self._planned), key)
+
+
+def _scalars(row: Any) -> dict[str, Any]:
+    cells = row if isinstance(row, Mapping) else asdict(row)
+    return {name: v.item() if isinstance(v, np.generic) else v for name, v in cells.items()}
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

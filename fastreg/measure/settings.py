@@ -1,0 +1,114 @@
+"""The options of a study, declared once for Python, the command line and settings files."""
+
+import math
+import operator
+import types
+import typing
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_BOUNDS = {
+    "low": (operator.ge, "at least"),
+    "high": (operator.le, "at most"),
+    "above": (operator.gt, "above"),
+    "below": (operator.lt, "below"),
+}
+_KINDS = {bool: "true or false", int: "a whole number", float: "a finite number", str: "text"}
+
+
+def option(
+    default: T,
+    help: str,
+    *,
+    choices: tuple[str, ...] = (),
+    flag: str | None = None,
+    code: bool = False,
+    **bounds: float,
+) -> T:
+    """Declare a setting. `bounds` are `low` and `high` (inclusive), `above` and `below` (strict).
+
+    `code` marks a setting that names code to run, which a settings file is not trusted with.
+    """
+    notes = {"help": help, "choices": choices, "flag": flag, "code": code, "bounds": bounds}
+    return field(default=default, metadata=notes)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What every study takes. Values are converted to their declared types and checked."""
+
+    threads: int | None = option(None, "Threads for every solver; all cores if not given.", low=1)
+    seed: int = option(0, "Seed of the problems and of the order of runs.", low=0)
+    budget: float | None = option(None, "Start no measurement after this many seconds.", above=0)
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
+
+
+@dataclass(frozen=True)
+class DataSettings(Settings):
+    """The settings of a study that can include the user's own table."""
+
+    data: str | None = option(None, "Your own table, measured beside the other problems.")
+    target: str | None = option(None, "The column of --data to predict.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.target is not None and self.data is None:
+            raise ValueError("--target names a column of --data FILE, which was not given")
+
+
+def flag_of(setting: Field[Any]) -> str:
+    """The setting's name on the command line."""
+    return setting.metadata["flag"] or "--" + setting.name.replace("_", "-")
+
+
+def scalar_type(setting: Field[Any]) -> type:
+    """The X of a setting declared as X, `X | None` or `tuple[X, ...]`."""
+    return (typing.get_args(setting.type) or (setting.type,))[0]
+
+
+def is_list(setting: Field[Any]) -> bool:
+    """Whether the setting holds any number of values."""
+    return typing.get_origin(setting.type) is tuple
+
+
+def _checked(setting: Field[Any], value: Any) -> Any:
+    if value is None and isinstance(setting.type, types.UnionType):
+        return None
+    if not is_list(setting):
+        return _scalar(setting, value)
+    items = value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
+    return tuple(dict.fromkeys(_scalar(setting, item) for item in items))
+
+
+def _scalar(setting: Field[Any], given: Any) -> Any:
+    kind, choices = scalar_type(setting), setting.metadata["choices"]
+    value = _converted(kind, given)
+    if value is None:
+        raise ValueError(f"{flag_of(setting)} must be {_KINDS[kind]}, got {given!r}")
+    if choices and value not in choices:
+        raise ValueError(f"{flag_of(setting)} must be one of {', '.join(choices)}, got {given!r}")
+    for name, bound in setting.metadata["bounds"].items():
+        holds, words = _BOUNDS[name]
+        if not holds(value, bound):
+            raise ValueError(f"{flag_of(setting)} must be {words} {bound:,}, got {given}")
+    return value
+
+
+def _converted(kind: type, given: Any) -> Any:
+    """`given` as a `kind`, or None. Numbers may come as text, and 1e5 is a whole number."""
+    if kind is bool or isinstance(given, bool):
+        return given if type(given) is kind else None
+    if kind is str:
+        return str(given) if isinstance(given, str) or hasattr(given, "__fspath__") else None
+    try:
+        number = float(given)
+    except (TypeError, ValueError):
+        return None
+    if kind is int and number.is_integer():
+        return int(given) if str(given).isdecimal() else int(number)  # a long seed stays exact
+    return number if kind is float and math.isfinite(number) else None

@@ -1,0 +1,157 @@
+"""The vocabulary of a report. Every string is plain text, and is escaped where it is drawn."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+from rich.filesize import decimal
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A column as a position, a colour or a line of a tooltip.
+
+    A text column gives categories, in order of appearance unless `domain` lists them; a numeric
+    one takes `domain` as (low, high). The units "s" and "B" get SI prefixes, as in 3 ms.
+    """
+
+    column: str
+    title: str
+    unit: str = ""
+    log: bool = False
+    domain: Sequence[Any] | None = None
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line for each colour, with a gap where a value is missing."""
+
+    frame: pd.DataFrame
+    dashed: bool = False
+    points: bool = True
+    step: bool = False
+
+
+@dataclass(frozen=True)
+class Points:
+    """A marker a row. Hollow ones suit values that are bounds, or held out of a fit."""
+
+    frame: pd.DataFrame
+    hollow: bool = False
+
+
+@dataclass(frozen=True)
+class Bars:
+    """A bar a row, along whichever axis is numeric."""
+
+    frame: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Band:
+    """The area between the columns `low` and `high`, along y."""
+
+    frame: pd.DataFrame
+    low: str
+    high: str
+
+
+@dataclass(frozen=True)
+class Whiskers:
+    """An interval a row: along y, or along x where y is a category."""
+
+    frame: pd.DataFrame
+    low: str
+    high: str
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A heat map in the chart's colour, grey where that is missing. `label` names a column."""
+
+    frame: pd.DataFrame
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A reference line at one x or one y."""
+
+    x: float | None = None
+    y: float | None = None
+    label: str = ""
+
+
+Layer = Line | Points | Bars | Band | Whiskers | Cells | Rule
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Layers on common axes, each reading the axes' columns from its own frame.
+
+    `panel` names a column to split into small multiples. A layer without that column is drawn in
+    every panel, and one without the colour's column is drawn in grey.
+    """
+
+    title: str
+    x: Axis
+    y: Axis
+    layers: Sequence[Layer]
+    color: Axis | None = None
+    panel: str | None = None
+    caption: str = ""
+    tooltip: Sequence[Axis] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """A frame whose column names are the headers. `formats` holds "{:.1%}" or a function."""
+
+    title: str
+    frame: pd.DataFrame
+    note: str = ""
+    formats: Mapping[str, str | Callable[[Any], str]] = field(default_factory=dict)
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The title of a part of a section."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Text:
+    """A paragraph."""
+
+    text: str
+
+
+Block = Heading | Text | Table | Chart
+
+
+@dataclass(frozen=True)
+class Section:
+    """`findings` are sentences, the most important first; `method` goes to the page's end."""
+
+    title: str
+    findings: Sequence[str]
+    blocks: Sequence[Block]
+    method: Sequence[str | Table] = ()
+    byline: str = ""
+
+
+def seconds(value: float) -> str:
+    """A time to three digits, as in 12.3 ms."""
+    rounded = float(f"{value:.3g}")
+    for unit, scale in ("s", 1.0), ("ms", 1e-3), ("µs", 1e-6):
+        if abs(rounded) >= scale:
+            return f"{rounded / scale:,g} {unit}"
+    return f"{rounded / 1e-9:g} ns"
+
+
+def size(value: float) -> str:
+    """A number of bytes, as in 80.0 MB."""
+    return decimal(int(value))

@@ -1,0 +1,277 @@
+"""A `Chart` as Vega-Lite. Users' names enter as data alone, never as a field or an expression."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from fastreg.measure.store import plain
+from fastreg.report import scales
+from fastreg.report.blocks import (
+    Axis,
+    Band,
+    Bars,
+    Cells,
+    Chart,
+    Layer,
+    Line,
+    Points,
+    Rule,
+    Whiskers,
+)
+from fastreg.report.scales import Spec
+
+_GREY, _INK = "#6b7280", "#1c2330"
+_ON_CELL = f"isValid(datum.c) && luminance(scale('fill', datum.c)) < 0.25 ? 'white' : '{_INK}'"
+# The page sets `chosen` when a name in the legend is clicked.
+_FADED = {"condition": {"test": "chosen && isValid(datum.c) && datum.c != chosen", "value": 0.08}}
+_CONFIG = {
+    "font": "system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif",
+    "aria": False,
+    "view": {"stroke": None},
+    "mark": {"color": _GREY, "clip": True, "tooltip": {"content": "data"}},
+    "title": {"anchor": "start", "color": _INK, "fontSize": 13, "fontWeight": 600},
+    "legend": {"orient": "bottom", "labelFontSize": 12, "titleFontSize": 12, "labelLimit": 320},
+    "axis": {
+        **{"gridColor": "#e9ecf1", "domainColor": "#aab2bf", "tickColor": "#aab2bf"},
+        **{"labelColor": "#444d5c", "labelFontSize": 11.5, "titlePadding": 8},
+        **{"titleColor": "#444d5c", "titleFontSize": 12, "titleFontWeight": 500},
+    },
+    "axisQuantitative": {"labelOverlap": "greedy", "labelSeparation": 6},
+}
+
+Drawn = list[tuple[Layer, pd.DataFrame]]
+"""Layers, each with its rows under the names that the specification uses."""
+
+
+def figure(chart: Chart) -> Spec:
+    """What the page's script draws: a specification a panel, the legend and the tooltip's lines."""
+    drawn = [(layer, _rows(chart, layer)) for layer in chart.layers]
+    colours = _pooled(drawn, "c")
+    graded = any(isinstance(layer, Cells) for layer in chart.layers)
+    legend, paint = [], {}
+    if chart.color and graded and not scales.is_category(colours):
+        paint = {"fill": {"field": "c", **scales.gradient(chart.color, colours)}}
+    elif chart.color:
+        for _, rows in drawn:
+            if "c" in rows:
+                rows["c"] = rows["c"].map(_name, na_action="ignore")
+        listed = None if chart.color.domain is None else [_name(v) for v in chart.color.domain]
+        legend = scales.series(replace(chart.color, domain=listed), _pooled(drawn, "c"))
+        paint = _paint(chart.color, legend)
+    names = _pooled(drawn, "panel").dropna().unique() if chart.panel else []
+    panels = [_panel(chart, _only(drawn, name), paint) | {"title": _name(name)} for name in names]
+    return plain(
+        {
+            "title": chart.title,
+            "config": _CONFIG,
+            "panels": panels or [_panel(chart, drawn, paint)],
+            "legend": [item | {"shape": scales.SHAPES[1]} for item in legend] if graded else legend,
+            "tooltip": [[field, a.title, a.unit] for field, a in _fields(chart).items()],
+            "along": "x" if scales.is_category(_pooled(drawn, "y")) else "y",
+        }
+    )
+
+
+def _fields(chart: Chart) -> dict[str, Axis]:
+    extra = {f"t{k}": axis for k, axis in enumerate(chart.tooltip)}
+    return ({"c": chart.color} if chart.color else {}) | {"x": chart.x, "y": chart.y} | extra
+
+
+def _rows(chart: Chart, layer: Layer) -> pd.DataFrame:
+    """The layer's rows. A value that its axis cannot show, such as log 0, becomes missing."""
+    if isinstance(layer, Rule):
+        return pd.DataFrame([{"x": layer.x} if layer.y is None else {"y": layer.y}])
+    frame, axes = layer.frame.reset_index(drop=True), _fields(chart)
+    if isinstance(layer, Band | Whiskers):
+        across = chart.y.column in frame and scales.is_category(frame[chart.y.column])
+        along = chart.x if across else chart.y
+        axes |= {"low": replace(along, column=layer.low), "high": replace(along, column=layer.high)}
+    rows = pd.DataFrame(
+        {f: _values(frame[a.column], a) for f, a in axes.items() if a.column in frame}
+    )
+    if chart.panel in frame:
+        rows["panel"] = frame[chart.panel]
+    if isinstance(layer, Cells) and layer.label:
+        rows["label"] = frame[layer.label].map(_name, na_action="ignore")
+    return rows
+
+
+def _values(column: pd.Series, axis: Axis) -> pd.Series:
+    if scales.is_category(column):
+        return column.astype(object).map(str, na_action="ignore")
+    numbers = pd.to_numeric(column).astype(float)
+    numbers = numbers.where(np.isfinite(numbers) & ((numbers > 0) | (not axis.log)))
+    # Five digits of the spread are more than a screen shows, and keep the page small.
+    spread, largest = numbers.max() - numbers.min(), numbers.abs().max()
+    digits = 5 + int(np.log10(largest / spread) + 1) if spread > 0 else 12
+    return numbers.map(lambda v: v if v.is_integer() else float(f"{v:.{digits}g}"))
+
+
+def _name(value: object) -> str:
+    return f"{value:,.10g}" if isinstance(value, float) else str(value)
+
+
+def _pooled(drawn: Drawn, *fields: str) -> pd.Series:
+    found = [value for _, rows in drawn for f in fields if f in rows for value in rows[f]]
+    return pd.Series(found, dtype=object)
+
+
+def _only(drawn: Drawn, panel: object) -> Drawn:
+    return [
+        (layer, rows[rows["panel"] == panel].drop(columns="panel") if "panel" in rows else rows)
+        for layer, rows in drawn
+    ]
+
+
+def _paint(axis: Axis, legend: list[dict[str, str]]) -> Spec:
+    """The colour, shape and fill encodings of a categorical legend."""
+
+    def channel(style: str) -> Spec:
+        scale = {"domain": [s["name"] for s in legend], "range": [s[style] for s in legend]}
+        guide = {"title": axis.title, "columns": 3, "symbolOpacity": 1}
+        return {"field": "c", "type": "nominal", "scale": scale, "legend": guide}
+
+    return {"color": channel("colour"), "shape": channel("shape"), "fill": channel("colour")}
+
+
+@dataclass(frozen=True)
+class _Plane:
+    """The encodings that the layers of one panel share. `along` is the axis of amounts."""
+
+    x: Spec
+    y: Spec
+    along: str
+    paint: Spec
+    dodge: Spec
+    on_cells: bool
+
+    def at(self, **fields: str) -> Spec:
+        """Position channels (x, y, x2, y2) that read the given fields."""
+        shared = {"x": self.x, "y": self.y}
+        return {channel: shared.get(channel, {}) | {"field": f} for channel, f in fields.items()}
+
+    def painted(self, rows: pd.DataFrame, *channels: str) -> Spec:
+        """The series' own look and lane, for rows that belong to a series."""
+        if "c" not in rows or "color" not in self.paint:
+            return {}
+        return {name: self.paint[name] for name in channels} | self.dodge
+
+
+def _panel(chart: Chart, drawn: Drawn, paint: Spec) -> Spec:
+    drawn = [(layer, _edged(chart, layer, rows)) for layer, rows in drawn if len(rows)]
+    on_cells = any(isinstance(layer, Cells) for layer, _ in drawn)
+    listed = scales.is_category(_pooled(drawn, "y"))
+    along, across = ("x", "y") if listed else ("y", "x")
+    framing = [(layer, rows) for layer, rows in drawn if isinstance(layer, Cells) or not on_cells]
+    axes = {}
+    for name, axis in ("x", chart.x), ("y", chart.y):
+        values = _pooled(framing, name, f"{name}0", f"{name}1", *["low", "high"] * (name == along))
+        if name == along and not axis.log and any(isinstance(layer, Bars) for layer, _ in drawn):
+            values = pd.Series([0.0, *values])
+        axes[name] = scales.position(axis, values, name, padded=not on_cells)
+    lanes = _lanes(drawn, across) if axes[across]["type"] == "nominal" else []
+    dodge = {"field": "c", "type": "nominal", "scale": {"domain": lanes}}
+    offset = {f"{across}Offset": dodge} if lanes else {}
+    plane = _Plane(axes["x"], axes["y"], along, paint, offset, on_cells)
+    row_height = max(26 if on_cells else 22, 10 * len(lanes) + 8)
+    return {
+        "height": row_height * len(plane.y["scale"]["domain"]) if listed else 250,
+        "layer": [
+            {"data": {"values": rows}, "layer": _marks(it, rows, plane)} for it, rows in drawn
+        ],
+    }
+
+
+def _edged(chart: Chart, layer: Layer, rows: pd.DataFrame) -> pd.DataFrame:
+    for name, axis in ("x", chart.x), ("y", chart.y):
+        if isinstance(layer, Cells) and not scales.is_category(rows[name]):
+            low, high = scales.cell_edges(rows[name], axis.log)
+            rows = rows.assign(**{f"{name}0": low, f"{name}1": high})
+    return rows
+
+
+def _lanes(drawn: Drawn, across: str) -> list[str]:
+    """The series that must sit side by side, because their bars or intervals share a category."""
+    for layer, rows in drawn:
+        solid = isinstance(layer, Bars | Whiskers) and "c" in rows
+        if solid and rows.groupby(across)["c"].nunique().max() > 1:
+            return list(rows["c"].dropna().unique())
+    return []
+
+
+def _marks(layer: Layer, rows: pd.DataFrame, plane: _Plane) -> list[Spec]:
+    xy, colour = plane.at(x="x", y="y"), plane.painted(rows, "color")
+    span = plane.at(**{"x": "x", "y": "y", plane.along: "low", f"{plane.along}2": "high"})
+    match layer:
+        case Line():
+            return _line(layer, rows, plane)
+        case Points():
+            return [_points(rows, plane, layer.hollow)]
+        case Band():
+            return [_mark("area", span | colour, 0.16, tooltip=None)]
+        case Whiskers():
+            return [_mark("rule", span | colour, strokeWidth=2)]
+        case Bars():
+            scale = xy[plane.along]["scale"]
+            base = min(scale["domain"]) / 1e3 if scale["type"] == "log" else 0
+            return [_mark("bar", xy | colour | {f"{plane.along}2": {"datum": base}})]
+        case Cells():
+            return _cells(rows, plane)
+        case Rule():
+            return _rule(layer, plane)
+
+
+def _mark(kind: str, encoding: Spec, opacity: float = 1, **style: object) -> Spec:
+    fade = {"opacity": _FADED | {"value": opacity}}
+    return {"mark": {"type": kind, **style}, "encoding": fade | encoding}
+
+
+def _line(line: Line, rows: pd.DataFrame, plane: _Plane) -> list[Spec]:
+    xy = plane.at(x="x", y="y")
+    path: Spec = {"interpolate": "step-after" if line.step else "linear", "tooltip": None}
+    halo = [_mark("line", xy, color="white", strokeWidth=4.5, **path)] if plane.on_cells else []
+    path |= {"color": _INK} if plane.on_cells else {}
+    path |= {"strokeDash": [5, 4], "strokeWidth": 1.5} if line.dashed else {"strokeWidth": 2}
+    stroke = _mark("line", xy | plane.painted(rows, "color"), **path)
+    unseen = _mark("point", xy, 0, filled=True, size=200, color="transparent")  # for the tooltip
+    return [*halo, stroke, unseen, *([_points(rows, plane, False)] if line.points else [])]
+
+
+def _points(rows: pd.DataFrame, plane: _Plane, hollow: bool) -> Spec:
+    encoding = plane.at(x="x", y="y") | plane.painted(rows, "color", "shape")
+    crowd = len(rows) > 300
+    style: Spec = {"filled": not hollow, "size": 14 if crowd else 70 if hollow else 48}
+    if plane.on_cells:
+        style |= {"filled": True, "color": "white", "stroke": _INK, "strokeWidth": 1.5, "size": 80}
+        style |= {"shape": "diamond"} if hollow else {}
+    return _mark("point", encoding, 0.45 if crowd else 1, **style)
+
+
+def _cells(rows: pd.DataFrame, plane: _Plane) -> list[Spec]:
+    sides = {}
+    for name in "x", "y":
+        sides |= {name: f"{name}0", f"{name}2": f"{name}1"} if f"{name}0" in rows else {name: name}
+    box, edge = plane.at(**sides), {"stroke": "white", "strokeWidth": 0.6}
+    filled = _mark("rect", box | {"fill": plane.paint["fill"]}, **edge)
+    marks = [
+        _mark("rect", box, color="#e3e6eb", **edge)
+        | {"transform": [{"filter": "!isValid(datum.c)"}]},
+        filled | {"transform": [{"filter": "isValid(datum.c)"}]},
+    ]
+    if "label" in rows:
+        text = plane.at(x="x", y="y") | {"text": {"field": "label"}}
+        label = _mark("text", text, fontSize=11, color={"expr": _ON_CELL})
+        marks.append(label | {"transform": [{"filter": "isValid(datum.label)"}]})
+    return marks
+
+
+def _rule(rule: Rule, plane: _Plane) -> list[Spec]:
+    level = rule.y is not None
+    where = plane.at(y="y") if level else plane.at(x="x")
+    corner = {"x": {"value": 0}} if level else {"y": {"value": 0}}
+    style = {"align": "left", "dx": 4, "dy": -7, "clip": False, "tooltip": None}
+    return [
+        _mark("rule", where, strokeDash=[3, 3], tooltip=None),
+        _mark("text", where | corner | {"text": {"value": rule.label}}, fontSize=11, **style),
+    ]

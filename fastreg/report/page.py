@@ -1,0 +1,61 @@
+"""Sections as one HTML file that needs no network."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from fastreg.data.writing import replacing
+from fastreg.report.blocks import Section
+from fastreg.report.charts import figure
+from fastreg.report.tables import Grid
+
+_ASSETS = Path(__file__).parent / "assets"
+
+
+def write_page(path: Path, title: str, sections: Sequence[Section], subtitle: str = "") -> None:
+    """Write the page, which opens with the sections' findings and ends with their methods."""
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_ASSETS),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    templates.filters |= {"figure": figure, "grid": Grid.of, "slug": _slug, "kind": _kind}
+    html = templates.get_template("page.html").render(
+        title=title, subtitle=subtitle, sections=sections, vega=Markup(_vega())
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as scratch:
+        scratch.write_text(html, encoding="utf-8", errors="replace")
+
+
+def _vega() -> str:
+    """Vega and Vega-Lite as one script. Bundling takes longer than all the rest, so it is kept."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "fastreg")  # noqa: PTH111
+    kept = folder / f"vega-{version('vl-convert-python')}.js"
+    with suppress(OSError):
+        return kept.read_text(encoding="utf-8")
+    import vl_convert
+
+    script = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    with suppress(OSError):  # a read-only home only costs the time again
+        folder.mkdir(parents=True, exist_ok=True)
+        with replacing(kept) as scratch:
+            scratch.write_text(script, encoding="utf-8")
+    return script
+
+
+def _slug(title: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", title.lower()))[:80] or "untitled"
+
+
+def _kind(block: object) -> str:
+    return type(block).__name__

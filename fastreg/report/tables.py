@@ -1,0 +1,83 @@
+"""A table as cells of text, and those as Markdown and LaTeX."""
+
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fastreg.data.writing import markdown_text
+from fastreg.report.blocks import Table
+
+_LATEX = str.maketrans(
+    {char: "\\" + char for char in "&%$#_{}"}
+    | {char: f"{{{char}}}" for char in "[]*"}  # these would be options of the \\ before them
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "–": "--", "—": "---", "−": "$-$"}
+    | {"²": "$^2$", "³": "$^3$", "×": r"$\times$", "±": r"$\pm$", "·": r"$\cdot$", "√": r"$\surd$"}
+    | {"≤": r"$\le$", "≥": r"$\ge$", "≈": r"$\approx$", "∞": r"$\infty$", "→": r"$\to$"}
+    | {"α": r"$\alpha$", "β": r"$\beta$", "ε": r"$\varepsilon$", "κ": r"$\kappa$"}
+    | {"λ": r"$\lambda$", "µ": r"$\mu$", "μ": r"$\mu$", "ρ": r"$\rho$", "σ": r"$\sigma$"}
+)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A formatted table. Numeric columns are set flush right."""
+
+    title: str
+    header: list[str]
+    rows: list[tuple[str, ...]]
+    numeric: list[bool]
+
+    @classmethod
+    def of(cls, table: Table) -> "Grid":
+        """Format every cell."""
+        columns = list(table.frame.items())
+        cells = [
+            [_cell(v, table.formats.get(str(name))) for v in column] for name, column in columns
+        ]
+        return cls(
+            title=table.title,
+            header=[str(name) for name, _ in columns],
+            rows=list(zip(*cells, strict=True)),
+            numeric=[column.infer_objects().dtype.kind in "iuf" for _, column in columns],
+        )
+
+    def markdown(self) -> str:
+        """A GitHub-flavoured pipe table."""
+        header, *rows = ([markdown_text(cell) for cell in row] for row in (self.header, *self.rows))
+        rule = ["---:" if numeric else "---" for numeric in self.numeric]
+        return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+
+    def latex(self) -> str:
+        """A table for the booktabs package."""
+        header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows))
+        align = "".join("r" if numeric else "l" for numeric in self.numeric)
+        lines = [
+            *(r"% \usepackage{booktabs}", r"\begin{table}", r"\centering"),
+            *(rf"\caption{{{_latex(self.title)}}}", rf"\begin{{tabular}}{{{align}}}"),
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            *(r"\end{tabular}", r"\end{table}"),
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def _latex(text: str) -> str:
+    return " ".join(text.split()).translate(_LATEX)
+
+
+def _cell(value: Any, form: str | Callable[[Any], str] | None) -> str:
+    if pd.isna(value) is True:
+        return "–"
+    if form is not None:
+        return form.format(value) if isinstance(form, str) else form(value)
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, numbers.Integral):
+        return f"{value:,}"
+    if isinstance(value, float | np.floating):
+        return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+    return str(value)

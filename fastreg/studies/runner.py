@@ -1,0 +1,129 @@
+"""Takes a study from its settings to its stored result. Heavy imports wait until one runs."""
+
+from __future__ import annotations
+
+import logging
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fastreg.measure.settings import Settings, flag_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fastreg.measure.store import Result
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study's name and its three presets. Calling it runs it."""
+
+    name: str
+    default: Settings
+    quick: Settings
+    full: Settings
+
+    def __call__(
+        self,
+        preset: str | None = None,
+        *,
+        out: str | Path | None = None,
+        settings: str | Path | None = None,
+        **options: Any,
+    ) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """Run the study, and return its measurements and its findings.
+
+        `preset` is "quick" or "full", `settings` a stored `<study>.json`, and `options` override
+        either. With `out`, the result is stored in that folder and an interrupted run resumes.
+        """
+        chosen = self.configure(preset, settings, **options)
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            self.running(chosen, Path(out or scratch)) as result,
+        ):
+            return result.table, result.findings
+
+    def configure(
+        self, preset: str | None = None, file: str | Path | None = None, **options: Any
+    ) -> Settings:
+        """A preset, overridden by a settings file, overridden by `options`."""
+        presets = {None: self.default, "quick": self.quick, "full": self.full}
+        if preset not in presets:
+            raise ValueError(f"the preset must be 'quick', 'full' or None, got {preset!r}")
+        if file is not None:
+            options = self._stored_options(Path(file), options) | options
+        known = [setting.name for setting in fields(self.default)]
+        if unknown := [name for name in options if name not in known]:
+            raise ValueError(f"{self.name} has no setting {unknown[0]!r}, only {', '.join(known)}")
+        return replace(presets[preset], **options)
+
+    @contextmanager
+    def running(
+        self,
+        settings: Settings,
+        folder: Path,
+        progress: Callable[[int, int, str], None] | None = None,
+    ) -> Iterator[Result]:
+        """Measure, analyse and store. The run can be resumed until the caller's block completes."""
+        from threadpoolctl import threadpool_limits
+
+        from fastreg.measure import journal, machine, recorder, store
+
+        if (settings.threads or 1) > (cores := machine.usable_cores()):
+            raise ValueError(f"--threads is {settings.threads}, but only {cores} cores are usable")
+        measure, analyse = self._stage("measure"), self._stage("analyse")
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()  # an unwritable folder fails before measuring
+        with threadpool_limits(settings.threads):  # it reaches only the libraries loaded by now
+            fingerprint = machine.fingerprint()
+            unfinished = journal.Journal(folder, self.name, settings, fingerprint)
+            record = recorder.Recorder(unfinished, settings, progress)
+            measure(settings, record)
+        table = record.table()
+        if table.empty:
+            causes = (f"{task}: {reason}" for task, reason in record.skipped.items())
+            raise ValueError(f"nothing could be measured; {next(causes, 'the grid is empty')}")
+        result = store.Result(
+            name=self.name,
+            table=table,
+            findings=store.plain(analyse(table.copy(), settings)),
+            settings=store.plain(settings),
+            machine=fingerprint,
+            run=record.facts(),
+            skipped=[{"task": task, "reason": why} for task, why in record.skipped.items()],
+        )
+        store.save(result, folder)
+        yield result
+        unfinished.discard()
+
+    def _stage(self, name: str) -> Callable[..., Any]:
+        """The study's function of that name: in its one file, or in its package's file so named."""
+        module = import_module(f"{__package__}.{self.name}")
+        if hasattr(module, "__path__"):
+            module = import_module(f"{module.__name__}.{name}")
+        return getattr(module, name)
+
+    def _stored_options(self, path: Path, given: dict[str, Any]) -> dict[str, Any]:
+        """The settings in a stored result, or in a bare JSON object, less any that name code."""
+        from fastreg.measure.store import read_record
+
+        record = read_record(path)
+        if (study := record.pop("study", self.name)) != self.name:
+            raise ValueError(f"{path} holds the settings of {study}, not of {self.name}")
+        record.pop("format", None)
+        stored = record.get("settings", record)
+        if not isinstance(stored, dict):
+            raise ValueError(f"the settings in {path} must be a JSON object")
+        for setting in fields(self.default):
+            code = stored.pop(setting.name, None) if setting.metadata["code"] else None
+            if code and setting.name not in given:
+                message = "Left out %r: a settings file cannot run code. Pass %s to run it."
+                log.warning(message, code, flag_of(setting))
+        return stored
