@@ -1,0 +1,39 @@
+"""The peak memory that one call adds to its process."""
+
+import ctypes
+import re
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+
+_PROCESS = Path("/proc/self")
+
+
+def peak_growth(call: Callable[[], object]) -> float:
+    """Bytes: the larger of the traced peak and, on Linux, the growth of the resident peak.
+
+    Tracing is exact for Python, NumPy and Numba but blind to native libraries' own workspace. The
+    resident set sees that, to within some pages.
+    """
+    before = _reset_resident_peak()
+    tracemalloc.start()
+    try:
+        call()
+        traced = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    return float(traced if before is None else max(traced, _resident_peak() - before))
+
+
+def _reset_resident_peak() -> int | None:
+    try:
+        # Freed heap that stays resident would be reused unseen.
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
+        (_PROCESS / "clear_refs").write_text("5")
+        return _resident_peak()
+    except OSError:
+        return None
+
+
+def _resident_peak() -> int:
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", (_PROCESS / "status").read_text())[0])

@@ -1,0 +1,1 @@
+"""Runs solvers, ours, peers' and users', in worker processes, and verifies what they return."""

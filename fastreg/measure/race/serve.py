@@ -1,0 +1,120 @@
+"""A worker's main loop: takes pickled requests on standard input, replies on standard output."""
+
+import faulthandler
+import os
+import pickle
+import sys
+import threading
+import time
+import traceback
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from queue import SimpleQueue
+from typing import IO, Any
+
+START_UP = 300.0
+"""Seconds allowed for what is not solving: imports, compilation, receiving the data."""
+
+
+@dataclass(frozen=True)
+class Solving:
+    """Tells the parent whether the timeout is running."""
+
+    running: bool
+
+
+class Failure(Exception):
+    """Why a request gave no result: one of the statuses, and a sentence."""
+
+    def __init__(self, status: str, detail: str) -> None:
+        super().__init__(status, detail)
+        self.status, self.detail = status, detail
+
+
+class Clock:
+    """Starts the parent's timeout, and holds it while Numba compiles or reads its cache."""
+
+    def __init__(self, replies: IO[bytes]) -> None:
+        self._replies = replies
+        self._listening = self._running = False
+        self._depth, self._since = 0, 0.0
+        self.compiler_seconds = 0.0
+
+    def start(self) -> None:
+        if not self._listening and "numba" in sys.modules:
+            self._listen()
+        self._running, self.compiler_seconds = True, 0.0
+        send(self._replies, Solving(True))
+
+    def stop(self) -> None:
+        self._running = False
+
+    def _listen(self) -> None:
+        from numba.core import event
+
+        hooks = {"on_start": lambda *_: self._nest(+1), "on_end": lambda *_: self._nest(-1)}
+        event.register("numba:compiler_lock", type("Hooks", (event.Listener,), hooks)())
+        self._listening = True
+
+    def _nest(self, step: int) -> None:
+        was_compiling, self._depth = self._depth > 0, self._depth + step
+        if self._running and was_compiling != (self._depth > 0):
+            self.compiler_seconds += was_compiling * (time.perf_counter() - self._since)
+            self._since = time.perf_counter()
+            send(self._replies, Solving(was_compiling))
+
+
+def send(pipe: IO[bytes], message: object) -> None:
+    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+    pipe.flush()
+
+
+def listen(pipe: IO[bytes], on_close: Callable[[], object]) -> SimpleQueue[Any]:
+    """A queue that a thread fills from the pipe. `on_close` is called, and its result put last."""
+    messages: SimpleQueue[Any] = SimpleQueue()
+
+    def pump() -> None:
+        try:
+            with pipe, suppress(EOFError, OSError, pickle.UnpicklingError):
+                while True:
+                    messages.put(pickle.load(pipe))
+        finally:
+            messages.put(on_close())
+
+    threading.Thread(target=pump, daemon=True).start()
+    return messages
+
+
+def main() -> None:
+    """Answer requests until the parent goes away, even if that is in the middle of a solve."""
+    requests = listen(os.fdopen(os.dup(0), "rb"), on_close=lambda: os._exit(0))
+    replies = os.fdopen(os.dup(1), "wb")
+    null = os.open(os.devnull, os.O_RDWR)
+    for stream in range(3):
+        os.dup2(null, stream)
+    warnings.simplefilter("ignore")
+    clock, job = Clock(replies), None
+    while True:
+        function, arguments, new_job, longest = requests.get()
+        job = new_job or job
+        # Native code that hangs with the GIL held would outlive a parent that was killed.
+        faulthandler.dump_traceback_later(longest, exit=True, file=null)
+        try:
+            reply = function(job, clock, *arguments)
+        except Exception as error:
+            reply = _failure(error)
+        faulthandler.cancel_dump_traceback_later()
+        clock.stop()
+        send(replies, reply)
+
+
+def _failure(error: Exception) -> Failure:
+    if type(error).__name__ == "UnsupportedProblem":  # by name: importing it would load Numba
+        return Failure("unsupported", str(error))
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    ours = Path(frame.filename).parent == Path(__file__).parent or frame.filename.startswith("<")
+    place = "" if ours else f" ({Path(frame.filename).name}, line {frame.lineno})"
+    return Failure("error", f"{type(error).__name__}: {str(error)[:300]}{place}")

@@ -1,0 +1,218 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from functools import partial
+
+import numpy as np
+import psutil
+import pytest
+from scipy import sparse
+
+from fastreg.data.synthetic import gaussian
+from fastreg.measure.memory import peak_growth
+from fastreg.measure.race.entrants import TOLERANCES, Answer, Entrant, Job
+from fastreg.measure.race.entry import Contest, Entry
+from fastreg.measure.race.stopwatch import Timed
+from fastreg.measure.race.user import user_entrants
+from fastreg.measure.race.workers import Workers
+
+SOLVERS = """
+import os, sys, time
+import numpy as np
+
+def right(X, y):
+    assert abs(X.mean(axis=0)).max() < 1e-12 and abs(y.mean()) < 1e-12
+    return np.linalg.lstsq(X, y)[0]
+def ridge(X, y, l2):
+    return np.linalg.solve(X.T @ X + len(y) * l2 * np.eye(X.shape[1]), X.T @ y)[:, None]
+def noisy(X, y):
+    print("x" * 100_000); os.write(1, b"y"); os.write(2, b"z")
+    return list(right(X, y))
+def mutates(X, y):
+    coef = right(X, y); X[:] = 1; y[:] = 1
+    return coef
+def loose(X, y, tol): return right(X, y) * (1 - tol)
+def steps(X, y, max_iter): return right(X, y) * (1 - 0.5**max_iter)
+def halves(X, y):
+    coef = np.zeros(X.shape[1])
+    while True:
+        coef += (right(X, y) - coef) / 2
+        yield coef
+def stalls(X, y): yield right(X, y) / 2
+def wrong(X, y): return right(X, y) * 1.01
+def nan(X, y): return right(X, y) * np.nan
+def short(X, y): return right(X, y)[1:]
+def pair(X, y): return right(X, y), 0.0
+def raises(X, y): raise RuntimeError("no luck")
+def asks(X, y): return input()
+def exits(X, y): sys.exit(3)
+def dies(X, y): os.abort()
+def hangs(X, y):
+    with open(os.path.join(os.path.dirname(__file__), "calls"), "a") as calls:
+        calls.write(f"{os.getpid()} ")
+    time.sleep(1000)
+def odd(X, y, z): pass
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "mine.py").write_text(SOLVERS)
+    return tmp_path / "mine.py"
+
+
+def contest(**penalties):
+    X, y = gaussian(40, 3)
+    return Contest.to_epsilon(Job(X + 5, y + 5, **penalties), 1e-8, min_time=1e-4)
+
+
+def entered(spec, contest, timeout=200):
+    with Workers(threads=1, timeout=timeout) as workers:
+        entry = Entry(workers, *user_entrants([spec], workers), contest).tune()
+        entry.time(), entry.time()
+    return entry
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "detail"),
+    [
+        ("right", "converged", ""),
+        ("noisy", "converged", ""),
+        ("mutates", "converged", ""),
+        ("stalls", "not converged", "0.25"),
+        ("wrong", "wrong", "0.0001"),
+        ("nan", "wrong", "not finite"),
+        ("short", "wrong", "not 3 coefficients"),
+        ("pair", "error", "only the coefficients"),
+        ("raises", "error", "no luck (mine.py, line"),
+        ("asks", "error", "EOFError"),
+        ("exits", "crashed", "exit code 3"),
+        ("dies", "crashed", "signal 6"),
+    ],
+)
+def test_each_kind_of_solver_gets_its_status(file, name, status, detail):
+    entry = entered(f"{file}:{name}", contest())
+    assert (entry.entrant.name, entry.status) == (name, status)
+    assert detail in entry.detail
+    assert len(entry.runs) == (2 if status == "converged" else 0)
+
+
+def test_a_hanging_solver_is_killed_and_not_repeated(file):
+    assert entered(f"{file}:hangs", contest(), timeout=1).status == "timeout"
+    (pid,) = (file.parent / "calls").read_text().split()
+    assert not psutil.pid_exists(int(pid))
+
+
+def test_start_up_is_not_on_the_timeout(file):
+    file.write_text(SOLVERS + "time.sleep(1.5)")
+    assert entered(f"{file}:right", contest(), timeout=1).status == "converged"
+
+
+def test_a_penalty_needs_its_keyword(file):
+    assert entered(f"{file}:ridge", contest(l2=0.1)).status == "converged"
+    assert entered(f"{file}:ridge", contest(l1=0.1, l2=0.1)).status == "unsupported"
+
+
+def test_iterative_solvers_are_swept_or_followed(file):
+    assert entered(f"{file}:halves", contest()).best.iterations == 14  # 4 ** -14 < 1e-8 < 4 ** -13
+    assert 14 <= entered(f"{file}:steps", contest()).best.setting <= 16
+    assert 1e-5 <= entered(f"{file}:loose", contest()).best.setting <= 1e-4
+
+
+def test_sparse_data_arrives_dense_and_centred(file):
+    X, y = gaussian(40, 3)
+    sparse_contest = Contest.to_epsilon(Job(sparse.csr_array(X + 1), y), 1e-8)
+    assert entered(f"{file}:right", sparse_contest).status == "converged"
+
+
+def test_estimators_by_module_and_in_pipelines(tmp_path, monkeypatch):
+    (tmp_path / "piped.py").write_text(
+        "from sklearn import linear_model, pipeline, preprocessing\n"
+        "model = pipeline.make_pipeline(preprocessing.StandardScaler(), linear_model.Ridge(1e-9))"
+    )
+    monkeypatch.chdir(tmp_path)
+    assert entered("piped:model", contest()).status == "converged"
+    assert entered("sklearn.linear_model:LinearRegression", contest()).status == "converged"
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ("{file}", "file.py:name"),
+        ("absent.py:f", "no file absent.py"),
+        ("{file}:absent", "no attribute 'absent'"),
+        ("{file}:odd", "'z'"),
+        ("no_such_module:f", "No module named"),
+    ],
+)
+def test_a_solver_that_cannot_be_loaded_is_refused_with_the_cause(file, spec, cause):
+    with Workers(1, 200) as workers, pytest.raises(ValueError, match=cause):
+        user_entrants([spec.format(file=file)], workers)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_no_worker_outlives_an_unguarded_script(file, stop):
+    script, calls = file.parent / "script.py", file.parent / "calls"
+    script.write_text(f"""
+import signal, numpy as np
+from fastreg.measure.race.entry import Contest, Entry, Job, Workers
+from fastreg.measure.race.user import user_entrants
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with Workers(1, 500) as workers:
+    for entrant in user_entrants([r"{file}:right", r"{file}:hangs"], workers):
+        Entry(workers, entrant, Contest.to_epsilon(Job(np.eye(3), np.arange(3.0)), 1e-8)).tune()
+""")
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    parent = psutil.Popen([sys.executable, script], stderr=subprocess.DEVNULL, env=environment)
+    while not calls.exists():
+        assert parent.poll() is None
+        time.sleep(0.05)
+    workers = parent.children()
+    parent.send_signal(stop)
+    parent.wait()
+    assert len(workers) == 2
+    for _ in range(400):
+        if not any(map(alive, workers)):
+            return
+        time.sleep(0.05)
+    pytest.fail("a worker is still there")
+
+
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Scripted:
+    """Stands in for the workers: the error is the tolerance, and each decade costs a second."""
+
+    timeout = 100
+
+    def call(self, library, job, function, *arguments, timeout=None):
+        tol = function.__self__.setting
+        return Timed(Answer(np.array(tol)), -np.log10(tol))
+
+
+def scripted(**options):
+    entrant = Entrant("peer", "peer", partial, TOLERANCES)
+    race = Contest(None, lambda answer: float(answer.values), target=4e-6)
+    return Entry(Scripted(), entrant, race).tune(**options)
+
+
+def test_the_sweep_finds_the_cheapest_setting_to_half_a_decade():
+    assert scripted().best.setting == pytest.approx(10**-5.5)
+    assert len(scripted(start=10**-5.5).trials) == 1
+    assert scripted(start=1e-4).best.setting == pytest.approx(1e-7)
+
+
+def test_a_peer_far_behind_is_not_swept_further():
+    entry = scripted(patience=2)
+    assert (entry.status, len(entry.trials), entry.time()) == ("outpaced", 2, None)
+
+
+def test_peak_growth_sees_a_temporary_array():
+    assert peak_growth(lambda: np.ones(4_000_000).sum()) == pytest.approx(32e6, rel=0.15)
