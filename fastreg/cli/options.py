@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from fastreg.data.options import ReadOptions
 from fastreg.measure.settings import Settings, flag_of, is_list, scalar_type
 
 _METAVARS = {int: "N", float: "X", str: "TEXT"}
@@ -21,7 +22,7 @@ def given(defaults: Settings, values: dict[str, Any]) -> dict[str, Any]:
     return {
         setting.name: _split(setting, values[setting.name])
         for setting in fields(defaults)
-        if values.get(setting.name) is not None
+        if values.get(setting.name) not in (None, ReadOptions())
     }
 
 
@@ -39,7 +40,9 @@ def _parameter(setting: Field[Any], default: Any) -> inspect.Parameter:
     text += f" Choices: {', '.join(notes['choices'])}." if notes["choices"] else ""
     text += f" [default: {shown}]" if shown else ""
     typed: Any
-    if kind is bool:
+    if kind is ReadOptions:  # `with_read_options` spells these out
+        typed, option = ReadOptions, None
+    elif kind is bool:
         typed, option = bool, typer.Option(f"{flag}/--no-{flag[2:]}", help=text)
     else:
         typed = list[str] if is_list(setting) else str

@@ -4,7 +4,6 @@ import importlib
 import inspect
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +12,8 @@ import typer
 from fastreg.cli import options
 from fastreg.cli.console import counting, err, out
 from fastreg.cli.errors import explain
-from fastreg.measure.settings import Settings
+from fastreg.cli.reading import with_read_options
+from fastreg.measure.settings import ReadingSettings, Settings
 from fastreg.studies import NAMES
 from fastreg.studies.runner import Study
 
@@ -43,7 +43,8 @@ def study_command(name: str) -> Callable[..., None]:
         _run({study: study.configure(_preset(quick, full), settings, **typed)}, folder)
 
     command.__doc__ = inspect.cleandoc(module.__doc__ or "").splitlines()[0]
-    return _taking(command, options.parameters(study.default))
+    spelled = _taking(command, options.parameters(study.default))
+    return with_read_options(spelled) if isinstance(study.default, ReadingSettings) else spelled
 
 
 def report_command() -> Callable[..., None]:
@@ -54,7 +55,7 @@ def report_command() -> Callable[..., None]:
     ) -> None:
         """Run every study and write one report. They share --budget equally."""
         typed = options.given(Settings(), values)
-        if budget := replace(Settings(), **typed).budget:
+        if budget := Settings(**typed).budget:
             typed["budget"] = budget / len(NAMES)
         studies = [importlib.import_module(f"fastreg.studies.{name}").run for name in NAMES]
         _run({study: study.configure(_preset(quick, full), **typed) for study in studies}, folder)

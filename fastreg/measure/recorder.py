@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from rich.filesize import decimal
 
 from fastreg.measure.journal import Entry, Journal
 from fastreg.measure.machine import available_memory
 from fastreg.measure.settings import Settings
+from fastreg.measure.units import size
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +41,11 @@ class Recorder:
     ) -> None:
         self.rng = np.random.default_rng(settings.seed)
         self.skipped: dict[str, str] = {}
-        self.resumed = 0
+        self._resumed = 0
         self._journal, self._budget, self._progress = journal, settings.budget, progress
         self._entries = {entry.key: entry for entry in journal.read()}
         self._planned: list[str] = []
+        self._notes: list[str] = []
         self._began = time.monotonic()
 
     def run(self, tasks: Iterable[Task], shuffle: bool = True) -> None:
@@ -63,6 +64,12 @@ class Recorder:
         """Put on record that something was not measured, and why."""
         self.skipped[key] = reason
 
+    def note(self, *sentences: str) -> None:
+        """Tell the user now, and the report's reader later: of rows left out of a table, say."""
+        for sentence in sentences:
+            log.warning("%s", sentence)
+        self._notes += sentences
+
     def table(self) -> pd.DataFrame:
         """The rows so far, in the order planned rather than the order measured."""
         table = pd.DataFrame([row for entry in self._finished() for row in entry.rows])
@@ -75,7 +82,8 @@ class Recorder:
             "started": min(entry.started for entry in self._finished()),
             "finished": _now(),
             "seconds": round(sum(entry.seconds for entry in self._finished()), 1),
-            "resumed": self.resumed,
+            "resumed": self._resumed,
+            "notes": self._notes,
         }
 
     def _admit(self, tasks: list[Task]) -> list[Task]:
@@ -85,12 +93,12 @@ class Recorder:
             raise RuntimeError("two tasks of the study have the same key")
         fresh = [task for task in tasks if task.key not in self._entries]
         if len(fresh) < len(tasks):
-            self.resumed += len(tasks) - len(fresh)
+            self._resumed += len(tasks) - len(fresh)
             log.warning("Resuming: %d tasks are stored already.", len(tasks) - len(fresh))
         room = available_memory()
         for task in fresh:
             if task.bytes > room:
-                reason = f"it needs {decimal(int(task.bytes))} of memory; {decimal(room)} is free"
+                reason = f"it needs {size(task.bytes)} of memory; {size(room)} is free"
                 log.warning("Refused %s: %s.", task.key, reason)
                 self.skip(task.key, reason)
         return [task for task in fresh if task.bytes <= room]

@@ -7,6 +7,8 @@ import typing
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, TypeVar
 
+from fastreg.data.options import ReadOptions
+
 T = TypeVar("T")
 
 _BOUNDS = {
@@ -49,7 +51,14 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class DataSettings(Settings):
+class ReadingSettings(Settings):
+    """The settings of a study that reads a table, with the options that say how."""
+
+    reading: ReadOptions = option(ReadOptions(), "How to read the table.")  # noqa: RUF009
+
+
+@dataclass(frozen=True)
+class DataSettings(ReadingSettings):
     """The settings of a study that can include the user's own table."""
 
     data: str | None = option(None, "Your own table, measured beside the other problems.")
@@ -79,10 +88,19 @@ def is_list(setting: Field[Any]) -> bool:
 def _checked(setting: Field[Any], value: Any) -> Any:
     if value is None and isinstance(setting.type, types.UnionType):
         return None
+    if setting.type is ReadOptions:
+        return value if isinstance(value, ReadOptions) else _read_options(value)
     if not is_list(setting):
         return _scalar(setting, value)
     items = value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
     return tuple(dict.fromkeys(_scalar(setting, item) for item in items))
+
+
+def _read_options(stored: Any) -> ReadOptions:
+    try:
+        return ReadOptions(**{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()})
+    except (TypeError, AttributeError) as error:
+        raise ValueError(f"the setting 'reading' is not valid: {error}") from None
 
 
 def _scalar(setting: Field[Any], given: Any) -> Any:

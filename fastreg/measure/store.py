@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
@@ -10,9 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastreg.data.writing import FORMULA_STARTS, replacing
+from fastreg.data.atomic import replacing
 
 FORMAT = 1
+_RISKY = re.compile(r"'|\s*[-+=@]")
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Result:
     settings: dict[str, Any]
     machine: dict[str, Any]
     run: dict[str, Any]
-    """`started` and `finished` (UTC), `seconds` of measuring, and the tasks `resumed`."""
+    """`started` and `finished` (UTC), `seconds` of measuring, the tasks `resumed`, and `notes`."""
     skipped: list[dict[str, str]]
     """The `task` and the `reason` of each measurement that was planned but not made."""
 
@@ -116,5 +118,4 @@ def _is_text(column: pd.Series) -> bool:
 
 def _quoted(cell: object) -> object:
     """An apostrophe keeps a spreadsheet from running the cell. Reading takes one off."""
-    risky = isinstance(cell, str) and cell.startswith((*FORMULA_STARTS, "'"))
-    return f"'{cell}" if risky else cell
+    return f"'{cell}" if isinstance(cell, str) and _RISKY.match(cell) else cell

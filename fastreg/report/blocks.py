@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
-from rich.filesize import decimal
+
+from fastreg.measure.units import seconds as seconds
+from fastreg.measure.units import size as size
 
 
 @dataclass(frozen=True)
@@ -141,17 +143,3 @@ class Section:
     blocks: Sequence[Block]
     method: Sequence[str | Table] = ()
     byline: str = ""
-
-
-def seconds(value: float) -> str:
-    """A time to three digits, as in 12.3 ms."""
-    rounded = float(f"{value:.3g}")
-    for unit, scale in ("s", 1.0), ("ms", 1e-3), ("µs", 1e-6):
-        if abs(rounded) >= scale:
-            return f"{rounded / scale:,g} {unit}"
-    return f"{rounded / 1e-9:g} ns"
-
-
-def size(value: float) -> str:
-    """A number of bytes, as in 80.0 MB."""
-    return decimal(int(value))

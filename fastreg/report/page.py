@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from fastreg.data.writing import replacing
+from fastreg.data.atomic import replacing
 from fastreg.report.blocks import Section
 from fastreg.report.charts import figure
 from fastreg.report.tables import Grid
@@ -32,7 +32,6 @@ def write_page(path: Path, title: str, sections: Sequence[Section], subtitle: st
     html = templates.get_template("page.html").render(
         title=title, subtitle=subtitle, sections=sections, vega=Markup(_vega())
     )
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as scratch:
         scratch.write_text(html, encoding="utf-8", errors="replace")
 
@@ -46,10 +45,8 @@ def _vega() -> str:
     import vl_convert
 
     script = vl_convert.javascript_bundle()  # type: ignore[call-arg]
-    with suppress(OSError):  # a read-only home only costs the time again
-        folder.mkdir(parents=True, exist_ok=True)
-        with replacing(kept) as scratch:
-            scratch.write_text(script, encoding="utf-8")
+    with suppress(OSError), replacing(kept) as scratch:  # a read-only home only costs the time
+        scratch.write_text(script, encoding="utf-8")
     return script
 
 

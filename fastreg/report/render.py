@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from fastreg.measure.store import Result, load
-from fastreg.report.blocks import Section, Table, size
+from fastreg.measure.units import size
+from fastreg.report.blocks import Section, Table, Text
 from fastreg.report.page import write_page
 from fastreg.studies import NAMES
 
@@ -39,7 +40,12 @@ def _section(result: Result) -> Section:
     if result.skipped:
         skipped = pd.DataFrame(result.skipped).rename(columns=str.capitalize)
         records.append(Table("Planned but not measured", skipped, folded=True))
-    return replace(section, method=[*section.method, rerun, *records], byline=_byline(result))
+    return replace(
+        section,
+        byline=_byline(result),
+        blocks=[*map(Text, result.run["notes"]), *section.blocks],
+        method=[*section.method, rerun, *records],
+    )
 
 
 def _byline(result: Result) -> str:
@@ -82,7 +88,8 @@ def _settings(result: Result) -> dict[str, Any]:
             return [shown(item) for item in value]
         return PureWindowsPath(value).name if isinstance(value, str) else value  # splits at / and \
 
-    return {name: shown(value) for name, value in result.settings.items()}
+    settings = {name: shown(value) for name, value in result.settings.items() if name != "reading"}
+    return settings | (result.settings["reading"] if result.settings.get("data") else {})
 
 
 def _listing(title: str, entries: dict[str, Any]) -> Table:

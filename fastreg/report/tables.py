@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastreg.data.writing import markdown_text
+from fastreg.measure.markdown import markdown_table
 from fastreg.report.blocks import Table
 
 _LATEX = str.maketrans(
@@ -48,9 +48,7 @@ class Grid:
 
     def markdown(self) -> str:
         """A GitHub-flavoured pipe table."""
-        header, *rows = ([markdown_text(cell) for cell in row] for row in (self.header, *self.rows))
-        rule = ["---:" if numeric else "---" for numeric in self.numeric]
-        return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+        return markdown_table(self.header, self.rows, self.numeric)
 
     def latex(self) -> str:
         """A table for the booktabs package."""

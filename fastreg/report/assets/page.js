@@ -35,15 +35,16 @@ function showTooltip(figure, event, row) {
 }
 
 // `chosen` names the one series that the reader has picked out in the legend.
-function view(spec, config, chosen, options = {}) {
+async function view(holder, spec, config, chosen, tooltip = false) {
   const whole = structuredClone({ ...spec, config, params: [{ name: "chosen", value: chosen }] });
-  return new vega.View(vega.parse(vegaLite.compile(whole).spec), { renderer: "none", ...options });
+  const options = { mode: "vega-lite", renderer: "svg", actions: false, defaultStyle: false, tooltip };
+  return (await vegaEmbed(holder, whole, options)).view;
 }
 
 async function saveSvg(figure, name, chosen) {
   const concat = figure.panels.map((panel) => ({ ...panel, width: figure.panels.length > 1 ? 340 : 560 }));
   const spec = { title: { text: figure.title, fontSize: 15, offset: 12 }, concat, columns: 2, padding: 12 };
-  const svg = await view(spec, figure.config, chosen).toSVG();
+  const svg = await (await view(document.createElement("div"), spec, figure.config, chosen)).toSVG();
   const href = URL.createObjectURL(new Blob([svg], { type: "image/svg+xml" }));
   Object.assign(document.createElement("a"), { href, download: `${name}.svg` }).click();
 }
@@ -63,20 +64,16 @@ function mount(card) {
       legend: { ...figure.config.legend, disable: buttons.length > 0 },
       axisY: { labelLimit: 0.42 * width },
     };
-    views.forEach((old) => old.finalize());
-    views = figure.panels.map((panel, k) =>
-      view({ ...panel, width, autosize: { type: "fit-x", contains: "padding" } }, config, chosen, {
-        renderer: "svg",
-        container: holders[k],
-        tooltip: (_handler, event, item, value) => showTooltip(figure, event, value && item.datum),
-      }));
-    views.forEach((drawn) => drawn.runAsync());
+    const hover = (_handler, event, item, value) => showTooltip(figure, event, value && item.datum);
+    const autosize = { type: "fit-x", contains: "padding" };
+    views.forEach(async (old) => (await old).finalize());
+    views = figure.panels.map((panel, k) => view(holders[k], { ...panel, width, autosize }, config, chosen, hover));
   }
 
   buttons.forEach((button, k) => button.addEventListener("click", () => {
     chosen = chosen === figure.legend[k].name ? "" : figure.legend[k].name;
     buttons.forEach((other) => other.setAttribute("aria-pressed", other === button && chosen !== ""));
-    views.forEach((drawn) => drawn.signal("chosen", chosen).runAsync());
+    views.forEach(async (drawn) => (await drawn).signal("chosen", chosen).runAsync());
   }));
   card.querySelector(".foot button").addEventListener("click", () => saveSvg(figure, card.dataset.name, chosen));
   addEventListener("resize", () => setTimeout(draw));
