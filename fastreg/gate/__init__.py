@@ -1,1 +1,1 @@
-"""Regression verdicts for two commits or two sets of results."""
+"""Regression verdicts: `check` measures two commits, `diff` reads two stored results."""

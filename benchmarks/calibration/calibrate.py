@@ -1,0 +1,205 @@
+"""Measure how often the gate is wrong, beside `asv continuous` on the same benchmarks.
+
+    python benchmarks/calibration/calibrate.py run toy check identical --runs 20 [--busy]
+    python benchmarks/calibration/calibrate.py summary
+    python benchmarks/calibration/calibrate.py simulate
+
+`run` adds to runs.jsonl until it holds that many such runs, so it can be stopped and resumed.
+"""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import typer
+from tabulate import tabulate
+
+from fastreg.gate.checkout import export, find_root, resolve
+from fastreg.gate.evidence import Evidence
+from fastreg.gate.intervals import tail_probability
+from fastreg.gate.verdicts import Policy, Verdict, log_ratio
+from fastreg.measure.machine import fingerprint
+
+HERE = Path(__file__).resolve().parent
+RECORD = HERE / "runs.jsonl"
+WORK = HERE.parents[1] / "build" / "calibration"
+Run = dict[str, Any]
+
+# What is appended to a project's __init__.py to make it 10% slower.
+SLOWDOWNS = {
+    "toy": "REPEATS = 11\n",
+    "fastreg": """
+def solve(*args, _solve=solve, _now=__import__("time").perf_counter, **keywords):
+    start = _now()
+    solution = _solve(*args, **keywords)
+    end = start + 1.1 * (_now() - start)
+    while _now() < end:
+        pass
+    return solution
+""",
+}
+
+Project = StrEnum("Project", list(SLOWDOWNS))
+Tool = StrEnum("Tool", {"check": "check", "asv": "asv", "asv_105": "asv-1.05"})
+Change = StrEnum("Change", ["identical", "slower"])
+app = typer.Typer(add_completion=False, help=__doc__, rich_markup_mode=None)
+
+
+@app.command()
+def run(
+    project: Project,
+    tool: Tool,
+    change: Change,
+    runs: int = 20,
+    busy: bool = typer.Option(False, "--busy", help="Keep one core busy meanwhile."),
+    bench: str = typer.Option("", help="A selection, in place of the project's default."),
+    record: Path = RECORD,
+) -> None:
+    """Compare a commit with an identical or a 10% slower one, again and again."""
+    kind = {"project": project, "bench": bench, "tool": tool, "change": change, "busy": busy}
+    repository = _repository(project)
+    done = sum(kind.items() <= stored.items() for stored in _load(record))
+    for number in range(done, runs):
+        start = time.monotonic()
+        with _neighbour(busy):
+            result = _check(repository, change, bench) if tool == "check" else _asv(repository, kind)
+        result |= {"seconds": round(time.monotonic() - start, 1), "cpu": fingerprint()["cpu"]}
+        with record.open("a") as file:
+            print(json.dumps(kind | result, separators=(",", ":")), file=file)
+        print(f"{number + 1}/{runs}: {result['slower']} slower, {result['seconds']} s", flush=True)
+
+
+@app.command()
+def summary(record: Path = RECORD) -> None:
+    """The recorded runs, as a Markdown table."""
+    groups = defaultdict(list)
+    for stored in _load(record):
+        load = "one core busy" if stored["busy"] else "idle"
+        subject = f"{stored['project']} {stored['bench']}".strip()
+        groups[subject, stored["change"], load, stored["tool"]].append(stored)
+    rows = [
+        [
+            *kind,
+            f"{sum(each['failed'] for each in runs)} of {len(runs)}",
+            f"{sum(each['slower'] for each in runs)} of {sum(each['timed'] for each in runs)}",
+            sum(each["undecided"] for each in runs) if kind[-1] == "check" else "",
+            round(median(each["seconds"] for each in runs)),
+        ]
+        for kind, runs in sorted(groups.items())
+    ]
+    headers = ["project", "change", "machine", "tool", "runs failed", "timings flagged"]
+    print(tabulate(rows, [*headers, "undecided", "median s"], "github"))
+
+
+@app.command()
+def simulate(runs: int = 2000, record: Path = RECORD) -> None:
+    """Replay the gate's decisions on rounds drawn from the recorded runs of identical code."""
+    noise: dict[tuple[str, bool], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for stored in _load(record):
+        if (stored["tool"], stored["change"]) == ("check", "identical"):
+            for name, ratios in stored["log_ratios"].items():
+                noise[stored["project"], stored["busy"]][name] += ratios
+    rng, rows = np.random.default_rng(0), []
+    for (project, busy), pools in sorted(noise.items()):
+        suite = list(pools.values())
+        alarms = sum(_flagged(suite, 1.0, rng) > 0 for _ in range(runs))
+        power = sum(_flagged(suite, 1.1, rng) for _ in range(runs)) / (runs * len(suite))
+        load = "one core busy" if busy else "idle"
+        rounds = sum(map(len, suite))
+        rows.append([project, load, len(suite), rounds, f"{alarms} of {runs}", f"{power:.1%}"])
+    headers = ["project", "machine", "timings", "rounds recorded", "identical: runs failed"]
+    print(tabulate(rows, [*headers, "10% slower: flagged"], "github"))
+
+
+def _flagged(suite: list[list[float]], ratio: float, rng: np.random.Generator) -> int:
+    """Rounds keep their recorded signs, so a bias between the sides would show as alarms."""
+    count = 0
+    for pool in suite:
+        evidence = Evidence(Policy(), tail_probability(len(suite)))
+        while not evidence.suffices:
+            evidence.rounds.append((1.0, ratio * np.exp(pool[rng.integers(len(pool))])))
+        count += evidence.comparison("", "").verdict is Verdict.SLOWER
+    return count
+
+
+def _repository(project: str) -> Path:
+    """A repository with the tags base, identical and slower. It is kept, as asv's builds are."""
+    folder = WORK / project
+    if folder.exists():
+        return folder
+    if project == "toy":
+        shutil.copytree(HERE / "project", folder)
+    else:
+        root = find_root(HERE)
+        export(root, resolve(root, "HEAD"), folder)
+    git = ["git", "-C", folder, "-c", "user.name=calibration", "-c", "user.email=none"]
+    for tag, addition in ("base", ""), ("identical", ""), ("slower", SLOWDOWNS[project]):
+        with (folder / project / "__init__.py").open("a") as file:
+            file.write(addition)
+        for step in "init -q", "add -A", f"commit -q --allow-empty -m {tag}", f"tag {tag}":
+            subprocess.run([*git, *step.split()], check=True)
+    return folder
+
+
+def _check(repository: Path, change: str, bench: str) -> Run:
+    result = repository.parent / "check.json"
+    command = ["fastreg", "check", "base", change, "--json", str(result)]
+    done = _python(repository, command + ["--bench", bench] * bool(bench))
+    if done.returncode not in (0, 1):
+        raise RuntimeError(done.stdout)
+    timed = [b for b in json.loads(result.read_text())["benchmarks"] if ".time_" in b["name"]]
+    return {
+        "failed": bool(done.returncode),
+        "timed": len(timed),
+        "slower": sum(each["verdict"] == "slower" for each in timed),
+        "undecided": sum(each["verdict"] == "undecided" for each in timed),
+        "log_ratios": {b["name"]: [round(log_ratio(*r), 3) for r in b["rounds"]] for b in timed},
+    }
+
+
+def _asv(repository: Path, kind: Run) -> Run:
+    """asv exits 1 for a set-up error too, so the verdicts are read from its table."""
+    _python(repository, ["asv", "machine", "--yes"])
+    factor = kind["tool"].partition("-")[2] or "1.1"
+    command = ["asv", "continuous", "base", kind["change"], "--factor", factor, "--no-only-changed"]
+    done = _python(repository, command + ["--bench", kind["bench"]] * bool(kind["bench"]))
+    marks = re.findall(r"^\|\s*([-+~!x]?)\s*\|.*\.time_", done.stdout, re.MULTILINE)
+    if not marks:
+        raise RuntimeError(done.stdout)
+    return {"failed": bool(done.returncode), "timed": len(marks), "slower": marks.count("+")}
+
+
+def _python(folder: Path, command: list[str]) -> subprocess.CompletedProcess[str]:
+    arguments = [sys.executable, "-P", "-m", *command]
+    pipe, merged = subprocess.PIPE, subprocess.STDOUT
+    return subprocess.run(arguments, cwd=folder, stdout=pipe, stderr=merged, text=True)
+
+
+@contextmanager
+def _neighbour(busy: bool) -> Iterator[None]:
+    """A process that sorts a large array without pause, which takes a core and its cache."""
+    job = "import numpy as np\nx = np.random.rand(2_000_000)\nwhile True: np.sort(x)"
+    with subprocess.Popen([sys.executable, "-c", job if busy else ""]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def _load(record: Path) -> list[Run]:
+    return [json.loads(line) for line in record.read_text().splitlines()] if record.exists() else []
+
+
+if __name__ == "__main__":
+    app()

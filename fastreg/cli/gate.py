@@ -1,0 +1,118 @@
+"""`fastreg check` and `fastreg diff`."""
+
+import os
+import signal
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fastreg.cli.console import err, out
+from fastreg.gate.verdicts import Outcome, Policy, Verdict
+
+
+def _fraction(text: str) -> float:
+    if text.endswith("%"):
+        return float(text[:-1]) / 100
+    if float(text) >= 1:
+        raise typer.BadParameter(f"{text} is ambiguous: write a percentage, such as 5%, or 0.05")
+    return float(text)
+
+
+def _option(help: str, metavar: str, *names: str) -> typer.models.OptionInfo:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+Threshold = Annotated[
+    float, typer.Option(parser=_fraction, metavar="X%", help="The smallest change that matters.")
+]
+Strict = Annotated[bool, typer.Option("--strict", help="Fail on an undecided benchmark too.")]
+Bench = Annotated[
+    list[str] | None,
+    _option("Only the benchmarks that match. Repeatable.", "PATTERN", "--bench", "-b"),
+]
+Accept = Annotated[
+    list[str] | None,
+    _option("Report a slowdown of these benchmarks without failing. Repeatable.", "PATTERN"),
+]
+Json = Annotated[Path | None, _option("Write the verdicts and measurements as JSON.", "FILE")]
+Markdown = Annotated[Path | None, _option("Write Markdown for a pull request.", "FILE")]
+
+
+def check(
+    base: Annotated[str, typer.Argument(metavar="BASE", help="A commit, branch or tag.")],
+    head: Annotated[
+        str | None, typer.Argument(metavar="[HEAD]", help="Another. Default: the working tree.")
+    ] = None,
+    bench: Bench = None,
+    threshold: Threshold = "5%",  # type: ignore[assignment]
+    strict: Strict = False,
+    accept: Accept = None,
+    budget: Annotated[float | None, _option("A cap on the time, builds included.", "SECONDS")] = None,
+    base_with: Annotated[
+        list[str] | None, _option("A dependency for BASE, as in numba==0.62.1.", "REQUIREMENT")
+    ] = None,
+    head_with: Annotated[
+        list[str] | None, _option("A dependency for HEAD. Both are repeatable.", "REQUIREMENT")
+    ] = None,
+    config: Annotated[Path | None, _option("The asv.conf.json, if there are several.", "FILE")] = None,
+    json: Json = None,
+    markdown: Markdown = None,
+) -> None:
+    """Look for regressions between two commits, in any repository with an asv suite."""
+    if not hasattr(os, "fork"):
+        raise ValueError("check needs Linux or macOS")
+    if not (find_spec("asv") and find_spec("uv")):
+        raise ValueError('check needs asv and uv: run `pip install ".[bench]"` in fastreg\'s folder')
+    from fastreg.gate.check import Request, check
+
+    policy = Policy(threshold, strict, accept or ())
+    request = Request(base, head, bench or (), budget, base_with or (), head_with or (), config)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job cleans up too
+    _deliver(lambda: check(request, policy, err.print), json, markdown)
+
+
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="A result file or folder.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="Another, of the same tool.")],
+    bench: Bench = None,
+    threshold: Threshold = "5%",  # type: ignore[assignment]
+    strict: Strict = False,
+    accept: Accept = None,
+    json: Json = None,
+    markdown: Markdown = None,
+) -> None:
+    """Compare stored results of fastreg, asv or pytest-benchmark."""
+    from fastreg.gate.diff import diff
+
+    policy = Policy(threshold, strict, accept or ())
+    _deliver(lambda: diff(old, new, policy, bench or ()), json, markdown)
+
+
+def _deliver(judge: Callable[[], Outcome], json: Path | None, markdown: Path | None) -> None:
+    from fastreg.data.atomic import replacing
+    from fastreg.report import verdicts
+
+    if json and markdown and json.resolve() == markdown.resolve():
+        raise ValueError(f"--json and --markdown both name {json}")
+    with ExitStack() as files:  # opened first, so that a bad path costs no measuring
+        formats = (json, _as_json), (markdown, verdicts.markdown)
+        drafts = [(files.enter_context(replacing(path)), draw) for path, draw in formats if path]
+        outcome = judge()
+        for draft, draw in drafts:
+            draft.write_text(draw(outcome), "utf-8")
+    for each in outcome.benchmarks:
+        if each.verdict is Verdict.FAILED and "\n" in each.output:
+            err.print(f"{each.name} failed:\n{each.output}\n")
+    out.print(verdicts.terminal(outcome), width=None if out.is_terminal else 160, soft_wrap=False)
+    raise typer.Exit(outcome.exit_code)
+
+
+def _as_json(outcome: Outcome) -> str:
+    from fastreg.measure.store import FORMAT, plain, strict_json
+
+    summary = {"format": FORMAT, "exit_code": outcome.exit_code, "headline": outcome.headline}
+    return strict_json(summary | plain(outcome), indent=1) + "\n"

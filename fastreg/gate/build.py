@@ -1,0 +1,176 @@
+"""One side of a comparison: a private environment with one revision installed in it."""
+
+import os
+import shlex
+import site
+import subprocess
+import sys
+import time
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import distributions, version
+from pathlib import Path
+
+from asv.util import UserError, interpolate_command
+from uv import find_uv_bin
+
+from fastreg.gate.checkout import Revision, clean_environment
+from fastreg.gate.project import Project
+
+_ASV_BUILD = ["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"]
+_ASV_INSTALL = ["in-dir={env_dir} python -m pip install {wheel_file}"]
+
+
+@dataclass(frozen=True)
+class Side:
+    folder: Path  # holds the tree, the environment and every cache of this side
+    revision: Revision
+    project: Project
+    overrides: Sequence[str] = ()  # requirements that take the place of the project's own
+
+    @property
+    def tree(self) -> Path:
+        return self.folder / "tree"
+
+    @property
+    def source(self) -> Path:
+        return self.tree / self.project.conf.repo_subdir
+
+    @property
+    def prefix(self) -> Path:
+        return self.folder / "env"
+
+    @property
+    def python(self) -> Path:
+        return self.prefix / "bin" / "python"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The environment of its processes, with the variables that asv would set."""
+        return {
+            **clean_environment(),
+            **self.project.variables,
+            "ASV": "true",
+            "ASV_PROJECT": self.project.conf.project,
+            "ASV_COMMIT": self.revision.commit,
+            "ASV_CONF_DIR": str(self.project.folder),
+            "ASV_ENV_DIR": str(self.prefix),
+            "ASV_BUILD_DIR": str(self.source),
+            "NUMBA_CACHE_DIR": str(self.folder / "numba"),
+            "PATH": f"{self.prefix / 'bin'}{os.pathsep}{os.environ['PATH']}",
+            "VIRTUAL_ENV": str(self.prefix),
+        }
+
+    def packages(self) -> dict[str, str]:
+        folders = [str(path) for path in self.prefix.glob("lib/*/site-packages")]
+        return {found.name: found.version for found in distributions(path=folders)}
+
+    def __str__(self) -> str:
+        extra = f" with {', '.join(self.overrides)}" if self.overrides else ""
+        return f"{self.revision}{extra}"
+
+
+def build(side: Side, deadline: float) -> None:
+    """Raise ValueError, with the end of the log, if a step fails or passes the deadline."""
+    builder = _Builder(side, deadline)
+    conf = side.project.conf
+    existing = str(conf.environment_type).startswith("existing")
+    python = sys.executable if existing else side.project.python
+    builder.uv("venv", "--no-project", "--python", python, str(side.prefix))
+    # The worker uses asv_runner's classes, so it gets the release that fastreg runs with.
+    pins = [f"asv_runner=={version('asv_runner')}", *side.overrides]
+    (side.folder / "overrides.txt").write_text("\n".join(pins))
+    wanted = [*pins, "pympler", *([] if existing else _matrix_requirements(side.project))]
+    paths = site.getsitepackages() if existing else []
+
+    if conf.build_command or conf.install_command:
+        builder.install(*wanted, "pip", "build", "wheel", "setuptools", *_build_requires(side))
+        builder.asv_commands(_ASV_BUILD if conf.build_command is None else conf.build_command)
+        builder.asv_commands(_ASV_INSTALL if conf.install_command is None else conf.install_command)
+        builder.install(*pins)  # those commands may have replaced them
+    elif not _is_installable(side):
+        builder.install(*wanted)
+        paths = [str(side.source), *paths]
+    elif existing:
+        builder.install(*wanted)
+        builder.install("--no-deps", str(side.source))
+    else:
+        builder.install(*wanted, str(side.source))
+    for packages in side.prefix.glob("lib/*/site-packages"):
+        (packages / "~fastreg.pth").write_text("\n".join(paths))  # "~" sorts after an editable's
+
+
+@dataclass(frozen=True)
+class _Builder:
+    side: Side
+    deadline: float
+
+    def uv(self, *arguments: str) -> None:
+        self._run([find_uv_bin(), *arguments], {}, {0}, self.side.folder)
+
+    def install(self, *arguments: str) -> None:
+        python = str(self.side.python)
+        self.uv("pip", "install", "--python", python, "--overrides", "overrides.txt", *arguments)
+
+    def asv_commands(self, commands: str | list[str]) -> None:
+        wheels = self.side.folder / "wheels"
+        wheels.mkdir(exist_ok=True)
+        for command in [commands] if isinstance(commands, str) else commands:
+            names = {k[4:].lower(): v for k, v in self.side.variables.items() if k[:4] == "ASV_"}
+            names |= {"build_cache_dir": str(wheels)}
+            names |= {"wheel_file": str(wheel) for wheel in wheels.glob("*.whl")}
+            try:
+                arguments, variables, codes, folder = interpolate_command(command, names)
+            except UserError as error:
+                raise ValueError(f"the build of {self.side} failed: {error}") from error
+            variables = {"ASV_BUILD_CACHE_DIR": str(wheels), **variables}
+            self._run(arguments, variables, codes, self.side.source / (folder or ""))
+
+    def _run(
+        self, command: list[str], variables: dict[str, str], codes: set[int] | None, folder: Path
+    ) -> None:
+        limit = min(self.side.project.conf.install_timeout, self.deadline - time.monotonic())
+        try:
+            done = subprocess.run(
+                command,
+                cwd=folder,
+                env=self.side.variables | variables,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                timeout=limit,
+            )
+        except subprocess.TimeoutExpired:
+            raise ValueError(
+                f"the build of {self.side} ran out of time: raise --budget or install_timeout"
+            ) from None
+        if codes is not None and done.returncode not in codes:
+            log = "\n".join(done.stdout.decode(errors="replace").splitlines()[-25:])
+            raise ValueError(f"the build of {self.side} failed in `{shlex.join(command)}`:\n{log}")
+
+
+def _matrix_requirements(project: Project) -> list[str]:
+    """asv writes a bare version for an exact one, and `pip+` before a name that conda lacks."""
+    return [
+        name.removeprefix("pip+") + (f"=={wanted}.*" if wanted[:1].isdigit() else wanted)
+        for name, wanted in project.requirements.items()
+    ]
+
+
+def _pyproject(side: Side) -> dict[str, dict]:
+    path = side.source / "pyproject.toml"
+    try:
+        return tomllib.loads(path.read_text("utf-8")) if path.exists() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"the build of {side} failed: pyproject.toml: {error}") from error
+
+
+def _build_requires(side: Side) -> list[str]:
+    """asv installs these, so a project's own commands may build without isolation."""
+    return _pyproject(side).get("build-system", {}).get("requires", [])
+
+
+def _is_installable(side: Side) -> bool:
+    described = _pyproject(side).keys() & {"project", "build-system"}
+    return bool(described) or (side.source / "setup.py").exists()

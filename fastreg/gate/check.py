@@ -1,0 +1,194 @@
+"""`check`: build two revisions, run HEAD's asv suite on both, and judge each benchmark."""
+
+import math
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fastreg.gate.build import Side, build
+from fastreg.gate.checkout import export, find_root, resolve
+from fastreg.gate.evidence import Evidence
+from fastreg.gate.intervals import tail_probability
+from fastreg.gate.project import find_config, read_project
+from fastreg.gate.runner import Catalogue, OutOfTime, Runner
+from fastreg.gate.schedule import BASE, HEAD, Trial, run_rounds
+from fastreg.gate.verdicts import Comparison, Outcome, Policy, Verdict, check_patterns, matches
+from fastreg.measure.machine import fingerprint
+
+EXTRA_ROUNDS_SECONDS = 270.0
+"""With no budget, every benchmark gets its first look, and further rounds end at this time."""
+
+_HARDWARE = ("cpu", "cores", "memory", "system")  # the rest describes our libraries, not a side's
+
+
+@dataclass(frozen=True)
+class Request:
+    base: str
+    head: str | None = None  # None is the working tree
+    bench: Sequence[str] = ()
+    budget: float | None = None
+    base_with: Sequence[str] = ()
+    head_with: Sequence[str] = ()
+    config: Path | None = None
+    folder: Path = Path()  # anywhere in the repository
+
+    def __post_init__(self) -> None:
+        check_patterns(self.bench)
+        if self.budget is not None and not self.budget > 0:
+            raise ValueError(f"the budget must be above zero seconds, got {self.budget:g}")
+
+
+def check(request: Request, policy: Policy, say: Callable[[str], None] = print) -> Outcome:
+    start = time.monotonic()
+    deadline = start + (request.budget or math.inf)
+    extra_until = start + (request.budget or EXTRA_ROUNDS_SECONDS)
+    with tempfile.TemporaryDirectory(prefix="fastreg-check-") as scratch:
+        base, head = _check_out(request, Path(scratch).resolve())
+        say(f"Building {base} and {head}")
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(build, (base, head), (deadline, deadline)))
+        patterns = request.bench or getattr(head.project.conf, "check_bench", ())
+        suites = _Suites.discover(base, head, patterns, deadline)
+        trials = suites.trials(policy)
+        run_rounds(trials, (base, head), deadline, extra_until, say)
+        former = Runner(base, base, deadline)
+        comparisons = [_conclude(trial, suites.former, former) for trial in trials]
+        notes = [*_changed_packages(base, head), policy.legend]
+    return Outcome(
+        str(base),
+        str(head),
+        policy,
+        policy.review([*comparisons, *suites.unpaired()]),
+        notes,
+        machine={key: value for key, value in fingerprint().items() if key in _HARDWARE},
+        seconds=time.monotonic() - start,
+    )
+
+
+def _changed_packages(base: Side, head: Side) -> list[str]:
+    old, new = base.packages(), head.packages()
+    changes = [
+        f"{name} {old.get(name, 'absent')} to {new.get(name, 'absent')}"
+        for name in sorted(old.keys() | new.keys())
+        if old.get(name) != new.get(name)
+    ]
+    return [f"Installed versions differ: {', '.join(changes)}."] if changes else []
+
+
+def _check_out(request: Request, scratch: Path) -> tuple[Side, Side]:
+    """The folders' names are equally long, so that paths cannot shift one side's memory layout."""
+    root = find_root(request.folder)
+    revisions = resolve(root, request.base), resolve(root, request.head)
+    trees = scratch / "base" / "tree", scratch / "head" / "tree"
+    for revision, tree in zip(revisions, trees, strict=True):
+        export(root, revision, tree)
+    config = _config(request, root, trees[HEAD])
+    head = read_project(trees[HEAD] / config)
+    if not (head.suite / "__init__.py").exists():
+        raise ValueError(f"{config}: benchmark_dir {head.conf.benchmark_dir!r} has no __init__.py")
+    # Each side is built as it asks to be, so that a change of a pinned version is measured too.
+    own = trees[BASE] / config
+    base = read_project(own) if own.exists() else replace(head, folder=own.parent)
+    return (
+        Side(trees[BASE].parent, revisions[BASE], base, request.base_with),
+        Side(trees[HEAD].parent, revisions[HEAD], head, request.head_with),
+    )
+
+
+def _config(request: Request, root: Path, tree: Path) -> Path:
+    if request.config is None:
+        config = find_config(tree, request.folder.resolve().relative_to(root))
+    else:
+        named = request.config.resolve()
+        config = named.relative_to(root) if named.is_relative_to(root) else None
+    if config is None or not (tree / config).is_file():
+        where = request.head or "the working tree"
+        raise ValueError(f"found no {request.config or 'asv.conf.json'} in {where} of {root}")
+    return config
+
+
+@dataclass(frozen=True)
+class _Suites:
+    """The selected benchmarks: HEAD's suite as each build imports it, and BASE's own suite."""
+
+    on_base: Catalogue
+    on_head: Catalogue
+    former: Catalogue
+
+    @classmethod
+    def discover(
+        cls, base: Side, head: Side, patterns: Sequence[str], deadline: float
+    ) -> "_Suites":
+        def selected(side: Side, owner: Side) -> Catalogue:
+            found = Runner(side, owner, deadline).discover()
+            names = [name for name in found.benchmarks if not patterns or matches(patterns, name)]
+            return replace(found, benchmarks={name: found.benchmarks[name] for name in names})
+
+        try:
+            with ThreadPoolExecutor() as pool:
+                suites = cls(*pool.map(selected, (base, head, base), (head, head, base)))
+        except OutOfTime:
+            raise ValueError("the budget ended before any benchmark ran: raise --budget") from None
+        errors = suites.on_head.errors
+        if errors and not (suites.on_head.benchmarks and suites._lost()):
+            raise ValueError(f"the benchmarks cannot be imported on {head}:\n{errors.strip()}")
+        if not suites.on_head.benchmarks:
+            raise ValueError(f"no benchmark of {head} matches {' or '.join(patterns) or 'at all'}")
+        return suites
+
+    def trials(self, policy: Policy) -> list[Trial]:
+        base, head = self.on_base.benchmarks, self.on_head.benchmarks
+        names = [name for name in head if name in base]
+        tail = tail_probability(len(names) or 1)
+        return [
+            Trial(name, (base[name], head[name]), Evidence(policy, tail, head[name].noisy))
+            for name in names
+        ]
+
+    def unpaired(self) -> list[Comparison]:
+        head, lost = self.on_head.benchmarks.keys(), self._lost()
+        new = head - self.on_base.benchmarks.keys()
+        removed = self.former.benchmarks.keys() - head - lost
+        return [
+            *(_with_error(name, Verdict.FAILED, self.on_head.errors) for name in lost),
+            *(_with_error(name, Verdict.NEW, self.on_base.errors) for name in new),
+            *(Comparison(name, Verdict.REMOVED) for name in removed),
+        ]
+
+    def _lost(self) -> set[str]:
+        """Benchmarks in modules that BASE's build imports and HEAD's does not."""
+        missing = self.on_base.benchmarks.keys() - self.on_head.benchmarks.keys()
+        return missing if self.on_head.errors else set()
+
+
+def _conclude(trial: Trial, former: Catalogue, runner: Runner) -> Comparison:
+    name, errors, skipped = trial.name, trial.errors, trial.skipped
+    if not errors and not skipped:
+        return trial.evidence.comparison(name, trial.benchmarks[HEAD].unit)
+    if skipped == {BASE, HEAD}:
+        return Comparison(name, Verdict.SKIPPED)
+    stopped = errors.keys() | skipped
+    error = errors.get(max(stopped), "skipped, or gave no number")
+    if BASE in stopped and trial.evidence.rounds:
+        return _with_error(name, Verdict.UNDECIDED, error, "fails at times on BASE: ")
+    if HEAD not in stopped:
+        return _with_error(name, Verdict.NEW, error, "on BASE: ")
+    if BASE in stopped and _failed_before(name, former, runner):
+        return _with_error(name, Verdict.BROKEN, error)
+    return _with_error(name, Verdict.FAILED, error)
+
+
+def _failed_before(name: str, former: Catalogue, runner: Runner) -> bool:
+    """HEAD's benchmark fails on both builds. Did BASE's own version of it fail as well?"""
+    try:
+        return name in former.benchmarks and not runner.works(former.benchmarks[name])
+    except OutOfTime:
+        return True
+
+
+def _with_error(name: str, verdict: Verdict, output: str, prefix: str = "") -> Comparison:
+    last_line = output.strip().rpartition("\n")[2]
+    return Comparison(name, verdict, note=prefix + last_line[:200], output=output[-4000:])

@@ -1,0 +1,132 @@
+"""Rounds of paired measurements, each in a fresh interpreter for each side."""
+
+import contextlib
+import random
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from statistics import geometric_mean, median
+
+from fastreg.gate.build import Side
+from fastreg.gate.evidence import Evidence
+from fastreg.gate.intervals import LOOKS
+from fastreg.gate.runner import Benchmark, BenchmarkError, OutOfTime, Runner
+
+BASE, HEAD = 0, 1
+_TURNS = 5
+_TURNS_SECONDS = 1.0  # a slow benchmark gets fewer turns, down to one
+_COSTLY = 5  # times the median cost of a round
+
+
+@dataclass
+class Trial:
+    """One benchmark on its way to a verdict. Sides are indexed by BASE and HEAD."""
+
+    name: str
+    benchmarks: tuple[Benchmark, Benchmark]
+    evidence: Evidence
+    warm: bool = False
+    apart: bool = False  # the sides run one after the other
+    errors: dict[int, str] = field(default_factory=dict)
+    skipped: set[int] = field(default_factory=set)
+    cost: float = 0.0  # seconds that its last round took
+
+    @property
+    def pending(self) -> bool:
+        return not (self.errors or self.skipped or self.evidence.suffices)
+
+
+def run_rounds(
+    trials: Sequence[Trial],
+    sides: tuple[Side, Side],
+    deadline: float,
+    extra_until: float,
+    say: Callable[[str], None],
+) -> None:
+    """Measure until all are decided. Rounds beyond the first look end at `extra_until`."""
+    number = 0
+    while chosen := choose(trials, extra_until - time.monotonic()):
+        say(f"Round {number}: {len(chosen)} to measure" if number else "Warming up")
+        number += 1
+        random.shuffle(chosen)
+        seed = random.randrange(2**32)
+        runners = [Runner(side, sides[HEAD], deadline, seed) for side in sides]
+        try:
+            for trial in chosen:
+                if _fits(trial, extra_until - time.monotonic()):
+                    _measure(trial, runners)
+        except OutOfTime:
+            return
+        finally:
+            for runner in runners:
+                runner.close()
+
+
+def choose(trials: Sequence[Trial], seconds_left: float) -> list[Trial]:
+    """The undecided. After its first look, a costly one waits for the cheap ones to finish."""
+    pending = [trial for trial in trials if trial.pending and _fits(trial, seconds_left)]
+    usual = median(trial.cost for trial in pending) if pending else 0.0
+    return [trial for trial in pending if not _is_extra(trial) or trial.cost <= _COSTLY * usual]
+
+
+def _is_extra(trial: Trial) -> bool:
+    return len(trial.evidence.rounds) >= LOOKS[0]
+
+
+def _fits(trial: Trial, seconds_left: float) -> bool:
+    return not _is_extra(trial) or trial.cost < seconds_left
+
+
+def _measure(trial: Trial, runners: list[Runner]) -> None:
+    """A first failure may be the sides clashing over a file or a port, so it is tried apart."""
+    start = time.monotonic()
+    order = random.sample([BASE, HEAD], 2)
+    turns: dict[int, list[float]] = {}
+    for group in [[side] for side in order] if trial.apart else [order]:
+        try:
+            turns |= _take_turns(trial, {side: runners[side] for side in group})
+        except BenchmarkError as error:
+            if not trial.apart:
+                trial.apart = True
+                return
+            trial.errors[group[0]] = str(error)
+    trial.cost = time.monotonic() - start
+    trial.skipped = {side for side, values in turns.items() if not values}
+    if trial.warm and not (trial.errors or trial.skipped):
+        trial.evidence.rounds.append(pair(turns[BASE], turns[HEAD]))
+    trial.warm = True  # the first round compiles and fills caches, and is no evidence
+
+
+def _take_turns(trial: Trial, runners: dict[int, Runner]) -> dict[int, list[float]]:
+    """Set the sides up together, then let each in turn measure while the other is stopped."""
+    turns: dict[int, list[float]] = {side: [] for side in runners}
+    with contextlib.ExitStack() as finished:
+        for side, runner in runners.items():
+            runner.set_up(trial.benchmarks[side])
+            finished.callback(runner.abandon)
+        for runner in runners.values():
+            runner.receive()
+            runner.pause()
+        order = list(runners)
+        end = time.monotonic() + _TURNS_SECONDS
+        for _ in range(_TURNS if trial.warm and trial.benchmarks[HEAD].repeats else 1):
+            for side in order:
+                if samples := runners[side].sample():
+                    turns[side].append(median(samples))
+                runners[side].pause()
+            order.reverse()
+            if time.monotonic() > end:
+                break
+        for runner in runners.values():
+            runner.tear_down()
+    return turns
+
+
+def pair(base: list[float], head: list[float]) -> tuple[float, float]:
+    """The turn with the median ratio. Neighbouring turns share the machine's passing state."""
+    turns = list(zip(base, head, strict=False))
+    if len(turns) == 1 or min(*base, *head) <= 0:
+        return median(base), median(head)
+    turns.sort(key=lambda turn: turn[HEAD] / turn[BASE])
+    middle = turns[(len(turns) - 1) // 2 : len(turns) // 2 + 1]
+    return geometric_mean(t[BASE] for t in middle), geometric_mean(t[HEAD] for t in middle)

@@ -1,0 +1,136 @@
+"""Runs asv benchmarks on request, inside the environment of one side.
+
+This is a script for the project's own Python, so it imports asv_runner and nothing of fastreg.
+Every job runs in a fork, as asv gives every benchmark its own process. A benchmark stays set up
+between requests for a sample, which lets the two sides take turns within milliseconds.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import itertools
+import json
+import math
+import os
+import pickle
+import sys
+import traceback
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from asv_runner.benchmarks.mark import SkipNotImplemented
+from asv_runner.benchmarks.time import TimeBenchmark
+from asv_runner.discovery import disc_benchmarks, get_benchmark_from_name, update_sys_path
+
+# One turn: batches of at least a millisecond, for 10 ms in all or one call if that is longer.
+TURN = {"repeat": (1, 1000, 0.01), "sample_time": 0.001, "warmup_time": 0, "min_run_count": 1}
+
+
+def main(descriptor: str, suite: str, suite_tree: str, own_tree: str, launch_method: str) -> None:
+    channel = Connection(int(descriptor))
+    del sys.path[0]  # this file's folder
+    update_sys_path(suite)
+    redirect_imports(Path(suite), Path(suite_tree), Path(own_tree))
+    if launch_method == "forkserver":
+        list(disc_benchmarks(suite, ignore_import_errors=True))
+    while True:
+        job = json.loads(channel.recv_bytes())
+        if not isinstance(job, dict):  # meant for a fork that has since died
+            continue
+        sys.stdout.flush()
+        child = os.fork()
+        if child == 0:
+            os._exit(run_job(channel, suite, job))
+        status = os.waitpid(child, 0)[1]
+        code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        send(channel, {"exit": code})
+
+
+def redirect_imports(suite: Path, suite_tree: Path, own_tree: Path) -> None:
+    """A suite that puts its checkout on sys.path must get this side's code, not HEAD's."""
+
+    def finder(entry: str) -> Any:
+        path = Path(entry).resolve()
+        inside = suite_tree in (path, *path.parents) and suite not in (path, *path.parents)
+        if not (inside and entry in sys.path):
+            raise ImportError
+        return default(str(own_tree / path.relative_to(suite_tree)))
+
+    default = sys.path_hooks[-1]
+    sys.path_hooks.insert(0, finder)
+
+
+def run_job(channel: Connection, suite: str, job: dict[str, Any]) -> int:
+    try:
+        if "id" in job:
+            serve_samples(channel, suite, job)
+        else:
+            send(channel, {"value": discover(suite)})
+    except BaseException:
+        traceback.print_exc()
+        return 1
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    return 0
+
+
+def discover(suite: str) -> dict[str, Any]:
+    """One entry for each choice of parameters, and the tracebacks of modules that fail."""
+    with contextlib.redirect_stderr(io.StringIO()) as output:
+        benchmarks = list(disc_benchmarks(suite, ignore_import_errors=True))
+    entries = {}
+    for benchmark in benchmarks:
+        timed = isinstance(benchmark, TimeBenchmark)
+        for index, choice in enumerate(itertools.product(*benchmark.params)):
+            entries[benchmark.name + (f"({', '.join(choice)})" if choice else "")] = {
+                "id": f"{benchmark.name}-{index}" if choice else benchmark.name,
+                "unit": str(benchmark.unit),
+                "noisy": timed or benchmark.type == "peakmemory",
+                "repeats": timed and (benchmark.repeat, benchmark.warmup_time) != (1, 0),
+                "timeout": benchmark.timeout,
+                "cache": benchmark.setup_cache_key,
+                "cache_timeout": benchmark.setup_cache_timeout,
+            }
+    failed = "Traceback (most recent call last)" in output.getvalue()
+    return {"benchmarks": entries, "errors": output.getvalue() if failed else ""}
+
+
+def serve_samples(channel: Connection, suite: str, job: dict[str, Any]) -> None:
+    os.chdir(job["folder"])
+    benchmark = get_benchmark_from_name(suite, job["id"], TURN if job["repeats"] else None)
+    if benchmark.setup_cache_key is not None:
+        stored = Path("cache.pickle")
+        if not stored.exists():
+            stored.write_bytes(pickle.dumps(benchmark.do_setup_cache()))
+        benchmark.set_cache(pickle.loads(stored.read_bytes()))
+    skipped = benchmark.do_setup()
+    try:
+        if job["repeats"] and not skipped:
+            skipped = sample(benchmark) is None  # the first call loads and compiles
+        send(channel, {"value": None})
+        while json.loads(channel.recv_bytes()) == "sample":
+            send(channel, {"value": None if skipped else sample(benchmark)})
+    finally:
+        benchmark.do_teardown()
+
+
+def sample(benchmark: Any) -> list[float] | None:
+    """None where asv would record no number: a skip, a NaN, or a result of another type."""
+    try:
+        result = benchmark.do_run()
+    except SkipNotImplemented:
+        return None
+    if isinstance(result, dict) and "samples" in result:
+        return result["samples"]
+    return [float(result)] if hasattr(result, "__float__") and math.isfinite(result) else None
+
+
+def send(channel: Connection, message: dict[str, Any]) -> None:
+    channel.send_bytes(json.dumps(message).encode())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
