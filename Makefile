@@ -2,8 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 OUT ?= build/report
+RANGE ?= HEAD
+STEPS ?= 10
+BENCH ?= ^gate
 
-.PHONY: report test lint
+.PHONY: report test lint bench history
 
 report: $(VENV)/.core
 	$(BIN)/fastreg report --quick --out $(OUT)
@@ -16,6 +19,16 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m pytest benchmarks --benchmark-autosave $(ARGS)
+
+# asv exits 2 when a benchmark fails at some commit, which is part of the history too.
+history: $(VENV)/.dev
+	test -f ~/.asv-machine.json || $(BIN)/asv machine --yes
+	$(BIN)/asv run '$(RANGE)' --steps $(STEPS) --bench '$(BENCH)' --skip-existing || test $$? = 2
+	$(BIN)/asv publish
+	@echo "View the site with: $(BIN)/asv preview"
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -99,11 +99,10 @@ class Outcome:
 
     @property
     def exit_code(self) -> int:
-        if self.refusal:
+        measured = any(each.interval or each.verdict is Verdict.FAILED for each in self.benchmarks)
+        if self.refusal or not measured:
             return 2
-        if any(map(self.policy.fails, self.benchmarks)):
-            return 1
-        return 0 if any(each.interval for each in self.benchmarks) else 2
+        return int(any(map(self.policy.fails, self.benchmarks)))
 
     @property
     def headline(self) -> str:

@@ -47,16 +47,18 @@ class Case:
 
     @property
     def scorer(self) -> Scorer:
-        return _scorer(self.n, self.d, self._is_lasso)
+        return _scorer(self.n, self.d, self.is_lasso)
 
     def prepare(self, build: ModuleType) -> Callable[..., Any]:
         """The call to time: input checks, set-up and solve. Its keywords go to `solve`."""
-        X, y, l1 = _data(self.n, self.d, self._is_lasso)
+        X, y, l1 = _data(self.n, self.d, self.is_lasso)
         solver = getattr(build, self.solver)(**self._options)
         return lambda **keywords: build.solve(build.Problem(X, y, l1=l1), solver, **keywords)
 
     def verify(self, solution: Any) -> float:
-        """The ε achieved. Raises AssertionError if it misses the target."""
+        """The ε achieved. Raises AssertionError if it misses the target or did not converge."""
+        if not solution.converged and self.solver != "SGD":
+            raise AssertionError(f"{self.name} did not converge: {solution.status}")
         epsilon = self.scorer.epsilon(solution.coef, solution.intercept)
         if epsilon > self.target:
             raise AssertionError(f"{self.name} ended at ε = {epsilon:.3g}, above {self.target:g}")
@@ -72,7 +74,7 @@ class Case:
         return count
 
     @property
-    def _is_lasso(self) -> bool:
+    def is_lasso(self) -> bool:
         return self.solver == "CoordinateDescent"
 
     @property
@@ -115,13 +117,14 @@ GRID = tuple(
 )
 """One solver over N x D, from which `fastreg complexity --from` can fit exponents."""
 
-_OVER_SHAPES = (
-    *(
-        Case(solver, n, d)
-        for solver in ("QR", *_DESCENT, "SGD", "CoordinateDescent")
-        for n, d in _SHAPES
-    ),
-    *(Case("Momentum", n, d, beta) for n, d in _SHAPES for beta in (0.5, 0.7, 0.9)),
+OVER_SHAPES = tuple(
+    Case(solver, n, d)
+    for solver in ("QR", *_DESCENT, "SGD", "CoordinateDescent")
+    for n, d in _SHAPES
 )
+OVER_BETA = tuple(Case("Momentum", n, d, beta) for n, d in _SHAPES for beta in (0.5, 0.7, 0.9))
 
-CASES = tuple(dict.fromkeys(GATE + GRID + _OVER_SHAPES))
+MEMORY = (Case("NormalEquations", 100_000, 50), Case("ConjugateGradient", 100_000, 50))
+"""Large enough that one copy of X shows in the peak memory of a process that holds LLVM."""
+
+CASES = tuple(dict.fromkeys(GATE + GRID + OVER_SHAPES + OVER_BETA))

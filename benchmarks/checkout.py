@@ -1,0 +1,26 @@
+"""The cases of this checkout, while the name `fastreg` stays with the build under test."""
+
+import importlib
+import sys
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+
+import numba
+
+import fastreg
+
+_alias = sys.modules["fastreg_checkout"] = ModuleType("fastreg_checkout")
+_alias.__path__ = [str(Path(__file__).resolve().parents[1] / "fastreg")]
+cases = importlib.import_module("fastreg_checkout.measure.cases")
+
+# Numba starts up on first use. Doing that here spares every process that is forked from this one.
+numba.njit(lambda: None)()
+
+
+@cache
+def verified(case):
+    """The call to time, compiled and known to be right. asv repeats `setup` for every sample."""
+    call = case.prepare(fastreg)
+    case.verify(call())
+    return call
