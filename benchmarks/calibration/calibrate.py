@@ -53,7 +53,7 @@ def solve(*args, _solve=solve, _now=__import__("time").perf_counter, **keywords)
 Project = StrEnum("Project", list(SLOWDOWNS))
 Tool = StrEnum("Tool", {"check": "check", "asv": "asv", "asv_105": "asv-1.05"})
 Change = StrEnum("Change", ["identical", "slower"])
-app = typer.Typer(add_completion=False, help=__doc__, rich_markup_mode=None)
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
 @app.command()
@@ -73,7 +73,9 @@ def run(
     for number in range(done, runs):
         start = time.monotonic()
         with _neighbour(busy):
-            result = _check(repository, change, bench) if tool == "check" else _asv(repository, kind)
+            result = (
+                _check(repository, change, bench) if tool == "check" else _asv(repository, kind)
+            )
         result |= {"seconds": round(time.monotonic() - start, 1), "cpu": fingerprint()["cpu"]}
         with record.open("a") as file:
             print(json.dumps(kind | result, separators=(",", ":")), file=file)

@@ -51,14 +51,18 @@ def check(
     threshold: Threshold = "5%",  # type: ignore[assignment]
     strict: Strict = False,
     accept: Accept = None,
-    budget: Annotated[float | None, _option("A cap on the time, builds included.", "SECONDS")] = None,
+    budget: Annotated[
+        float | None, _option("A cap on the time, builds included.", "SECONDS")
+    ] = None,
     base_with: Annotated[
         list[str] | None, _option("A dependency for BASE, as in numba==0.62.1.", "REQUIREMENT")
     ] = None,
     head_with: Annotated[
         list[str] | None, _option("A dependency for HEAD. Both are repeatable.", "REQUIREMENT")
     ] = None,
-    config: Annotated[Path | None, _option("The asv.conf.json, if there are several.", "FILE")] = None,
+    config: Annotated[
+        Path | None, _option("The asv.conf.json, if there are several.", "FILE")
+    ] = None,
     json: Json = None,
     markdown: Markdown = None,
 ) -> None:
@@ -66,7 +70,9 @@ def check(
     if not hasattr(os, "fork"):
         raise ValueError("check needs Linux or macOS")
     if not (find_spec("asv") and find_spec("uv")):
-        raise ValueError('check needs asv and uv: run `pip install ".[bench]"` in fastreg\'s folder')
+        raise ValueError(
+            'check needs asv and uv: run `pip install ".[bench]"` in fastreg\'s folder'
+        )
     from fastreg.gate.check import Request, check
 
     policy = Policy(threshold, strict, accept or ())

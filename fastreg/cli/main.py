@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fastreg.cli import studies
+from fastreg.cli import gate, studies
 from fastreg.cli.errors import guarded
 from fastreg.studies import NAMES
 
@@ -19,6 +19,8 @@ app.command("report")(studies.report_command())
 for name in NAMES:
     app.command(name)(studies.study_command(name))
 app.command()(studies.render)
+app.command()(gate.check)
+app.command()(gate.diff)
 
 for command in app.registered_commands:
     command.callback = command.callback and guarded(command.callback)

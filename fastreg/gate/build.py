@@ -119,7 +119,8 @@ class _Builder:
         for command in [commands] if isinstance(commands, str) else commands:
             names = {k[4:].lower(): v for k, v in self.side.variables.items() if k[:4] == "ASV_"}
             names |= {"build_cache_dir": str(wheels)}
-            names |= {"wheel_file": str(wheel) for wheel in wheels.glob("*.whl")}
+            if len(built := list(wheels.glob("*.whl"))) == 1:
+                names["wheel_file"] = str(built[0])
             try:
                 arguments, variables, codes, folder = interpolate_command(command, names)
             except UserError as error:

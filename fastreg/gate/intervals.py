@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 from fastreg.gate.verdicts import FALSE_ALARMS
 
-LOOKS = (5, 9, 16, 24, 34, 48)
+LOOKS = (5, 9, 16, 24, 36, 54, 80)
 """The numbers of rounds at which a benchmark may be decided."""
 
 

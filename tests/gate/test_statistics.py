@@ -66,7 +66,7 @@ def test_a_slowdown_of_ten_percent_is_flagged(noise, rng):
 
 
 def test_a_run_of_unlucky_processes_does_not_end_the_measuring(rng):
-    ratios = iter([1.2] * 9 + [1.0, 1 / 1.2] * 30)
+    ratios = iter([1.2] * 9 + [1.0, 1 / 1.2] * 40)
     assert decide(lambda: (1.0, next(ratios) + rng.normal(0, 1e-4))).verdict is not Verdict.SLOWER
 
 
