@@ -5,7 +5,9 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from statistics import geometric_mean, median
+from statistics import median
+
+import numpy as np
 
 from fastreg.gate.build import Side
 from fastreg.gate.evidence import Evidence
@@ -81,25 +83,25 @@ def _measure(trial: Trial, runners: list[Runner]) -> None:
     """A first failure may be the sides clashing over a file or a port, so it is tried apart."""
     start = time.monotonic()
     order = random.sample([BASE, HEAD], 2)
-    turns: dict[int, list[float]] = {}
+    samples: dict[int, list[float]] = {}
     for group in [[side] for side in order] if trial.apart else [order]:
         try:
-            turns |= _take_turns(trial, {side: runners[side] for side in group})
+            samples |= _take_turns(trial, {side: runners[side] for side in group})
         except BenchmarkError as error:
             if not trial.apart:
                 trial.apart = True
                 return
             trial.errors[group[0]] = str(error)
     trial.cost = time.monotonic() - start
-    trial.skipped = {side for side, values in turns.items() if not values}
+    trial.skipped = {side for side, values in samples.items() if not values}
     if trial.warm and not (trial.errors or trial.skipped):
-        trial.evidence.rounds.append(pair(turns[BASE], turns[HEAD]))
+        trial.evidence.rounds.append((_typical(samples[BASE]), _typical(samples[HEAD])))
     trial.warm = True  # the first round compiles and fills caches, and is no evidence
 
 
 def _take_turns(trial: Trial, runners: dict[int, Runner]) -> dict[int, list[float]]:
     """Set the sides up together, then let each in turn measure while the other is stopped."""
-    turns: dict[int, list[float]] = {side: [] for side in runners}
+    samples: dict[int, list[float]] = {side: [] for side in runners}
     with contextlib.ExitStack() as finished:
         for side, runner in runners.items():
             runner.set_up(trial.benchmarks[side])
@@ -111,22 +113,16 @@ def _take_turns(trial: Trial, runners: dict[int, Runner]) -> dict[int, list[floa
         end = time.monotonic() + _TURNS_SECONDS
         for _ in range(_TURNS if trial.warm and trial.benchmarks[HEAD].repeats else 1):
             for side in order:
-                if samples := runners[side].sample():
-                    turns[side].append(median(samples))
+                samples[side] += runners[side].sample() or []
                 runners[side].pause()
             order.reverse()
             if time.monotonic() > end:
                 break
         for runner in runners.values():
             runner.tear_down()
-    return turns
+    return samples
 
 
-def pair(base: list[float], head: list[float]) -> tuple[float, float]:
-    """The turn with the median ratio. Neighbouring turns share the machine's passing state."""
-    turns = list(zip(base, head, strict=False))
-    if len(turns) == 1 or min(*base, *head) <= 0:
-        return median(base), median(head)
-    turns.sort(key=lambda turn: turn[HEAD] / turn[BASE])
-    middle = turns[(len(turns) - 1) // 2 : len(turns) // 2 + 1]
-    return geometric_mean(t[BASE] for t in middle), geometric_mean(t[HEAD] for t in middle)
+def _typical(samples: list[float]) -> float:
+    """The lower quartile. Neighbours only add time, to most samples when threads must share."""
+    return float(np.quantile(samples, 0.25))
