@@ -99,7 +99,7 @@ def diff(
 
 
 def _deliver(judge: Callable[[], Outcome], json: Path | None, markdown: Path | None) -> None:
-    from fastreg.data.writing import replacing
+    from fastreg.data.atomic import replacing
     from fastreg.report import verdicts
 
     if json and markdown and json.resolve() == markdown.resolve():
