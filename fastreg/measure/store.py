@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from fastreg.data.atomic import replacing
 
@@ -98,15 +100,13 @@ def plain(value: Any) -> Any:
 
 
 def _read_table(path: Path, text: list[str]) -> pd.DataFrame:
-    """Text stays text, so that a solver named NA or 007 keeps its name."""
+    """Text stays text, so a solver named NA or 007 keeps its name; floats keep their last bit."""
+    kinds = dict.fromkeys(text, pa.string())
+    cells = csv.ConvertOptions(column_types=kinds, null_values=[""], strings_can_be_null=True)
     try:
-        table = pd.read_csv(
-            path,
-            dtype=dict.fromkeys(text, str),
-            keep_default_na=False,
-            na_values=[""],
-            float_precision="round_trip",
-        )
+        read = csv.read_csv(path, None, csv.ParseOptions(newlines_in_values=True), cells)
+        empty = [column.name for column in read.schema if pa.types.is_null(column.type)]
+        table = read.to_pandas().assign(**dict.fromkeys(empty, np.nan))
         return table.assign(**{name: table[name].str.removeprefix("'") for name in text})
     except (ValueError, KeyError) as error:
         raise ValueError(f"{path} is not the table that the study wrote: {error}") from None

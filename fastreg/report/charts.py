@@ -29,7 +29,7 @@ _CONFIG = {
     "font": "system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif",
     "aria": False,
     "view": {"stroke": None},
-    "mark": {"color": _GREY, "clip": True, "tooltip": {"content": "data"}},
+    "mark": {"color": _GREY, "tooltip": {"content": "data"}},
     "title": {"anchor": "start", "color": _INK, "fontSize": 13, "fontWeight": 600},
     "legend": {"orient": "bottom", "labelFontSize": 12, "titleFontSize": 12, "labelLimit": 320},
     "axis": {
@@ -61,11 +61,13 @@ def figure(chart: Chart) -> Spec:
         paint = _paint(chart.color, legend)
     names = _pooled(drawn, "panel").dropna().unique() if chart.panel else []
     panels = [_panel(chart, _only(drawn, name), paint) | {"title": _name(name)} for name in names]
+    if not panels and any(len(rows) for layer, rows in drawn if not isinstance(layer, Rule)):
+        panels = [_panel(chart, drawn, paint)]
     return plain(
         {
             "title": chart.title,
             "config": _CONFIG,
-            "panels": panels or [_panel(chart, drawn, paint)],
+            "panels": panels,
             "legend": [item | {"shape": scales.SHAPES[1]} for item in legend] if graded else legend,
             "tooltip": [[field, a.title, a.unit] for field, a in _fields(chart).items()],
             "along": "x" if scales.is_category(_pooled(drawn, "y")) else "y",
@@ -144,7 +146,7 @@ class _Plane:
     along: str
     paint: Spec
     dodge: Spec
-    on_cells: bool
+    kinds: set[type]
 
     def at(self, **fields: str) -> Spec:
         """Position channels (x, y, x2, y2) that read the given fields."""
@@ -160,20 +162,21 @@ class _Plane:
 
 def _panel(chart: Chart, drawn: Drawn, paint: Spec) -> Spec:
     drawn = [(layer, _edged(chart, layer, rows)) for layer, rows in drawn if len(rows)]
-    on_cells = any(isinstance(layer, Cells) for layer, _ in drawn)
+    kinds: set[type] = {type(layer) for layer, _ in drawn}
+    on_cells = Cells in kinds
     listed = scales.is_category(_pooled(drawn, "y"))
     along, across = ("x", "y") if listed else ("y", "x")
     framing = [(layer, rows) for layer, rows in drawn if isinstance(layer, Cells) or not on_cells]
     axes = {}
     for name, axis in ("x", chart.x), ("y", chart.y):
         values = _pooled(framing, name, f"{name}0", f"{name}1", *["low", "high"] * (name == along))
-        if name == along and not axis.log and any(isinstance(layer, Bars) for layer, _ in drawn):
+        if name == along and not axis.log and Bars in kinds:
             values = pd.Series([0.0, *values])
         axes[name] = scales.position(axis, values, name, padded=not on_cells)
     lanes = _lanes(drawn, across) if axes[across]["type"] == "nominal" else []
     dodge = {"field": "c", "type": "nominal", "scale": {"domain": lanes}}
     offset = {f"{across}Offset": dodge} if lanes else {}
-    plane = _Plane(axes["x"], axes["y"], along, paint, offset, on_cells)
+    plane = _Plane(axes["x"], axes["y"], along, paint, offset, kinds)
     row_height = max(26 if on_cells else 22, 10 * len(lanes) + 8)
     return {
         "height": row_height * len(plane.y["scale"]["domain"]) if listed else 250,
@@ -211,7 +214,8 @@ def _marks(layer: Layer, rows: pd.DataFrame, plane: _Plane) -> list[Spec]:
         case Band():
             return [_mark("area", span | colour, 0.16, tooltip=None)]
         case Whiskers():
-            return [_mark("rule", span | colour, strokeWidth=2)]
+            paint = plane.painted(rows) if Bars in plane.kinds else colour
+            return [_mark("rule", span | paint, strokeWidth=2, color=_INK)]
         case Bars():
             scale = xy[plane.along]["scale"]
             base = min(scale["domain"]) / 1e3 if scale["type"] == "log" else 0
@@ -224,14 +228,16 @@ def _marks(layer: Layer, rows: pd.DataFrame, plane: _Plane) -> list[Spec]:
 
 def _mark(kind: str, encoding: Spec, opacity: float = 1, **style: object) -> Spec:
     fade = {"opacity": _FADED | {"value": opacity}}
-    return {"mark": {"type": kind, **style}, "encoding": fade | encoding}
+    return {"mark": {"type": kind, "clip": True, **style}, "encoding": fade | encoding}
 
 
 def _line(line: Line, rows: pd.DataFrame, plane: _Plane) -> list[Spec]:
     xy = plane.at(x="x", y="y")
     path: Spec = {"interpolate": "step-after" if line.step else "linear", "tooltip": None}
-    halo = [_mark("line", xy, color="white", strokeWidth=4.5, **path)] if plane.on_cells else []
-    path |= {"color": _INK} if plane.on_cells else {}
+    halo = (
+        [_mark("line", xy, color="white", strokeWidth=4.5, **path)] if Cells in plane.kinds else []
+    )
+    path |= {"color": _INK} if Cells in plane.kinds else {}
     path |= {"strokeDash": [5, 4], "strokeWidth": 1.5} if line.dashed else {"strokeWidth": 2}
     stroke = _mark("line", xy | plane.painted(rows, "color"), **path)
     unseen = _mark("point", xy, 0, filled=True, size=200, color="transparent")  # for the tooltip
@@ -242,7 +248,7 @@ def _points(rows: pd.DataFrame, plane: _Plane, hollow: bool) -> Spec:
     encoding = plane.at(x="x", y="y") | plane.painted(rows, "color", "shape")
     crowd = len(rows) > 300
     style: Spec = {"filled": not hollow, "size": 14 if crowd else 70 if hollow else 48}
-    if plane.on_cells:
+    if Cells in plane.kinds:
         style |= {"filled": True, "color": "white", "stroke": _INK, "strokeWidth": 1.5, "size": 80}
         style |= {"shape": "diamond"} if hollow else {}
     return _mark("point", encoding, 0.45 if crowd else 1, **style)

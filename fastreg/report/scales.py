@@ -97,7 +97,7 @@ def _continuous(axis: Axis, values: pd.Series) -> tuple[Spec, Spec]:
     }
     if axis.log and (ticks := _log_ticks(*sorted((low, high)))):
         guide["values"] = ticks
-    return scale | {"zero": False}, guide
+    return scale, guide
 
 
 def _log_ticks(low: float, high: float) -> list[float]:

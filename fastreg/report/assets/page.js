@@ -53,21 +53,20 @@ function mount(card) {
   const figure = JSON.parse(card.querySelector("script").textContent);
   const holders = [...card.querySelector(".panels").children];
   const buttons = [...card.querySelectorAll(".legend button")];
+  // Series are named once, above the panels. An exported chart keeps a legend of its own.
+  const unnamed = (key, value) => (key === "legend" && buttons.length ? null : value);
+  const panels = JSON.parse(JSON.stringify(figure.panels, unnamed));
   let views = [], chosen = "", drawnWidth = 0;
 
   function draw() {
     const width = holders[0].clientWidth;
     if (width === drawnWidth) return;
     drawnWidth = width;
-    const config = {
-      ...figure.config,
-      legend: { ...figure.config.legend, disable: buttons.length > 0 },
-      axisY: { labelLimit: 0.42 * width },
-    };
+    const config = { ...figure.config, axisY: { labelLimit: 0.42 * width } };
     const hover = (_handler, event, item, value) => showTooltip(figure, event, value && item.datum);
     const autosize = { type: "fit-x", contains: "padding" };
     views.forEach(async (old) => (await old).finalize());
-    views = figure.panels.map((panel, k) => view(holders[k], { ...panel, width, autosize }, config, chosen, hover));
+    views = panels.map((panel, k) => view(holders[k], { ...panel, width, autosize }, config, chosen, hover));
   }
 
   buttons.forEach((button, k) => button.addEventListener("click", () => {
