@@ -54,7 +54,7 @@ class Runner:
         self._log = side.folder / f"{owner.folder.name}.log"
         self._process: subprocess.Popen[bytes] | None = None
         self._timeout = 0.0
-        self._busy = False
+        self._running = self._reply_due = False
 
     def discover(self) -> Catalogue:
         try:
@@ -107,9 +107,12 @@ class Runner:
         self.receive()
 
     def abandon(self) -> None:
-        """End a benchmark that is still under way, as when the other side's has failed."""
-        if self._busy:
-            self.close()
+        """Bring a benchmark to an orderly end, whatever its stage, after the other side failed."""
+        with contextlib.suppress(BenchmarkError):
+            if self._reply_due:
+                self.receive()
+            if self._running:
+                self.tear_down()
 
     def receive(self) -> Any:
         left = self._deadline - time.monotonic()
@@ -123,7 +126,7 @@ class Runner:
         except (EOFError, ConnectionError):
             self.close()
             message = {"exit": 1}
-        self._busy = "exit" not in message
+        self._running, self._reply_due = "exit" not in message, False
         if code := message.get("exit"):
             output = self._log.read_text(errors="replace").strip()
             if code < 0:
@@ -137,10 +140,11 @@ class Runner:
             self._process.wait()
             self._channel.close()
             self._process = None
+        self._running = self._reply_due = False
 
     def _begin(self, job: dict[str, Any], timeout: float) -> None:
         self._log.write_bytes(b"")
-        self._timeout, self._busy = timeout, True
+        self._timeout = timeout
         if self._process is None:
             self._launch()
         self._send(job)
@@ -165,6 +169,7 @@ class Runner:
             )
 
     def _send(self, message: object) -> None:
+        self._reply_due = True
         with contextlib.suppress(ConnectionError):  # `receive` reports a worker that has died
             self._channel.send_bytes(json.dumps(message).encode())
 

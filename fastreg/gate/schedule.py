@@ -1,6 +1,5 @@
 """Rounds of paired measurements, each in a fresh interpreter for each side."""
 
-import contextlib
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -88,6 +87,8 @@ def _measure(trial: Trial, runners: list[Runner]) -> None:
         try:
             samples |= _take_turns(trial, {side: runners[side] for side in group})
         except BenchmarkError as error:
+            for runner in runners:
+                runner.abandon()
             if not trial.apart:
                 trial.apart = True
                 return
@@ -102,24 +103,22 @@ def _measure(trial: Trial, runners: list[Runner]) -> None:
 def _take_turns(trial: Trial, runners: dict[int, Runner]) -> dict[int, list[float]]:
     """Set the sides up together, then let each in turn measure while the other is stopped."""
     samples: dict[int, list[float]] = {side: [] for side in runners}
-    with contextlib.ExitStack() as finished:
-        for side, runner in runners.items():
-            runner.set_up(trial.benchmarks[side])
-            finished.callback(runner.abandon)
-        for runner in runners.values():
-            runner.receive()
-            runner.pause()
-        order = list(runners)
-        end = time.monotonic() + _TURNS_SECONDS
-        for _ in range(_TURNS if trial.warm and trial.benchmarks[HEAD].repeats else 1):
-            for side in order:
-                samples[side] += runners[side].sample() or []
-                runners[side].pause()
-            order.reverse()
-            if time.monotonic() > end:
-                break
-        for runner in runners.values():
-            runner.tear_down()
+    for side, runner in runners.items():
+        runner.set_up(trial.benchmarks[side])
+    for runner in runners.values():
+        runner.receive()
+        runner.pause()
+    order = list(runners)
+    end = time.monotonic() + _TURNS_SECONDS
+    for _ in range(_TURNS if trial.warm and trial.benchmarks[HEAD].repeats else 1):
+        for side in order:
+            samples[side] += runners[side].sample() or []
+            runners[side].pause()
+        order.reverse()
+        if time.monotonic() > end:
+            break
+    for runner in runners.values():
+        runner.tear_down()
     return samples
 
 

@@ -1,0 +1,249 @@
+"""`fastreg check` on small real repositories.
+
+The suites track counts, or time with a made-up clock, so no verdict depends on the machine.
+Their environment type is `existing`, so only asv_runner has to be installed.
+"""
+
+import json
+import os
+import subprocess
+import textwrap
+
+import pytest
+from typer.testing import CliRunner
+
+from fastreg.cli.main import app
+
+pytest.importorskip("asv")
+pytest.importorskip("uv")
+
+CONF = {"version": 1, "project": "lib", "repo": ".", "environment_type": "existing"}
+COUNT = "import lib\ndef track_steps():\n    return lib.STEPS\n"
+
+
+class Repository:
+    def __init__(self, root):
+        self.root = root
+        self.git("init", "-q", "-b", "main")
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=none", "-c", "commit.gpgsign=false"]
+        subprocess.run(["git", *identity, *arguments], cwd=self.root, check=True)
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_text(textwrap.dedent(text))
+
+    def commit(self, files):
+        self.write(files)
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", "change")
+
+    def start(self, lib="STEPS = 10", suite=COUNT, **conf):
+        files = {"lib.py": lib, "benchmarks/__init__.py": "", "benchmarks/b.py": suite}
+        self.commit(files | {"asv.conf.json": json.dumps(CONF | conf)})
+
+    def check(self, *arguments):
+        path = self.root.parent / "check.json"
+        result = CliRunner().invoke(app, ["check", *arguments, "--json", str(path)])
+        found = json.loads(path.read_text())["benchmarks"] if path.exists() else []
+        result.found = {each["name"].removeprefix("b."): each for each in found}
+        result.verdicts = {name: each["verdict"] for name, each in result.found.items()}
+        return result
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch):
+    root = tmp_path / "a project"
+    root.mkdir()
+    monkeypatch.chdir(root)
+    return Repository(root)
+
+
+def snapshot(root):
+    return {p: (p.stat().st_mtime_ns, p.read_bytes()) for p in root.rglob("*") if p.is_file()}
+
+
+def test_every_verdict_in_one_run(repo):
+    shared = """
+        import lib
+
+        class Clock:
+            params = ["slower", "faster", "same"]
+            number, repeat, warmup_time, now = 1, 1, 0, 0.0
+            def timer(self):
+                return self.now
+            def time_job(self, job):
+                self.now += lib.COST[job]
+
+        def track_answer():
+            assert lib.ANSWER == 42, "wrong answer"
+            return 1
+        def track_convergence():
+            return lib.ITERATIONS
+        def track_crash():
+            return lib.crash()
+        def track_long_broken():
+            raise RuntimeError
+        def track_skipped():
+            return float("nan")
+    """
+    repo.start(
+        "COST = dict(slower=1, faster=1, same=1); ANSWER = 42; ITERATIONS = 7; crash = lambda: 1",
+        shared
+        + """
+        def track_dropped():
+            return 1
+        def track_spoiled():
+            return 1
+        """,
+    )
+    head_lib = """
+        import os
+        COST = dict(slower=1.1, faster=0.5, same=1.01)
+        ANSWER, ITERATIONS, FEATURE = 41, float("nan"), 1
+        crash = lambda: os.kill(os.getpid(), 9)
+    """
+    added = """
+        def track_feature():
+            return lib.FEATURE
+        def track_spoiled():
+            raise RuntimeError
+    """
+    repo.commit({"lib.py": head_lib, "benchmarks/b.py": shared + added})
+    result = repo.check("HEAD~", "HEAD")
+    assert result.verdicts == {
+        "Clock.time_job('slower')": "slower",
+        "Clock.time_job('faster')": "faster",
+        "Clock.time_job('same')": "same",
+        "track_answer": "failed",
+        "track_convergence": "failed",
+        "track_crash": "failed",
+        "track_spoiled": "failed",
+        "track_long_broken": "broken",
+        "track_skipped": "skipped",
+        "track_feature": "new",
+        "track_dropped": "removed",
+    }
+    assert result.found["Clock.time_job('slower')"]["ratio"] == pytest.approx(1.1)
+    assert result.found["track_answer"]["note"] == "AssertionError: wrong answer"
+    assert result.exit_code == 1
+
+
+def test_working_tree_is_measured_and_left_alone(repo, monkeypatch):
+    repo.start()
+    repo.commit({"gone.py": ""})
+    (repo.root / "gone.py").unlink()
+    repo.write({"lib.py": "from untracked import STEPS", "untracked.py": "STEPS = 20"})
+    before = snapshot(repo.root)
+    monkeypatch.setenv("PYTHONPATH", str(repo.root))
+    monkeypatch.setenv("GIT_INDEX_FILE", str(repo.root / ".git" / "index"))  # as in a git hook
+    result = repo.check("main", "--accept", "steps")
+    steps = result.found["track_steps"]
+    assert (steps["base"], steps["head"], steps["accepted"], result.exit_code) == (10, 20, True, 0)
+    assert snapshot(repo.root) == before
+
+
+def test_suite_in_a_subfolder_that_puts_its_checkout_on_the_path(repo):
+    suite = "import sys, pathlib\nsys.path.insert(0, str(pathlib.Path(__file__).parents[2]))\n"
+    conf = "// a comment\n" + json.dumps(CONF | {"repo": "..", "benchmark_dir": "suite"})
+    files = {"asv/asv.conf.json": conf, "asv/suite/__init__.py": ""}
+    repo.commit(files | {"lib.py": "STEPS = 10", "asv/suite/b.py": suite + COUNT})
+    repo.commit({"lib.py": "STEPS = 20"})
+    assert repo.check("HEAD~", "HEAD").verdicts == {"track_steps": "slower"}
+
+
+def test_a_commit_cannot_hide_a_slowdown_by_shrinking_the_benchmark(repo):
+    repo.start()
+    repo.commit({"lib.py": "STEPS = 20", "benchmarks/b.py": COUNT.replace("STEPS", "STEPS / 2")})
+    assert repo.check("HEAD~", "HEAD").found["track_steps"]["ratio"] == pytest.approx(2)
+
+
+def test_parameters_that_depend_on_the_build_are_matched_by_value(repo):
+    suite = """
+        import lib
+        class Jobs:
+            params = list(lib.COST)
+            def setup_cache(self):
+                return lib.COST
+            def track_cost(self, costs, job):
+                return costs[job]
+    """
+    repo.start("COST = dict(a=1, b=5)", suite)
+    repo.write({"lib.py": "COST = dict(b=5, c=9)"})
+    verdicts = repo.check("HEAD").verdicts
+    assert [verdicts[f"Jobs.track_cost('{job}')"] for job in "abc"] == ["removed", "same", "new"]
+
+
+def test_sides_that_clash_over_a_file_are_run_apart(repo, tmp_path):
+    suite = f"""
+        import os
+        def setup():
+            os.mkdir({str(tmp_path / "lock")!r})
+        def teardown():
+            os.rmdir({str(tmp_path / "lock")!r})
+        def track_one():
+            return 1
+    """
+    repo.start(suite=suite)
+    assert repo.check("HEAD").verdicts == {"track_one": "same"}
+
+
+def test_a_module_that_no_longer_imports_is_a_regression(repo):
+    repo.start("STEPS = OLD = 1")
+    repo.commit({"benchmarks/c.py": "from lib import OLD\ndef track_old():\n    return OLD"})
+    repo.write({"lib.py": "STEPS = 1"})
+    assert repo.check("HEAD").verdicts == {"track_steps": "same", "c.track_old": "failed"}
+    assert repo.check("HEAD", "--bench", "steps").exit_code == 0
+
+
+def test_a_shallow_clone_compares_with_a_remote_branch(repo, tmp_path, monkeypatch):
+    repo.start()
+    repo.git("branch", "old")
+    repo.commit({"lib.py": "STEPS = 5"})
+    repo.git("clone", "-q", "--depth=1", "--no-single-branch", repo.root.as_uri(), "../shallow")
+    monkeypatch.chdir(tmp_path / "shallow")
+    assert repo.check("origin/old", "HEAD").verdicts == {"track_steps": "faster"}
+
+
+def test_a_hang_is_ended_by_the_budget_and_is_no_pass(repo, tmp_path):
+    suite = f"""
+        import os, time
+        def track_hang():
+            open(os.path.join({str(tmp_path)!r}, f"{{os.getpid()}}.pid"), "w").close()
+            time.sleep(600)
+    """
+    repo.start(suite=suite)
+    assert repo.check("HEAD", "--budget", "4").exit_code == 2
+    psutil = pytest.importorskip("psutil")
+    pids = [int(path.stem) for path in tmp_path.glob("*.pid")]
+    left = [psutil.Process(pid) for pid in pids if psutil.pid_exists(pid)]
+    assert all(each.status() == "zombie" for each in psutil.wait_procs(left, timeout=1)[1])
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "cause"),
+    [
+        ({}, ["nonesuch"], "'nonesuch' is not a commit"),
+        ({}, ["HEAD", "--bench", "nonesuch"], "matches nonesuch"),
+        ({}, ["HEAD", "--bench", "("], "not a regular expression"),
+        ({}, ["HEAD", "--threshold", "1.05"], "ambiguous"),
+        ({}, ["HEAD", "--config", "other.json"], "found no other.json"),
+        ({"asv.conf.json": "{"}, ["HEAD"], "cannot read asv.conf.json"),
+        ({"pyproject.toml": "[project"}, ["HEAD"], "the build of the working tree"),
+        ({"lib.py": "def"}, ["HEAD"], "SyntaxError"),
+        (
+            {"asv.conf.json": json.dumps(CONF | {"build_command": "python -c 'import nonesuch'"})},
+            ["HEAD"],
+            "No module named 'nonesuch'",
+        ),
+    ],
+)
+def test_what_cannot_be_measured_exits_2_with_its_cause(repo, files, arguments, cause):
+    repo.start()
+    repo.write(files)
+    result = repo.check(*arguments)
+    assert (result.exit_code, os.listdir(repo.root.parent)) == (2, ["a project"])
+    assert cause in result.output
+    assert "internal error" not in result.output
