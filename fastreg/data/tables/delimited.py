@@ -99,7 +99,7 @@ class DelimitedFile:
                 column_names=names,
                 skip_rows=self.skip_lines,
                 encoding=self.encoding,
-                block_size=min(max(1 << 20, len(names) << 12), 1 << 23),
+                block_size=min(max(1 << 21, len(names) << 12), 1 << 23),
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False

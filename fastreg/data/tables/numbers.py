@@ -13,6 +13,7 @@ MISSING_NUMBER = (*MISSING_LABEL, "none", "missing", "n.a.", "-nan", "-", "--", 
 SPREADSHEET_ERROR = re.compile(r"#[A-Z/0_]+[!?]|#{3,}|Err:\d+")
 AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _CODE = re.compile(r"-?(\d+([.,]\d+)?|inf)")
+_SWAP_MARKS = bytes.maketrans(b".,", b",.")
 CURRENCY = "$€£¥₹₩₽"
 _SPACERS = " \u00a0\u202f\u2009'’"
 
@@ -78,9 +79,10 @@ class NumberFormat:
         if self.unit == "%":
             return None
         if self.decimal == ",":
-            if pc.any(pc.match_substring(text, ".")).as_py():
-                return None
-            text = pc.replace_substring(text, ",", ".")
+            # With the two marks swapped, a stray point fails the cast as a comma would.
+            *index, characters = text.buffers()
+            swapped = pa.py_buffer(bytes(characters or b"").translate(_SWAP_MARKS))
+            text = pa.Array.from_buffers(text.type, len(text), [*index, swapped], offset=text.offset)
         return plain_numbers(text)
 
     def _parse_dressed(self, text: pa.Array) -> np.ndarray:

@@ -99,7 +99,7 @@ def _first_values(
     positions = [*needed, *others]
     size = max(50, min(_SAMPLE, 200 * _SAMPLE // len(positions)))
     samples = dict.fromkeys(positions, pa.array([], pa.string()))
-    for chunk in table.chunks(positions):
+    for chunk in table.chunks_on_demand(positions):
         observed = pa.array(~np.any(list(chunk.asides.values()), 0)) if chunk.asides else None
         for j, cells in zip(positions, chunk.columns, strict=True):
             held = samples[j]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -42,6 +43,16 @@ class Table:
         return [note for part in self.parts for note in part.notes]
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+        """A thread reads each chunk while the caller works on the one before."""
+        source = self.chunks_on_demand(positions)
+        with ThreadPoolExecutor(1) as reader:
+            chunk = next(source, None)
+            while chunk is not None:
+                following = reader.submit(next, source, None)
+                yield chunk
+                chunk = following.result()
+
+    def chunks_on_demand(self, positions: Sequence[int]) -> Iterator[Chunk]:
         for part in self.parts:
             own = positions
             if part.header.names != self.header.names:
