@@ -122,21 +122,19 @@ class _Suites:
     def discover(
         cls, base: Side, head: Side, patterns: Sequence[str], deadline: float
     ) -> "_Suites":
-        def selected(side: Side, owner: Side) -> Catalogue:
-            found = Runner(side, owner, deadline).discover()
-            names = [name for name in found.benchmarks if not patterns or matches(patterns, name)]
-            return replace(found, benchmarks={name: found.benchmarks[name] for name in names})
-
+        runners = [Runner(*pair, deadline) for pair in ((base, head), (head, head), (base, base))]
         try:
             with ThreadPoolExecutor() as pool:
-                suites = cls(*pool.map(selected, (base, head, base), (head, head, base)))
+                on_base, on_head, former = pool.map(Runner.discover, runners)
         except OutOfTime:
             raise ValueError("the budget ended before any benchmark ran: raise --budget") from None
-        errors = suites.on_head.errors
-        if errors and not (suites.on_head.benchmarks and suites._lost()):
-            raise ValueError(f"the benchmarks cannot be imported on {head}:\n{errors.strip()}")
-        if not suites.on_head.benchmarks:
-            raise ValueError(f"no benchmark of {head} matches {' or '.join(patterns) or 'at all'}")
+        # If BASE's build imports what HEAD's cannot, the benchmarks that were lost are known.
+        if on_head.errors and (on_base.errors or not on_head.benchmarks):
+            raise ValueError(f"the benchmarks cannot be imported on {head}:\n{on_head.errors}")
+        suites = cls(*(_select(found, patterns) for found in (on_base, on_head, former)))
+        if not (suites.on_head.benchmarks or suites._lost()):
+            which = f" that matches {' or '.join(patterns)}" if patterns else ""
+            raise ValueError(f"{head} has no benchmark{which}")
         return suites
 
     def trials(self, policy: Policy) -> list[Trial]:
@@ -162,6 +160,11 @@ class _Suites:
         """Benchmarks in modules that BASE's build imports and HEAD's does not."""
         missing = self.on_base.benchmarks.keys() - self.on_head.benchmarks.keys()
         return missing if self.on_head.errors else set()
+
+
+def _select(catalogue: Catalogue, patterns: Sequence[str]) -> Catalogue:
+    names = [name for name in catalogue.benchmarks if not patterns or matches(patterns, name)]
+    return replace(catalogue, benchmarks={name: catalogue.benchmarks[name] for name in names})
 
 
 def _conclude(trial: Trial, former: Catalogue, runner: Runner) -> Comparison:
