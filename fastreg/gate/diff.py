@@ -1,0 +1,115 @@
+"""`diff`: verdicts from two stored results, which were not measured side by side."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy.special import ndtri
+
+from fastreg.gate.stored import Stored, Value, read_stored
+from fastreg.gate.verdicts import (
+    FALSE_ALARMS,
+    Comparison,
+    Outcome,
+    Policy,
+    Verdict,
+    check_patterns,
+    estimated,
+    log_ratio,
+    matches,
+)
+
+_CAVEAT = (
+    "These results are unpaired. They cannot tell a change of the code from a change in the "
+    "machine's load or state between the two runs, and the intervals are a guide with no "
+    "guaranteed confidence. Confirm a verdict with `fastreg check`."
+)
+_UNRECORDED_NOISE = {"seconds": 0.1, "bytes": 0.005}  # of the log of a value with no spread
+_FEWEST_FOR_DRIFT = 10
+
+
+def diff(old_path: Path, new_path: Path, policy: Policy, bench: Sequence[str] = ()) -> Outcome:
+    check_patterns(bench)
+    old, new = read_stored(old_path), read_stored(new_path)
+    if old.tool != new.tool:
+        raise ValueError(f"cannot compare results of {old.tool} with results of {new.tool}")
+    names = [name for name in old.values | new.values if not bench or matches(bench, name)]
+    if not names:
+        raise ValueError(f"no stored benchmark matches {' or '.join(bench) or 'anything'}")
+    quantile = -float(ndtri(FALSE_ALARMS / (2 * len(names))))
+    drift = _drift(old, new)
+    comparisons = [
+        _compare(name, old.values.get(name), new.values.get(name), policy, quantile, drift)
+        for name in names
+    ]
+    notes = [f"Ratios are new / old, and the threshold is {policy.threshold * 100:g}%.", _CAVEAT]
+    if changed := _differences(old.software, new.software):
+        notes.insert(0, f"The software differs: {changed}.")
+    refusal = ""
+    if changed := _differences(old.conditions, new.conditions):
+        refusal = "the results come from different machines or settings"
+        notes.insert(0, f"The machines or settings differ: {changed}.")
+        comparisons = [_withheld(each) for each in comparisons]
+    return Outcome(old.label, new.label, policy, policy.review(comparisons), notes, refusal)
+
+
+def _compare(
+    name: str, old: Value | None, new: Value | None, policy: Policy, quantile: float, drift: float
+) -> Comparison:
+    if new is None:
+        return Comparison(name, Verdict.REMOVED, note="not run, skipped, or failed unrecorded")
+    if new.median is None:
+        verdict = Verdict.FAILED if old and old.median is not None else Verdict.BROKEN
+        return Comparison(name, verdict, note=new.failure)
+    if old is None or old.median is None:
+        return Comparison(name, Verdict.NEW, new.unit, head=new.median)
+    known = Comparison(name, Verdict.UNDECIDED, new.unit, old.median, new.median)
+    if old.version != new.version:
+        return replace(known, note="the benchmark's own code changed")
+    change = log_ratio(old.median, new.median)
+    half = quantile * math.hypot(_noise(old), _noise(new), drift * (new.unit == "seconds"))
+    return estimated(known, policy, change, change - half, change + half)
+
+
+def _noise(value: Value) -> float:
+    """Half the interquartile range of the logs, however many samples: a run is one witness."""
+    if value.quartiles and 0 < value.quartiles[0] < value.quartiles[1]:
+        return log_ratio(*value.quartiles) / 2
+    return _UNRECORDED_NOISE.get(value.unit, 0.0)
+
+
+def _drift(old: Stored, new: Stored) -> float:
+    """How far timings scatter between the runs, judged by the scatter of the suite's own ratios.
+
+    Rousseeuw and Croux's Qn, from the closest quarter of all pairs, is not misled if half of the
+    benchmarks really changed.
+    """
+    pairs = [(old.values[name], new.values[name]) for name in old.values.keys() & new.values.keys()]
+    changes = np.sort(
+        [
+            log_ratio(a.median, b.median)
+            for a, b in pairs
+            if a.median and b.median and a.unit == "seconds"
+        ]
+    )
+    if len(changes) < _FEWEST_FOR_DRIFT:
+        return 0.0
+    changes = changes[:: len(changes) // 1000 + 1]
+    first, second = np.triu_indices(len(changes), 1)
+    return 2.22 * float(np.quantile(changes[second] - changes[first], 0.25))
+
+
+def _differences(old: dict[str, str], new: dict[str, str]) -> str:
+    shared = sorted(old.keys() & new.keys())
+    return "; ".join(
+        f"{key} {old[key]} against {new[key]}" for key in shared if old[key] != new[key]
+    )
+
+
+def _withheld(comparison: Comparison) -> Comparison:
+    """The figures stay, without a verdict."""
+    if comparison.interval is None and comparison.verdict is not Verdict.FAILED:
+        return comparison
+    return replace(comparison, verdict=Verdict.UNDECIDED, interval=None)
