@@ -15,3 +15,11 @@ def seconds(value: float) -> str:
 def size(value: float) -> str:
     """A number of bytes, as in 80.0 MB."""
     return decimal(int(value))
+
+
+def scientific(value: float) -> str:
+    """Three digits at most: 263 and 1,000 in full, 1e6 and 2.5e-10 with an exponent."""
+    if value == 0 or 1e-2 <= abs(value) < 1e5:
+        return f"{float(f'{value:.3g}'):,g}"
+    digits, _, exponent = f"{value:.2e}".partition("e")
+    return f"{float(digits):g}e{int(exponent)}" if exponent else digits
