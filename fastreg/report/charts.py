@@ -247,7 +247,8 @@ def _line(line: Line, rows: pd.DataFrame, plane: _Plane) -> list[Spec]:
 def _points(rows: pd.DataFrame, plane: _Plane, hollow: bool) -> Spec:
     encoding = plane.at(x="x", y="y") | plane.painted(rows, "color", "shape")
     crowd = len(rows) > 300
-    style: Spec = {"filled": not hollow, "size": 14 if crowd else 70 if hollow else 48}
+    style: Spec = {"filled": not hollow, "size": 14 if crowd else 48}
+    style |= {"size": 110, "strokeWidth": 1.2} if hollow else {}  # it can ring a filled one
     if Cells in plane.kinds:
         style |= {"filled": True, "color": "white", "stroke": _INK, "strokeWidth": 1.5, "size": 80}
         style |= {"shape": "diamond"} if hollow else {}

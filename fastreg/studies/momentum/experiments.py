@@ -1,0 +1,128 @@
+"""The experiments, each of which yields the rows of one task."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+import fastreg
+from fastreg.data import synthetic
+from fastreg.measure.objective import Centred
+from fastreg.measure.scoring import Scorer, Trace
+from fastreg.studies.momentum import MomentumSettings
+from fastreg.studies.momentum.counting import (
+    WATCHED,
+    Method,
+    Subject,
+    add_times,
+    count,
+    counts_of,
+    one_thread,
+)
+from fastreg.studies.momentum.findings import ADAPTIVE, BEST_GD, CG, FIXED, GD, NESTEROV, POLYAK
+from fastreg.studies.momentum.spectrum import polyak, stability_limit
+
+Rows = Iterator[dict[str, Any]]
+
+# The search for the best pair: 1 - β as a multiple of Polyak's, the step as a share of its limit.
+_FRICTIONS = (0.25, 0.5, 0.7, 0.85, 1, 1.2, 1.5, 2, 4)
+_REACHES = (0.8, 0.95, 0.99)
+_CURVE_POINTS = 150
+
+
+def rivals(subject: Subject) -> list[Method]:
+    """Four methods that are told the spectrum, and three that are told nothing."""
+    kappa = subject.spectrum.kappa
+    return [
+        subject.heavy_ball(GD, 0, 1),
+        subject.heavy_ball(BEST_GD, 0, 2 * kappa / (kappa + 1)),
+        subject.heavy_ball(FIXED, 0.9, 1),
+        subject.heavy_ball(POLYAK, *polyak(kappa)),
+        Method(NESTEROV, fastreg.Nesterov(precompute=False)),
+        Method(ADAPTIVE, fastreg.AdaptiveMomentum(precompute=False)),
+        Method(CG, fastreg.ConjugateGradient(precompute=False)),
+    ]
+
+
+def solvers(subject: Subject, settings: MomentumSettings) -> Rows:
+    """Every method to every ε."""
+    return _timed(subject, rivals(subject), settings)
+
+
+def grid(
+    subject: Subject, settings: MomentumSettings, betas: Sequence[float], steps: Sequence[float]
+) -> Rows:
+    """Momentum at each pair of β and step."""
+    pairs = product(betas, steps)
+    return _timed(subject, [subject.heavy_ball("Momentum", *pair) for pair in pairs], settings)
+
+
+def tuning(subject: Subject, settings: MomentumSettings) -> Rows:
+    """A grid about Polyak's pair. A run is stopped once it cannot beat the best before it."""
+    beta, step = polyak(subject.spectrum.kappa)
+    nearest_first = sorted(_FRICTIONS, key=lambda friction: abs(np.log(friction)))
+    betas = dict.fromkeys(max(0.0, 1 - friction * (1 - beta)) for friction in nearest_first)
+    pairs = [(beta, step), *((b, reach * stability_limit(b)) for b in betas for reach in _REACHES)]
+    best, epsilon = settings.max_iter, min(settings.epsilons)
+    with one_thread():
+        for pair in pairs:
+            method = subject.heavy_ball("Momentum", *pair)
+            (row,) = counts_of(method, subject.trace(method, best, epsilon), [epsilon])
+            best = row.first or best
+            yield subject.columns | vars(row)
+
+
+def curves(subject: Subject, settings: MomentumSettings) -> Rows:
+    """The error at evenly spaced iterations, over a few times what Polyak's pair needs."""
+    length = min(settings.max_iter, int(35 * subject.spectrum.kappa**0.5))
+    stride = -(-length // _CURVE_POINTS)
+    with one_thread():
+        for method in [*rivals(subject), subject.heavy_ball("Momentum, β = 0.99", 0.99, 1)]:
+            errors = subject.trace(method, length, 1e-16).epsilons
+            for k in range(0, len(errors), stride):
+                if errors[k] > 1e-16:
+                    yield subject.columns | {"solver": method.name, "iteration": k, "error": errors[k]}
+
+
+def stopping(subject: Subject, settings: MomentumSettings) -> Rows:
+    """The true error where the loss first changes by under ε times the initial excess loss."""
+    for beta, epsilon in product((0, 0.9, 0.99, 0.999), settings.epsilons):
+        threshold = epsilon * subject.scorer.initial_excess
+        solver = subject.heavy_ball("", beta, 1).solver
+        solver = replace(solver, stop="loss_change", tol=threshold, max_iter=settings.max_iter)
+        solution = fastreg.solve(subject.problem, solver)
+        yield subject.columns | {
+            **{"solver": "Momentum", "beta": beta, "step": 1, "epsilon": epsilon},
+            "status": "stopped" if solution.n_iter < settings.max_iter else "censored",
+            "iteration": solution.n_iter,
+            "error": subject.scorer.epsilon(solution.coef),
+        }
+
+
+def size(n: int, d: int, settings: MomentumSettings) -> Rows:
+    """Momentum at step 1/L on one shape, at the fixed κ."""
+    with one_thread():
+        X, y = synthetic.conditioned(n, d, settings.kappa, seed=settings.seed)
+    return grid(Subject("synthetic", X, y), settings, settings.size_betas, [1.0])
+
+
+def sweeps(n: int, d: int, correlation: float, settings: MomentumSettings) -> Rows:
+    """Coordinate descent on one lasso problem, at each penalty."""
+    X, y = synthetic.gaussian(n, d, correlation=correlation, support=d // 4 + 1, seed=settings.seed)
+    solver = fastreg.CoordinateDescent(tol=0, max_iter=settings.max_iter)
+    columns = {"problem": "lasso", "n": n, "d": d, "correlation": correlation}
+    with one_thread():
+        largest = Centred(X, y).l1_max
+        for penalty in settings.penalties:
+            trace = Trace(Scorer(X, y, penalty * largest), WATCHED * min(settings.epsilons))
+            fastreg.solve(fastreg.Problem(X, y, l1=penalty * largest), solver, callback=trace)
+            for row in counts_of(Method("Coordinate descent", solver), trace, settings.epsilons):
+                yield columns | {"penalty": penalty} | vars(row)
+
+
+def _timed(subject: Subject, methods: list[Method], settings: MomentumSettings) -> Rows:
+    found = count(subject, methods, settings)
+    add_times(subject, found, settings.repeats, settings.timing, settings.seed)
+    return (subject.columns | vars(row) for _, row in found)
