@@ -46,7 +46,10 @@ def _nist(rows: pd.DataFrame) -> list[Block]:
         "an error.",
     )
     formats = dict.fromkeys(rows.solver, "{:.1f}")
-    return [chart, Table("NIST's sets, to a tenth of a digit", digits, formats=formats, folded=True)]
+    return [
+        chart,
+        Table("NIST's sets, to a tenth of a digit", digits, formats=formats, folded=True),
+    ]
 
 
 def _conditioning(result: Result) -> list[Block]:
@@ -86,4 +89,6 @@ def _losses(result: Result) -> list[Block]:
     headers |= {"digits": "Best peer", "solver": "Which"}
     rows = pd.DataFrame(result.findings["losses"], columns=list(headers)).rename(columns=headers)
     title = "Where a peer has over half a digit more"
-    return [Table(title, rows, formats={"κ": scientific}, folded=len(rows) > 8)] if len(rows) else []
+    return (
+        [Table(title, rows, formats={"κ": scientific}, folded=len(rows) > 8)] if len(rows) else []
+    )

@@ -66,7 +66,9 @@ def _of(table: pd.DataFrame, experiment: str) -> pd.DataFrame:
     return table[table.experiment == experiment]
 
 
-def _solvers(rows: pd.DataFrame, curves: pd.DataFrame, found: dict[str, Any], to: str) -> list[Block]:
+def _solvers(
+    rows: pd.DataFrame, curves: pd.DataFrame, found: dict[str, Any], to: str
+) -> list[Block]:
     drawn = rows[rows.origin == "synthetic"]
     guess = drawn.assign(first=drawn.predicted).dropna(subset="first")
     spread = Band(drawn, "seconds_low", "seconds_high")
@@ -80,7 +82,9 @@ def _solvers(rows: pd.DataFrame, curves: pd.DataFrame, found: dict[str, Any], to
             tooltip=[Axis("settled", "Settled from"), Axis("passes", "Passes over X")],
         ),
         _exponents("Growth with κ", found["growth"]),
-        Chart(f"Time {to} against κ", _KAPPA, _TIME, [spread, Line(drawn)], _SOLVER, caption=_UNTIMED),
+        Chart(
+            f"Time {to} against κ", _KAPPA, _TIME, [spread, Line(drawn)], _SOLVER, caption=_UNTIMED
+        ),
         Chart(
             "The error along the way",
             *(Axis("iteration", "Iteration"), Axis("error", "ε", log=True)),
@@ -152,7 +156,11 @@ def _adaptive(best: pd.DataFrame) -> list[Block]:
     theory = best.assign(friction=1 - best.polyak_beta, which="Polyak's")
     measured = best.assign(friction=1 - best.beta, which="Best measured")
     headers = {"problem": "Problem", "polyak_beta": "Polyak's β", "beta": "Best β"}
-    headers |= {"step": "Its step (1/L)", "first": "Its passes", "adaptive_passes": "Adaptive's passes"}
+    headers |= {
+        "step": "Its step (1/L)",
+        "first": "Its passes",
+        "adaptive_passes": "Adaptive's passes",
+    }
     frame = best[[*headers, "adaptive_ratio"]].rename(columns=headers | {"adaptive_ratio": "Ratio"})
     return [
         Chart(
@@ -186,7 +194,10 @@ def _sizes(rows: pd.DataFrame, lasso: pd.DataFrame, found: dict[str, Any], to: s
         _exponents("Growth with N and D at fixed κ", found["size"]),
         Chart(
             f"Lasso: sweeps of coordinate descent {to}",
-            *(Axis("correlation", "Correlation r of neighbours"), Axis("first", "Sweeps", log=True)),
+            *(
+                Axis("correlation", "Correlation r of neighbours"),
+                Axis("first", "Sweeps", log=True),
+            ),
             *([Line(tallest)], d, "panel"),
             caption="At the largest N. The fit below uses every N.",
             tooltip=[n],

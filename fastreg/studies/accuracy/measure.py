@@ -42,7 +42,9 @@ def measure(settings: AccuracySettings, recorder: Recorder) -> None:
         for name, problem in bundled.nist().items()
     ]
     families = "common units", "mixed units"
-    for family, n, kappa, draw in product(families, settings.n, settings.kappas, range(settings.draws)):
+    for family, n, kappa, draw in product(
+        families, settings.n, settings.kappas, range(settings.draws)
+    ):
         case = Case("synthetic", family, n, settings.d, kappa, draw)
         rows = partial(_drawn, case, settings.seed, solvers)
         key = f"{family}, N = {n}, κ = {kappa:.10g}, draw {draw}"
@@ -65,7 +67,9 @@ def _drawn(case: Case, seed: int, solvers: dict[str, Fit]) -> Iterator[dict]:
         X = (X + 1) * np.geomspace(1e-4, 1e4, case.d)
     true = _exact(X, y, True)
     for solver, fit in solvers.items():
-        yield vars(case) | {"solver": solver} | _scored(partial(fit, X.copy(), y.copy(), True), true)
+        yield (
+            vars(case) | {"solver": solver} | _scored(partial(fit, X.copy(), y.copy(), True), true)
+        )
 
 
 def _exact(X: np.ndarray, y: np.ndarray, fit_intercept: bool) -> np.ndarray:

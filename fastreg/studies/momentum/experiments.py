@@ -83,7 +83,11 @@ def curves(subject: Subject, settings: MomentumSettings) -> Rows:
             errors = subject.trace(method, length, 1e-16).epsilons
             for k in range(0, len(errors), stride):
                 if errors[k] > 1e-16:
-                    yield subject.columns | {"solver": method.name, "iteration": k, "error": errors[k]}
+                    yield subject.columns | {
+                        "solver": method.name,
+                        "iteration": k,
+                        "error": errors[k],
+                    }
 
 
 def stopping(subject: Subject, settings: MomentumSettings) -> Rows:

@@ -36,7 +36,9 @@ class Source:
 
     def task(self, name: str, experiment: Callable[..., Rows], *args: object) -> Task:
         """The task of one experiment on this problem."""
-        return _task(name, self.origin, self.name, self.shape, lambda: experiment(self.subject, *args))
+        return _task(
+            name, self.origin, self.name, self.shape, lambda: experiment(self.subject, *args)
+        )
 
 
 def measure(settings: MomentumSettings, recorder: Recorder) -> None:
@@ -70,7 +72,9 @@ def _over_shapes(settings: MomentumSettings, recorder: Recorder) -> Iterator[Tas
     for n, d in product(settings.n, settings.d):
         shape = f"{n} x {d}"
         if n > d:
-            yield _task("size", "synthetic", shape, (n, d), partial(experiments.size, n, d, settings))
+            yield _task(
+                "size", "synthetic", shape, (n, d), partial(experiments.size, n, d, settings)
+            )
         else:
             recorder.skip(f"size, {shape}", "a chosen κ needs N > D")
         for correlation in settings.correlations:

@@ -140,7 +140,9 @@ def _settling(rows: pd.DataFrame) -> Iterator[str]:
         return
     delay = runs.settled / runs["first"]
     worst = runs.loc[delay.idxmax()]
-    sentence = f"In {(delay > 1).sum():,} of {len(runs):,} momentum counts the error rose above ε again"
+    sentence = (
+        f"In {(delay > 1).sum():,} of {len(runs):,} momentum counts the error rose above ε again"
+    )
     example = (
         f": with β = {worst.beta:.3g} on {worst.problem} it first reached "
         f"{scientific(worst.epsilon)} at iteration {worst['first']:,.0f}, but stayed there only "
