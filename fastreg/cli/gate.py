@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Console
 
 from fastreg.cli.console import err, out
 from fastreg.gate.verdicts import Outcome, Policy, Verdict
@@ -43,9 +44,9 @@ Markdown = Annotated[Path | None, _option("Write Markdown for a pull request.", 
 
 
 def check(
-    base: Annotated[str, typer.Argument(metavar="BASE", help="A commit, branch or tag.")],
+    base: Annotated[str, typer.Argument(help="A commit, branch or tag.")],
     head: Annotated[
-        str | None, typer.Argument(metavar="[HEAD]", help="Another. Default: the working tree.")
+        str | None, typer.Argument(help="Another. Default: the working tree.")
     ] = None,
     bench: Bench = None,
     threshold: Threshold = "5%",  # type: ignore[assignment]
@@ -63,6 +64,9 @@ def check(
     config: Annotated[
         Path | None, _option("The asv.conf.json, if there are several.", "FILE")
     ] = None,
+    existing: Annotated[
+        bool, typer.Option("--existing", help="Use this Python's packages; build only the project.")
+    ] = False,
     json: Json = None,
     markdown: Markdown = None,
 ) -> None:
@@ -76,14 +80,16 @@ def check(
     from fastreg.gate.check import Request, check
 
     policy = Policy(threshold, strict, accept or ())
-    request = Request(base, head, bench or (), budget, base_with or (), head_with or (), config)
+    request = Request(
+        base, head, bench or (), budget, base_with or (), head_with or (), config, existing
+    )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job cleans up too
     _deliver(lambda: check(request, policy, err.print), json, markdown)
 
 
 def diff(
-    old: Annotated[Path, typer.Argument(metavar="OLD", help="A result file or folder.")],
-    new: Annotated[Path, typer.Argument(metavar="NEW", help="Another, of the same tool.")],
+    old: Annotated[Path, typer.Argument(help="A result file or folder.")],
+    new: Annotated[Path, typer.Argument(help="Another, of the same tool.")],
     bench: Bench = None,
     threshold: Threshold = "5%",  # type: ignore[assignment]
     strict: Strict = False,
@@ -113,7 +119,8 @@ def _deliver(judge: Callable[[], Outcome], json: Path | None, markdown: Path | N
     for each in outcome.benchmarks:
         if each.verdict is Verdict.FAILED and "\n" in each.output:
             err.print(f"{each.name} failed:\n{each.output}\n")
-    out.print(verdicts.terminal(outcome), width=None if out.is_terminal else 160, soft_wrap=False)
+    console = Console(width=None if out.is_terminal else 200)  # a log keeps each name on one line
+    console.print(verdicts.terminal(outcome))
     raise typer.Exit(outcome.exit_code)
 
 

@@ -4,7 +4,6 @@ import os
 import shlex
 import site
 import subprocess
-import sys
 import time
 import tomllib
 from collections.abc import Sequence
@@ -75,13 +74,12 @@ def build(side: Side, deadline: float) -> None:
     """Raise ValueError, with the end of the log, if a step fails or passes the deadline."""
     builder = _Builder(side, deadline)
     conf = side.project.conf
-    existing = str(conf.environment_type).startswith("existing")
-    python = sys.executable if existing else side.project.python
-    builder.uv("venv", "--no-project", "--python", python, str(side.prefix))
+    existing = side.project.existing
+    builder.uv("venv", "--no-project", "--python", side.project.python, str(side.prefix))
     # The worker uses asv_runner's classes, so it gets the release that fastreg runs with.
     pins = [f"asv_runner=={version('asv_runner')}", *side.overrides]
     (side.folder / "overrides.txt").write_text("\n".join(pins))
-    wanted = [*pins, "pympler", *([] if existing else _matrix_requirements(side.project))]
+    wanted = [*pins, "pympler", *side.project.requirements]
     paths = site.getsitepackages() if existing else []
 
     if conf.build_command or conf.install_command:
@@ -149,14 +147,6 @@ class _Builder:
         if codes is not None and done.returncode not in codes:
             log = "\n".join(done.stdout.decode(errors="replace").splitlines()[-25:])
             raise ValueError(f"the build of {self.side} failed in `{shlex.join(command)}`:\n{log}")
-
-
-def _matrix_requirements(project: Project) -> list[str]:
-    """asv writes a bare version for an exact one, and `pip+` before a name that conda lacks."""
-    return [
-        name.removeprefix("pip+") + (f"=={wanted}.*" if wanted[:1].isdigit() else wanted)
-        for name, wanted in project.requirements.items()
-    ]
 
 
 def _pyproject(side: Side) -> dict[str, dict]:

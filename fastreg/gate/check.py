@@ -33,6 +33,7 @@ class Request:
     base_with: Sequence[str] = ()
     head_with: Sequence[str] = ()
     config: Path | None = None
+    existing: bool = False
     folder: Path = Path()  # anywhere in the repository
 
     def __post_init__(self) -> None:
@@ -86,12 +87,12 @@ def _check_out(request: Request, scratch: Path) -> tuple[Side, Side]:
     for revision, tree in zip(revisions, trees, strict=True):
         export(root, revision, tree)
     config = _config(request, root, trees[HEAD])
-    head = read_project(trees[HEAD] / config)
+    head = read_project(trees[HEAD] / config, request.existing)
     if not (head.suite / "__init__.py").exists():
         raise ValueError(f"{config}: benchmark_dir {head.conf.benchmark_dir!r} has no __init__.py")
     # Each side is built as it asks to be, so that a change of a pinned version is measured too.
     own = trees[BASE] / config
-    base = read_project(own) if own.exists() else replace(head, folder=own.parent)
+    base = read_project(own, request.existing) if own.exists() else replace(head, folder=own.parent)
     return (
         Side(trees[BASE].parent, revisions[BASE], base, request.base_with),
         Side(trees[HEAD].parent, revisions[HEAD], head, request.head_with),

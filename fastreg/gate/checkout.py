@@ -82,5 +82,6 @@ def _git(folder: Path, *arguments: str) -> str:
     command = ["git", "-C", str(folder), *arguments]
     done = subprocess.run(command, capture_output=True, env=clean_environment())
     if done.returncode:
-        raise ValueError(f"git {arguments[0]} failed in {folder}: {os.fsdecode(done.stderr)}")
+        cause = os.fsdecode(done.stderr).strip()
+        raise ValueError(f"git {arguments[0]} failed in {folder.resolve()}: {cause}")
     return os.fsdecode(done.stdout)

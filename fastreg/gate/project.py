@@ -9,6 +9,7 @@ from asv.environment import iter_matrix
 from asv.util import UserError
 
 _NAMES = ("asv.conf.json", "asv.conf.jsonc")
+_CONDA = ("conda", "mamba", "rattler")
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,11 @@ class Project:
     conf: Config
     folder: Path  # of asv.conf.json, to which its paths are relative
     python: str
-    requirements: dict[str, str]  # name to version, "" for any
+    requirements: list[str]
     variables: dict[str, str]
+    existing: (
+        bool  # dependencies come from the running Python, as in asv's environment of that name
+    )
 
     @property
     def suite(self) -> Path:
@@ -37,7 +41,7 @@ def find_config(tree: Path, start: Path) -> Path | None:
     return nearest[0]
 
 
-def read_project(path: Path) -> Project:
+def read_project(path: Path, existing: bool) -> Project:
     """Of a matrix of environments, take the first, preferring the Python that is running."""
     try:
         conf = Config.load(str(path))
@@ -46,11 +50,18 @@ def read_project(path: Path) -> Project:
         raise ValueError(f"cannot read {path.name}: {error}") from error
     running = "{}.{}".format(*sys.version_info)
     chosen = min(matrix, key=lambda entry: entry["python", None] != running, default={})
+    variables = {name: value for (kind, name), value in chosen.items() if kind.startswith("env")}
+    if existing or conf.environment_type == "existing":
+        return Project(conf, path.parent, sys.executable, [], variables, existing=True)
     python = str(chosen.get(("python", None), running))
-    return Project(
-        conf,
-        path.parent,
-        sys.executable if python in (running, "same") else python,
-        requirements={name: value for (kind, name), value in chosen.items() if kind == "req"},
-        variables={name: value for (kind, name), value in chosen.items() if kind.startswith("env")},
-    )
+    python = sys.executable if python in (running, "same") else python
+    wanted = [_requirement(conf, key[1], value) for key, value in chosen.items() if key[0] == "req"]
+    return Project(conf, path.parent, python, wanted, variables, existing=False)
+
+
+def _requirement(conf: Config, name: str, version: str) -> str:
+    """A bare version is exact for pip and a prefix for conda. `pip+` marks a name from PyPI."""
+    if version[:1].isdigit():
+        by_conda = conf.environment_type in _CONDA and not name.startswith("pip+")
+        version = f"=={version.removesuffix('.*')}.*" if by_conda else f"=={version}"
+    return name.removeprefix("pip+") + version

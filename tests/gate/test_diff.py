@@ -1,0 +1,103 @@
+import json
+
+import numpy as np
+import pytest
+
+from fastreg.gate.diff import diff
+from fastreg.gate.verdicts import Policy
+
+
+def write_asv(folder, values, *, cpu="Z80", version="v", date=1000, env="py3"):
+    """Each time has an interquartile range of 2%."""
+    results = {
+        name: [[value], [], version, *([[0.99 * value], [1.01 * value]] if value else [])]
+        if "time" in name
+        else [[value], [], version]
+        for name, value in values.items()
+    }
+    stored = {
+        "commit_hash": f"c{date}",
+        "env_name": env,
+        "date": date,
+        "params": {"machine": "box", "cpu": cpu},
+        "result_columns": ["result", "params", "version", "stats_q_25", "stats_q_75"],
+        "results": results,
+        "version": 2,
+    }
+    (folder / "box").mkdir(parents=True, exist_ok=True)
+    (folder / "box" / f"{date}-{env}.json").write_text(json.dumps(stored))
+    return folder
+
+
+def write_pytest(path, median, iterations):
+    stats = {"median": median, "q1": 0.99 * median, "q3": 1.01 * median}
+    entry = {"fullname": "fit", "stats": stats, "extra_info": {"iterations": iterations}}
+    stored = {"machine_info": {"node": "box"}, "datetime": "2025-01-01", "benchmarks": [entry]}
+    path.write_text(json.dumps(stored))
+    return path
+
+
+def verdicts(outcome):
+    return {each.name: each.verdict for each in outcome.benchmarks}
+
+
+def test_asv_results(tmp_path):
+    old = {"time_a": 1, "time_b": 1, "time_c": 1, "time_d": 1, "time_e": 1, "track_n": 10}
+    new = {"time_a": 1.2, "time_b": 0.5, "time_c": 1, "time_d": None, "time_f": 1, "track_n": 11}
+    outcome = diff(write_asv(tmp_path / "old", old), write_asv(tmp_path / "new", new), Policy())
+    assert verdicts(outcome) == {
+        "time_a": "slower",
+        "time_b": "faster",
+        "time_c": "same",
+        "time_d": "failed",
+        "time_e": "removed",
+        "time_f": "new",
+        "track_n": "slower",
+    }
+    assert outcome.exit_code == 1
+    assert "unpaired" in outcome.notes[-1]
+
+
+def test_pytest_benchmark_results_with_their_iterations(tmp_path):
+    old, new = write_pytest(tmp_path / "a.json", 1, 20), write_pytest(tmp_path / "b.json", 1, 30)
+    assert verdicts(diff(old, new, Policy())) == {"fit": "same", "fit iterations": "slower"}
+
+
+def test_another_machine_is_no_regression(tmp_path):
+    old = write_asv(tmp_path / "old", {"time_a": 1, "time_b": 1})
+    new = write_asv(tmp_path / "new", {"time_a": 3, "time_b": None}, cpu="6502")
+    outcome = diff(old, new, Policy(strict=True))
+    assert (outcome.exit_code, set(verdicts(outcome).values())) == (2, {"undecided"})
+    assert "Z80 against 6502" in outcome.notes[0]
+
+
+def test_a_rewritten_benchmark_is_not_compared(tmp_path):
+    old = write_asv(tmp_path / "old", {"time_a": 1})
+    new = write_asv(tmp_path / "new", {"time_a": 3}, version="w")
+    assert verdicts(diff(old, new, Policy())) == {"time_a": "undecided"}
+
+
+def test_scatter_between_runs_is_learnt_from_the_suite(tmp_path, rng):
+    """Within a run each time is steady, yet between runs it moves by 10%. Half really tripled."""
+    names = [f"time_{i:02}" for i in range(60)]
+    changes = np.exp(rng.normal(0, 0.07, 60)) * np.repeat([1, 3], 30)
+    old = write_asv(tmp_path / "old", dict.fromkeys(names, 1.0))
+    new = write_asv(tmp_path / "new", dict(zip(names, changes, strict=True)))
+    found = verdicts(diff(old, new, Policy()))
+    assert [name for name in names if found[name] == "slower"] == names[30:]
+
+
+def test_a_folder_stands_for_its_latest_run_unless_it_mixes_environments(tmp_path):
+    old = write_asv(tmp_path / "old", {"time_a": 1})
+    write_asv(tmp_path / "new", {"time_a": 1}, date=1000)
+    new = write_asv(tmp_path / "new", {"time_a": 2}, date=2000)
+    assert verdicts(diff(old, new, Policy())) == {"time_a": "slower"}
+    write_asv(new, {"time_a": 1}, env="py4")
+    with pytest.raises(ValueError, match="mixes results"):
+        diff(old, new, Policy())
+
+
+def test_results_of_two_tools_are_refused(tmp_path):
+    old, new = write_asv(tmp_path / "old", {"time_a": 1}), write_pytest(tmp_path / "b.json", 1, 1)
+    with pytest.raises(ValueError, match="asv with results of pytest-benchmark"):
+        diff(old, new, Policy())
