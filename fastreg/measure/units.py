@@ -19,7 +19,7 @@ def size(value: float) -> str:
 
 def scientific(value: float) -> str:
     """Three digits at most: 263 and 1,000 in full, 1e6 and 2.5e-10 with an exponent."""
-    if value == 0 or 1e-2 <= abs(value) < 1e5:
+    if value == 0 or 1e-2 <= abs(value) < 99_950:
         return f"{float(f'{value:.3g}'):,g}"
     digits, _, exponent = f"{value:.2e}".partition("e")
     return f"{float(digits):g}e{int(exponent)}" if exponent else digits

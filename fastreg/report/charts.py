@@ -85,10 +85,11 @@ def _rows(chart: Chart, layer: Layer) -> pd.DataFrame:
     if isinstance(layer, Rule):
         return pd.DataFrame([{"x": layer.x} if layer.y is None else {"y": layer.y}])
     frame, axes = layer.frame.reset_index(drop=True), _fields(chart)
-    if isinstance(layer, Band | Whiskers):
+    # A marker inside an interval carries that interval too, for its tooltip.
+    if span := next((it for it in (layer, *chart.layers) if isinstance(it, Band | Whiskers)), None):
         across = chart.y.column in frame and scales.is_category(frame[chart.y.column])
         along = chart.x if across else chart.y
-        axes |= {"low": replace(along, column=layer.low), "high": replace(along, column=layer.high)}
+        axes |= {"low": replace(along, column=span.low), "high": replace(along, column=span.high)}
     rows = pd.DataFrame(
         {f: _values(frame[a.column], a) for f, a in axes.items() if a.column in frame}
     )
@@ -177,9 +178,10 @@ def _panel(chart: Chart, drawn: Drawn, paint: Spec) -> Spec:
     dodge = {"field": "c", "type": "nominal", "scale": {"domain": lanes}}
     offset = {f"{across}Offset": dodge} if lanes else {}
     plane = _Plane(axes["x"], axes["y"], along, paint, offset, kinds)
+    height = 240 if chart.panel else 310
     row_height = max(26 if on_cells else 22, 10 * len(lanes) + 8)
     return {
-        "height": row_height * len(plane.y["scale"]["domain"]) if listed else 250,
+        "height": row_height * len(plane.y["scale"]["domain"]) if listed else height,
         "layer": [
             {"data": {"values": rows}, "layer": _marks(it, rows, plane)} for it, rows in drawn
         ],
@@ -250,8 +252,9 @@ def _points(rows: pd.DataFrame, plane: _Plane, hollow: bool) -> Spec:
     style: Spec = {"filled": not hollow, "size": 14 if crowd else 48}
     style |= {"size": 110, "strokeWidth": 1.2} if hollow else {}  # it can ring a filled one
     if Cells in plane.kinds:
-        style |= {"filled": True, "color": "white", "stroke": _INK, "strokeWidth": 1.5, "size": 80}
-        style |= {"shape": "diamond"} if hollow else {}
+        style = {"filled": True, "color": "white", "stroke": _INK, "strokeWidth": 1.5, "size": 70}
+        if hollow:
+            style |= {"shape": "diamond", "color": "#d55e00", "stroke": "white", "size": 170}
     return _mark("point", encoding, 0.45 if crowd else 1, **style)
 
 

@@ -87,8 +87,10 @@ def _continuous(axis: Axis, values: pd.Series) -> tuple[Spec, Spec]:
     known = values.dropna().astype(float)
     extent = (known.min(), known.max()) if len(known) else (1, 1)
     low, high = map(float, extent if axis.domain is None else axis.domain)
-    if low == high:
-        low, high = (low / 2, high * 2) if axis.log else (low - 1, high + 1)
+    if axis.log and low <= high < 2 * low:  # a narrower range would blow noise up into a trend
+        low, high = (math.sqrt(low * high * factor) for factor in (0.5, 2))
+    elif low == high:
+        low, high = low - 1, high + 1
     scale = {"type": "log" if axis.log else "linear", "domain": [low, high], "nice": False}
     spelled = axis.unit in _LABELS or not axis.unit
     guide: Spec = {

@@ -28,7 +28,7 @@ function showTooltip(figure, event, row) {
     lines.push(["Interval", `${amount(row.low, unit)} to ${amount(row.high, unit)}`]);
   }
   const element = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
-  tooltip.replaceChildren(...lines.flatMap(([title, text]) => [element("dt", title), element("dd", text)]));
+  tooltip.replaceChildren(...[...new Map(lines)].flatMap(([title, text]) => [element("dt", title), element("dd", text)]));
   const above = event.clientY - tooltip.offsetHeight - 12;
   tooltip.style.left = `${Math.max(4, Math.min(event.clientX + 12, innerWidth - tooltip.offsetWidth - 20))}px`;
   tooltip.style.top = `${above > 50 ? above : event.clientY + 16}px`;
@@ -65,8 +65,10 @@ function mount(card) {
     const config = { ...figure.config, axisY: { labelLimit: 0.42 * width } };
     const hover = (_handler, event, item, value) => showTooltip(figure, event, value && item.datum);
     const autosize = { type: "fit-x", contains: "padding" };
+    const tap = (event, item) => hover(null, event, item, item?.tooltip);
     views.forEach(async (old) => (await old).finalize());
     views = panels.map((panel, k) => view(holders[k], { ...panel, width, autosize }, config, chosen, hover));
+    views.forEach(async (drawn) => (await drawn).addEventListener("click", tap));
   }
 
   buttons.forEach((button, k) => button.addEventListener("click", () => {

@@ -89,7 +89,7 @@ def _solvers(
             "The error along the way",
             *(Axis("iteration", "Iteration"), Axis("error", "ε", log=True)),
             *([Line(curves, points=False)], _SOLVER, "problem"),
-            caption="Too much momentum rings: the error falls below a level and rises above it again.",
+            caption="Too much momentum rings: the error dips below a level and comes back.",
         ),
         _counts(f"Every method {to}", rows),
     ]
@@ -131,7 +131,7 @@ def _beta_and_step(
             *(_BETA, _COUNT),
             [Line(line), Line(settled, dashed=True, points=False), Points(guess, hollow=True)],
             *(_EPSILON, "problem"),
-            caption="Solid: first at ε. Dashed: stays there. Outlines: predicted from the spectrum.",
+            caption="Solid: first at ε. Dashed: stays there. Outlines: the spectrum's prediction.",
         ),
         Chart(
             "Time over β, at step 1/L",

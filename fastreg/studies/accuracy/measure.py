@@ -47,7 +47,7 @@ def measure(settings: AccuracySettings, recorder: Recorder) -> None:
     ):
         case = Case("synthetic", family, n, settings.d, kappa, draw)
         rows = partial(_drawn, case, settings.seed, solvers)
-        key = f"{family}, N = {n}, κ = {kappa:.10g}, draw {draw}"
+        key = f"{family}, N = {n}, κ = {kappa:.15g}, draw {draw}"
         tasks.append(Task(key, rows, bytes=_BYTES_A_CELL * n * (settings.d + 2)))
     recorder.run(tasks)
 

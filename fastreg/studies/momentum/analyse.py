@@ -56,7 +56,7 @@ def _over_shape(rows: pd.DataFrame) -> list[Growth]:
 def _over_lasso(rows: pd.DataFrame) -> list[Growth]:
     """Columns correlated by r^|i - j| have κ near the square of `coupling`."""
     runs = rows.assign(coupling=(1 + rows.correlation) / (1 - rows.correlation))
-    variables = {"n": 0, "d": 0, "penalty": None, "coupling": None}
+    variables = dict.fromkeys(["n", "d", "penalty", "coupling"])
     return _laws("Coordinate descent", runs, variables) if len(runs) else []
 
 
@@ -99,7 +99,7 @@ def _best_pairs(rows: pd.DataFrame) -> pd.DataFrame:
     best["adaptive_status"] = adaptive.status.reindex(best.index)
     best["adaptive_passes"] = adaptive.passes.reindex(best.index)
     best["adaptive_ratio"] = best.adaptive_passes / best["first"]
-    return best.reset_index()
+    return best.reset_index().sort_values(["origin", "kappa"])
 
 
 def _prediction(table: pd.DataFrame) -> Prediction:

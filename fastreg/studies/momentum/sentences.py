@@ -93,12 +93,15 @@ def _harm(rows: pd.DataFrame) -> Iterator[str]:
     if counts.empty:
         return
     gain = counts[GD] / counts[FIXED]
-    sentence = (
-        f"At step 1/L, β = 0.9 needs from {1 / gain.min():.2g} times the iterations of gradient "
-        f"descent (κ = {scientific(gain.idxmin())}) to {1 / gain.max():.2g} times "
-        f"(κ = {scientific(gain.idxmax())})"
+    best, worst = (
+        f"{max(gain[kappa], 1 / gain[kappa]):.3g} times {'fewer' if gain[kappa] >= 1 else 'more'} "
+        f"at κ = {scientific(kappa)}"
+        for kappa in (gain.idxmax(), gain.idxmin())
     )
-    yield sentence + (": momentum can hurt an easy problem." if gain.min() < 1 else ".")
+    yield (
+        f"Compared with gradient descent at the same step, the iterations of β = 0.9 are at best "
+        f"{best}, and at worst {worst}."
+    )
 
 
 def _best_beta(best: pd.DataFrame) -> Iterator[str]:
@@ -111,27 +114,21 @@ def _best_beta(best: pd.DataFrame) -> Iterator[str]:
 
 
 def _size(laws: list[Growth]) -> Iterator[str]:
+    """Each variable is judged by the β on which its effect is clearest."""
     words = {
-        "supported": "does not depend on",
         "contradicted": "depends on",
         "undecided": "may depend on",
+        "supported": "hardly depends on",
     }
     clauses = []
     for variable in "nd":
-        fits = [law for law in laws if law.variable == variable and np.isfinite(law.estimate)]
-        if fits:
-            verdict = next(v for v in ("contradicted", "undecided", "supported") if _any(fits, v))
-            largest = max(fits, key=lambda law: abs(law.estimate))
+        if fits := [law for law in laws if law.variable == variable and np.isfinite(law.estimate)]:
+            law = min(fits, key=lambda f: (list(words).index(str(f.verdict)), -abs(f.estimate)))
             clauses.append(
-                f"{words[verdict]} {variable.upper()}, whose exponent is at most "
-                f"{_exponent(largest)} in size"
+                f"{words[str(law.verdict)]} {variable.upper()}, with exponent {_exponent(law)}"
             )
     if clauses:
         yield f"At fixed κ the count {', and '.join(clauses)}."
-
-
-def _any(laws: list[Growth], verdict: str) -> bool:
-    return any(law.verdict == verdict for law in laws)
 
 
 def _settling(rows: pd.DataFrame) -> Iterator[str]:
@@ -158,8 +155,9 @@ def _stopping(rows: pd.DataFrame) -> Iterator[str]:
     worst = rows.loc[excess.idxmax()]
     yield (
         f"The rule that stops when the loss changes by less than ε stopped short of ε in "
-        f"{(excess > 1).sum()} of {len(rows)} runs. At worst, asked for {scientific(worst.epsilon)} "
-        f"with β = {worst.beta:g} on {worst.problem}, it stopped at {scientific(worst.error)}."
+        f"{(excess > 1).sum()} of {len(rows)} runs. At worst, with β = {worst.beta:g} on "
+        f"{worst.problem}, it was asked for {scientific(worst.epsilon)} and stopped at "
+        f"{scientific(worst.error)}."
     )
 
 
@@ -177,8 +175,8 @@ def _prediction(findings: Findings) -> Iterator[str]:
     found = findings.prediction
     if found.counts:
         yield (
-            f"The spectrum alone predicts {found.within_one:,} of {found.counts:,} counts to within "
-            "one iteration."
+            f"The spectrum alone predicts {found.within_one:,} of {found.counts:,} counts to "
+            "within one iteration."
         )
     if found.cells:
         yield (

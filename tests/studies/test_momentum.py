@@ -1,0 +1,105 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fastreg.data import bundled, synthetic
+from fastreg.measure.scoring import Trace
+from fastreg.report.render import render
+from fastreg.studies import momentum
+from fastreg.studies.momentum import MomentumSettings, experiments, measure
+from fastreg.studies.momentum.analyse import analyse
+from fastreg.studies.momentum.counting import Method, Subject, counts_of
+from fastreg.studies.momentum.findings import BEST_GD, FIXED, GD, POLYAK
+from fastreg.studies.momentum.spectrum import Spectrum, polyak
+
+TINY = {
+    **{"betas": (0, 0.9), "steps": (1, 3), "kappas": (10, 30), "columns": 8, "timing": 0},
+    **{"n": (40,), "d": (4,), "correlations": (0.5,), "penalties": (0.1,)},
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "kappa", "beta", "counts"),
+    [
+        ("Boston", 96, 0.665, [892, 540, 205, 80]),
+        ("California", 263, 0.781, [2171, 1196, 211, 117]),
+    ],
+)
+def test_counts_match_those_of_a_plain_numpy_loop(name, kappa, beta, counts, data_file):
+    if name == "California":
+        data_file("california.csv")
+    subject = next(source for source in measure._real() if source.name == name).subject
+    rows = pd.DataFrame(experiments.solvers(subject, MomentumSettings(epsilons=1e-10, timing=0)))
+    rows = rows.set_index("solver").loc[[GD, BEST_GD, FIXED, POLYAK]]
+    assert rows["first"].tolist() == rows.predicted.tolist() == counts
+    assert rows.kappa[GD] == pytest.approx(kappa, abs=0.6)
+    assert rows.beta[POLYAK] == pytest.approx(beta, abs=6e-4)
+
+
+def test_the_prediction_matches_the_closed_form_of_gradient_descent():
+    spectrum = Spectrum(np.array([4.0, 0.004]), np.array([0.5, 0.5]))
+    exact = int(np.ceil(np.log(2e-8) / (2 * np.log(0.999))))
+    assert spectrum.first(0, 1, 1e-8, limit=exact) == exact
+    assert spectrum.first(0, 1, 1e-8, limit=exact - 1) is None
+    assert spectrum.first(0.5, 3.01, 1e-8, limit=10**6) is None
+    assert polyak(9) == (0.25, 2.25)
+
+
+def test_a_duplicate_column_leaves_kappa_finite():
+    data = bundled.boston()
+    X = synthetic.standardised(data.X)
+    assert Subject("", np.column_stack([X, X]), data.y).spectrum.kappa == pytest.approx(
+        96.5, abs=0.1
+    )
+
+
+@pytest.mark.parametrize(
+    ("errors", "expected"),
+    [
+        ([0.5, 0.01, 0.2, 0.01, 1e-9], ("converged", 2, 4)),
+        ([0.5, 0.01, 0.01], ("converged", 2, None)),
+        ([40, 30], ("censored", None, None)),
+        ([0.01, 9, np.inf], ("diverged", None, None)),
+    ],
+)
+def test_first_settled_and_status(errors, expected):
+    trace = Trace(SimpleNamespace(data=SimpleNamespace(d=1), epsilons=lambda w: 1 + w[:, 0]))
+    for error in errors:
+        trace(np.array([error - 1]))
+    (row,) = counts_of(Method("", None), trace, [0.1])
+    assert (row.status, row.first, row.settled) == expected
+
+
+def test_censored_runs_are_not_fitted_and_a_wrong_law_is_contradicted():
+    kappa = np.array([1e1, 1e2, 1e3, 1e4, 1e5])
+    table = pd.concat(
+        pd.DataFrame({"solver": name, "kappa": kappa, "first": np.append(9 * kappa[:-1], np.nan)})
+        for name in (GD, POLYAK)
+    ).assign(experiment="solvers", origin="synthetic", problem="p", epsilon=1e-10)
+    gd, best = analyse(table.reset_index(drop=True), MomentumSettings()).growth
+    assert (gd.estimate, gd.fitted, gd.censored) == (pytest.approx(1), 4, 1)
+    assert (gd.verdict, best.verdict) == ("supported", "contradicted")
+
+
+def test_a_users_table_leads_the_findings_and_any_part_of_a_run_can_be_analysed(tmp_path, rng):
+    frame = pd.DataFrame(rng.standard_normal((60, 3)), columns=["a", "b", "y"])
+    frame.loc[0, "a"] = np.nan
+    frame.to_csv(tmp_path / "mine.csv", index=False)
+    options = TINY | {"data": tmp_path / "mine.csv", "target": "y"}
+    table, findings = momentum.run("quick", out=tmp_path, **options)
+    assert findings["summary"][0].startswith("On mine.csv")
+    assert set(table.n[table.origin == "yours"]) == {59}
+    assert findings["prediction"]["within_one"] == findings["prediction"]["counts"] > 0
+    assert findings["prediction"]["on_the_right_side"] == findings["prediction"]["cells"] > 0
+    assert str(tmp_path) not in render(tmp_path).read_text(encoding="utf-8")
+    for _, part in table.groupby("experiment"):
+        analyse(part.dropna(axis=1, how="all"), MomentumSettings())
+
+
+def test_a_run_in_which_everything_is_censored_still_reports(tmp_path):
+    table, findings = momentum.run("quick", out=tmp_path, max_iter=1, epsilons=1e-10, **TINY)
+    assert table["first"][table.experiment != "sweeps"].isna().all()
+    assert all(law["estimate"] is None for law in findings["growth"])
+    assert "more than --max-iter" in render(tmp_path).read_text(encoding="utf-8")
