@@ -1,1 +1,8 @@
-"""Benchmarks and Numba solvers for linear regression."""
+"""Benchmarks and Numba solvers for linear regression.
+
+Each name loads on first use, so importing fastreg imports neither Numba nor scikit-learn.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,10 @@
+# The public names. `__init__.py` reads this list and imports each on first use.
+from .core.moments import Moments as Moments
+from .core.problem import Problem as Problem
+from .core.problem import UnsupportedProblem as UnsupportedProblem
+from .core.solution import Solution as Solution
+from .core.solution import Status as Status
+from .solvers.dispatch import solve as solve
+from .solvers.nonnegative import NonNegative as NonNegative
+from .solvers.normal import NormalEquations as NormalEquations
+from .solvers.qr import QR as QR

@@ -1,0 +1,175 @@
+"""Input checks, made once at the boundary. scikit-learn's tests look for some of these phrases."""
+
+import math
+import sys
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .layout import Matrix, by_rows, dense, read_only, row_blocks
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+class NotFinite(ValueError):
+    """X or y holds a NaN or an infinity, or numbers whose squares float64 cannot hold."""
+
+
+def is_sparse(X: Any) -> bool:
+    module = sys.modules.get("scipy.sparse")  # slow to import, and loaded if X came from it
+    return module is not None and module.issparse(X)
+
+
+def column_names(X: Any) -> Sequence[Any] | None:
+    return getattr(X, "columns", None)
+
+
+def as_matrix(X: Any) -> Matrix:
+    """X as a `Matrix`, copied only if its type demands it. Finiteness is left to the first pass."""
+    matrix = _as_sparse(X) if type(X) is not np.ndarray and is_sparse(X) else _as_floats(X, "X")
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"X must be 2-D, a row a sample, but has shape {matrix.shape}. "
+            "Reshape your data: X.reshape(-1, 1) is a single feature."
+        )
+    if 0 in matrix.shape:
+        missing = "feature(s)" if matrix.shape[0] else "sample(s) (no rows)"
+        raise ValueError(
+            f"X has 0 {missing} (shape={matrix.shape}) while a minimum of 1 is required."
+        )
+    return matrix
+
+
+def as_targets(y: Any, shape: tuple[int, int]) -> np.ndarray:
+    """y as a 1-D or 2-D float array with a row for each row of an X of this shape."""
+    if y is None:
+        raise ValueError("a fit requires y to be passed, but the target y is None")
+    targets = _as_floats(y.toarray() if is_sparse(y) else y, "y")
+    if targets.ndim not in (1, 2) or len(targets) != shape[0] or not targets.size:
+        raise ValueError(
+            f"X has shape {shape} and y has shape {targets.shape}: inconsistent numbers of "
+            f"samples or targets; y must be ({shape[0]},) or ({shape[0]}, k)"
+        )
+    return targets
+
+
+def as_weights(weights: Any, n: int, *, allow_all_zero: bool = False) -> np.ndarray | None:
+    """Sample weights as n contiguous float64, or None."""
+    if weights is None:
+        return None
+    array = _as_floats(weights, "sample_weight")
+    if array.shape not in ((), (n,)):
+        raise ValueError(f"sample_weight has shape {array.shape}, expected ({n},)")
+    array = np.ascontiguousarray(np.broadcast_to(array, n), dtype=np.float64)
+    largest = array.max()
+    if not (array.min() >= 0 and largest < np.inf):
+        row = np.flatnonzero(~((array >= 0) & (array < np.inf)))[0]
+        raise ValueError(
+            f"sample_weight must be finite and not negative, but row {row} holds {array[row]}"
+        )
+    if largest == 0 and not allow_all_zero:
+        raise ValueError("sample_weight is all zero: at least one weight must be non-zero")
+    return read_only(array)
+
+
+def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> float:
+    """A finite real option within [low, high]."""
+    if not (isinstance(value, float | Real) and low <= value <= high and math.isfinite(value)):
+        bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise ValueError(f"{name} must be a finite number, {bounds}; got {value!r}")
+    return float(value)
+
+
+def check_count(name: str, value: Any, low: int = 1) -> int:
+    if not (isinstance(value, int | Integral) and int(value) >= low):
+        raise ValueError(f"{name} must be a whole number, at least {low}; got {value!r}")
+    return int(value)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}")
+    return bool(value)
+
+
+def check_finite(X: Matrix, name: str = "X", names: Sequence[Any] | None = None) -> None:
+    """Name the first NaN or infinity. This reads X: call it once a pass has met one."""
+    if not isinstance(X, np.ndarray) and np.isfinite(X.data).all():
+        return
+    table = by_rows(X if X.ndim == 2 else X[:, None])
+    for rows in row_blocks(slice(0, table.shape[0]), table.shape[1], at_least=1):
+        block = dense(table[rows])
+        for i, j in np.argwhere(~np.isfinite(block))[:1]:
+            what = "NaN" if np.isnan(block[i, j]) else "infinity"
+            raise NotFinite(f"{name} contains {what} {_place(rows.start + i, j, names)}")
+
+
+def refuse_values(X: Matrix, y: np.ndarray, names: Sequence[Any] | None = None) -> NoReturn:
+    """Say why the squares of these data did not sum to a usable number."""
+    check_finite(X, "X", names)
+    check_finite(y, "y")
+    raise NotFinite(
+        "X or y has a column of numbers too large (above 1e150) or too small (below 1e-140) "
+        "to square in float64: rescale it"
+    )
+
+
+def _place(row: int, column: int, names: Sequence[Any] | None) -> str:
+    label = column if names is None else repr(names[column])
+    return f"in column {label}, row {row} (counting from 0)"
+
+
+def _as_sparse(X: Any) -> Matrix:
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported: X must be real")
+    matrix = (X if X.format in ("csr", "csc") else X.tocsr()).astype(np.float64, copy=False)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def _as_floats(values: Any, name: str) -> np.ndarray:
+    array = values if type(values) is np.ndarray else _as_array(values, name)
+    if array.dtype not in _FLOATS:
+        if array.dtype.kind == "c":
+            raise ValueError(f"Complex data not supported: {name} must be real")
+        if array.dtype.kind in "mM":
+            raise ValueError(f"{name} holds dates or durations: convert them to numbers")
+        if array.dtype.kind in "biuf":
+            return array.astype(np.float64)
+        return _parse(array, name, column_names(values))
+    flags = array.flags
+    usable = flags.aligned and (flags.forc or all(stride > 0 for stride in array.strides))
+    return array if usable else array.copy()
+
+
+def _as_array(values: Any, name: str) -> np.ndarray:
+    if hasattr(values, "iloc"):
+        # pandas turns a mix of numbers, booleans and nullable types into objects, slowly.
+        mixed = values.ndim == 2 and values.iloc[:0].to_numpy().dtype == object
+        if mixed and all(dtype.kind in "biuf" for dtype in values.dtypes):
+            return values.to_numpy(dtype=np.float64, na_value=np.nan)
+        return values.to_numpy()
+    if hasattr(values, "mask") and hasattr(values, "filled"):
+        return np.asarray(values.astype(np.float64).filled(np.nan))
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"the rows of {name} differ in length: {error}") from None
+
+
+def _parse(array: np.ndarray, name: str, names: Sequence[Any] | None) -> np.ndarray:
+    try:
+        return array.astype(np.float64)
+    except (TypeError, ValueError):
+        for (row, column), cell in np.ndenumerate(array.reshape(len(array), -1)):
+            try:
+                float(cell)
+            except (TypeError, ValueError) as error:
+                kind = TypeError if isinstance(cell, dict | list | set | tuple) else ValueError
+                place = _place(row, column, names)
+                raise kind(f"{name} holds {cell!r}, not a number, {place}: {error}") from None
+        raise

@@ -1,0 +1,60 @@
+"""Arrays in the form that kernels take them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ..kernels.gram import Flat
+
+# A float32 or float64 array with positive strides, or a SciPy CSR or CSC matrix.
+Matrix = Any
+
+_BLOCK_ELEMENTS = 1 << 17
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view that cannot be written. Numba compiles once per writability, so kernels get these."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+UNWEIGHTED = read_only(np.empty(0))
+
+
+def flat(matrix: np.ndarray) -> Flat:
+    """(values, row step, column step): entry (i, j) is values[i * row step + j * column step]."""
+    n, d = matrix.shape
+    flags = matrix.flags
+    if flags.forc:
+        values = matrix.ravel("K")
+        values.setflags(write=False)
+        return (values, 1, n) if flags.f_contiguous else (values, d, 1)
+    row, column = (stride // matrix.itemsize for stride in matrix.strides)
+    span = (n - 1) * row + (d - 1) * column + 1
+    return as_strided(matrix, (span,), (matrix.itemsize,), writeable=False), row, column
+
+
+def aligned_zeros(size: int) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    spare = np.zeros(size + 7)
+    start = -spare.__array_interface__["data"][0] // 8 % 8
+    return spare[start : start + size]
+
+
+def row_blocks(rows: slice, d: int, at_least: int = 128) -> Iterator[slice]:
+    """Cut a range of rows into blocks whose dense copy fits in a core's cache."""
+    height = max(at_least, _BLOCK_ELEMENTS // d)
+    for top in range(rows.start, rows.stop, height):
+        yield slice(top, min(top + height, rows.stop))
+
+
+def by_rows(X: Matrix) -> Matrix:
+    """X in a form from which rows are cheap to take."""
+    return X if isinstance(X, np.ndarray) else X.tocsr()
+
+
+def dense(block: Matrix) -> np.ndarray:
+    return block if isinstance(block, np.ndarray) else block.toarray()

@@ -1,0 +1,80 @@
+"""Cross-products of [X, Y, 1] about a shift: the pass over the data that `Moments` are made from."""
+
+import math
+
+import numpy as np
+
+from ..kernels.gram import PANEL, add_products, sample_means
+from ..kernels.simd import LANES
+from . import threads
+from .layout import UNWEIGHTED, Matrix, aligned_zeros, flat, row_blocks
+
+_FLOPS_PER_READ = 16
+_FLOPS_PER_CALL = 2e10  # a fraction of a second, so that Ctrl-C is heard
+
+
+def guess_means(X: Matrix, Y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """A shift near the means of [X, Y]. Sparse columns are shifted only if they are mostly full."""
+    n, d = X.shape
+    shift = np.zeros(d + Y.shape[1])
+    given = UNWEIGHTED if weights is None else weights
+    if isinstance(X, np.ndarray):
+        sample_means(flat(X), n, given, shift[:d])
+    else:
+        present = np.ones(n) if weights is None else weights
+        full = (X != 0).T @ present > present.sum() / 2
+        shift[:d][full] = X[[present.argmax()]].toarray()[0, full]
+    sample_means(flat(Y), n, given, shift[d:])
+    return shift
+
+
+def shifted_products(
+    X: Matrix, Y: np.ndarray, weights: np.ndarray | None, shift: np.ndarray
+) -> np.ndarray:
+    """A square matrix, perhaps padded, whose upper triangle is Z'SZ for Z = [[X, Y] - shift, 1]."""
+    if not isinstance(X, np.ndarray):
+        return _sparse_products(X, Y, weights, shift)
+    (n, d), m = X.shape, len(shift)
+    panels = m // LANES + 1
+    side = panels * LANES
+    padded = np.zeros(side)
+    padded[:m], padded[m] = shift, -1.0
+
+    def add(job: tuple[slice, tuple[int, int], np.ndarray]) -> None:
+        rows, stripe, out = job
+        scratch = aligned_zeros(stripe[1] * PANEL)
+        for block in row_blocks(rows, d, at_least=int(_FLOPS_PER_CALL / side**2) + 1024):
+            x, y = X[block], Y[block]
+            given = UNWEIGHTED if weights is None else weights[block]
+            add_products(flat(x), flat(y), given, (len(x), d, m - d), padded, stripe, scratch, out)
+
+    count = threads.thread_count(n * side * max(1, side / _FLOPS_PER_READ))
+    # Each range of rows needs its own sums. Where those would rival X in size, threads share one
+    # matrix instead and take stripes of its columns, of equal area, each packing the rows anew.
+    ranges = threads.split(n, max(1, min(count, n // (16 * side))))
+    stripes = count // len(ranges)
+    edges = [round(panels * math.sqrt(k / stripes)) for k in range(stripes + 1)]
+    sums = [aligned_zeros(side * side) for _ in ranges]
+    jobs = [
+        (rows, (edges[k], edges[k + 1]), out)
+        for rows, out in zip(ranges, sums, strict=True)
+        for k in range(stripes)
+    ]
+    threads.run(add, jobs, count)
+    for other in sums[1:]:
+        sums[0] += other
+    return sums[0].reshape(side, side)
+
+
+def _sparse_products(
+    X: Matrix, Y: np.ndarray, weights: np.ndarray | None, shift: np.ndarray
+) -> np.ndarray:
+    from scipy import sparse
+
+    n, d = X.shape
+    ones = sparse.csr_array(np.ones((n, 1)))
+    if shift[:d].any():
+        X = sparse.csr_array(X) - ones @ sparse.csr_array(shift[None, :d])
+    Z = sparse.hstack([sparse.csr_array(X), sparse.csr_array(Y - shift[d:]), ones], format="csr")
+    weighted = Z if weights is None else sparse.diags_array(weights) @ Z
+    return (Z.T @ weighted).toarray(order="C")

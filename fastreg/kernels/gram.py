@@ -1,0 +1,121 @@
+"""Shifted cross-products of the columns of [X, Y, 1], in one pass and with no copy of X.
+
+A matrix arrives as (flat array, row step, column step), so one compilation serves every layout.
+An empty `weights` means that all are 1.
+"""
+
+import math
+
+import numpy as np
+
+from .jit import kernel
+from .pack import pack_panel
+from .simd import LANES, load, splat, store
+from .tile import WIDEST, add_tile
+
+Flat = tuple[np.ndarray, int, int]
+
+BLOCK = 128  # rows packed at a time: three panels of them fit in any level-1 cache
+PANEL = (BLOCK + 1) * LANES  # the spare row keeps panels out of each other's cache sets
+_SAMPLE = 16
+
+
+@kernel
+def sample_means(matrix: Flat, n: int, weights: np.ndarray, out: np.ndarray) -> None:
+    """Column means over 16 spread rows that have weight; exact for a constant column."""
+    values, row_step, column_step = matrix
+    first = -1
+    for k in range(_SAMPLE):
+        i = k * n // _SAMPLE
+        while len(weights) and weights[i] == 0:
+            i = (i + 1) % n
+        if first < 0:
+            first = i
+        for j in range(len(out)):
+            anchor = np.float64(values[first * row_step + j * column_step])
+            out[j] += (values[i * row_step + j * column_step] - anchor) / _SAMPLE
+            if k == _SAMPLE - 1:
+                out[j] += anchor
+
+
+@kernel
+def add_products(
+    x: Flat,
+    y: Flat,
+    weights: np.ndarray,
+    shape: tuple[int, int, int],
+    shift: np.ndarray,
+    stripe: tuple[int, int],
+    panels: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Add the upper tiles of Z'SZ to `out`, where Z = [X, Y, 0] - shift and S = diag(weights).
+
+    `shape` is (rows, columns of X, columns of Y), and only the column panels in `stripe` are
+    computed. `panels` is scratch space. N D^2 flops and one read of X.
+    """
+    (xs, x_row, x_column), (ys, y_row, y_column) = x, y
+    n, d, targets = shape
+    first, last = stripe
+    side = len(shift)
+    fine, coarse = (x_row, LANES * x_row) if x_column == 1 else (x_column, LANES * x_row)
+    for top in range(0, n, BLOCK):
+        rows = min(BLOCK, n - top)
+        for p in range(last):
+            j = p * LANES
+            base = top * x_row + j * x_column
+            pack_panel(xs, base, x_row, x_column, rows, d - j, shift, j, panels, p * PANEL)
+        for j in range(d, min(d + targets, last * LANES)):
+            base, at = top * y_row + (j - d) * y_column, j // LANES * PANEL + j % LANES
+            origin = shift[j]
+            for i in range(rows):
+                panels[np.uintp(at + i * LANES)] = ys[np.uintp(base + i * y_row)] - origin
+        for i in range(rows if len(weights) else 0):
+            root = splat(math.sqrt(weights[top + i]))
+            for at in range(i * LANES, last * PANEL, PANEL):
+                store(panels, at, load(panels, at) * root)
+
+        wanted = 0  # each tile prefetches one panel of the next block
+        for group in range(first, last, WIDEST):
+            end = min(group + WIDEST, last)
+            for p in range(end):
+                q = max(group, p)
+                base = (top + BLOCK) * x_row + wanted * x_column
+                add_tile(
+                    panels,
+                    (p * PANEL, q * PANEL, PANEL, rows, end - q),
+                    out,
+                    ((p * side + q) * LANES, side),
+                    xs,
+                    (base, fine, coarse) if wanted < d else (0, fine * 0, coarse * 0),
+                )
+                wanted += LANES
+
+
+@kernel
+def centre(products: np.ndarray, mean: np.ndarray, low: np.ndarray, cross: np.ndarray) -> float:
+    """Turn shifted products into centred ones, and the shift in `mean` into mean + low.
+
+    Returns the largest factor by which a diagonal entry cancelled; NaN if one is not finite or has
+    underflowed. Reads the upper triangle and writes both: O(D^2).
+    """
+    m = len(mean)
+    weight, worst = products[m, m], 1.0
+    for i in range(m):
+        low[i] = products[i, m] / weight
+    for top in range(0, m, LANES):
+        for i in range(top, min(top + LANES, m)):
+            for j in range(i, m):
+                cross[i, j] = products[i, j] - products[i, m] * low[j]
+        for j in range(top, m):
+            for i in range(top, min(top + LANES, j)):
+                cross[j, i] = cross[i, j]
+    for i in range(m):
+        square, shift = products[i, i], mean[i]
+        if not square < np.inf or (square < 1e-280 * weight and 0 < abs(shift) < 1e-130):
+            return np.nan
+        if square > worst * cross[i, i]:
+            worst = square / max(cross[i, i], 0.0)
+        mean[i] = shift + low[i]
+        low[i] -= mean[i] - shift
+    return worst

@@ -1,0 +1,53 @@
+"""The O(D^2) work before and after a Cholesky factorisation."""
+
+import math
+
+import numpy as np
+
+from .jit import kernel
+
+
+@kernel
+def equilibrate(gram: np.ndarray, ridge: float, out: np.ndarray, scale: np.ndarray) -> None:
+    """Scale the leading block of gram + ridge I to a unit diagonal; zero its lower triangle."""
+    d = len(scale)
+    for i in range(d):
+        scale[i] = 1 / math.sqrt(gram[i, i] + ridge) if gram[i, i] > 0 else 0.0
+    for i in range(d):
+        for j in range(d):
+            out[i, j] = gram[i, j] * scale[i] * scale[j] if j > i else 0.0
+        out[i, i] = 1.0
+
+
+@kernel
+def assess(
+    cross: np.ndarray,
+    mean: np.ndarray,
+    weight: float,
+    scale: np.ndarray,
+    coef: np.ndarray,
+    intercept: np.ndarray,
+    rss: np.ndarray,
+) -> tuple[float, float]:
+    """Fill in each target's intercept and residual sum of squares, in O(D) each.
+
+    Returns the factor by which cancellation in those two magnifies errors, and the largest share
+    of a column's variance that the rounding of its entries could account for.
+    """
+    d = len(scale)
+    cancellation, rounding = 1.0, 0.0
+    for j in range(d):
+        rounding = max(rounding, weight * (4.5e-16 * mean[j] * scale[j]) ** 2)
+    for t in range(len(coef)):
+        level, terms, total = mean[d + t], 0.0, cross[d + t, d + t]
+        left = total
+        for j in range(d):
+            level -= mean[j] * coef[t, j]
+            terms += (mean[j] * coef[t, j]) ** 2
+            left -= cross[d + t, j] * coef[t, j]
+        intercept[t], rss[t] = level, max(left, 0.0)
+        if total > 0:
+            cancellation = max(cancellation, math.sqrt(terms / (level**2 + total / weight)))
+            if left < 1e-8 * total:  # fewer than 8 digits of the residual are left
+                cancellation = np.inf
+    return cancellation, rounding

@@ -1,0 +1,65 @@
+"""The register tile of the Gram kernel: one panel's transpose times up to three panels."""
+
+from typing import Any
+
+from numba import types
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
+
+from .simd import LANES, VECTOR, Emitter, lowering
+
+# The accumulators must stay in registers. AVX-512 has room for 32 vectors, other processors for 8.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_HEIGHT, WIDEST = (8, 3) if "+avx512f" in _FEATURES else (4, 1)
+
+
+@intrinsic
+def add_tile(_: Any, panels: Any, where: Any, out: Any, into: Any, source: Any, ahead: Any) -> Any:
+    """Add A'B to an 8 x 8w tile of `out`: 128 w flops a row, from 1 + w cache lines.
+
+    `where` is (offset of panel A, offset of the w panels B, distance between panels, rows, w), and
+    `into` is (offset, row step). To hide the wait for memory behind the arithmetic, row i also
+    prefetches `source[a + (i % 8) b + (i // 8) c]`, with `ahead` = (a, b, c).
+    """
+
+    def emit(
+        e: Emitter, panels: Any, where: Any, out: Any, into: Any, source: Any, ahead: Any
+    ) -> None:
+        build = e.builder
+        left, right, distance, rows, width = cgutils.unpack_tuple(build, where)
+        corner, out_step = cgutils.unpack_tuple(build, into)
+        a, b, c = cgutils.unpack_tuple(build, ahead)
+        index = rows.type
+
+        def accumulate(lanes: range, count: int) -> None:
+            cells = [(k, j) for k in lanes for j in range(count)]
+            sums = {cell: cgutils.alloca_once_value(build, VECTOR(None)) for cell in cells}
+            places = {
+                (k, j): e.at(e.at(out, build.add(corner, build.mul(index(k), out_step))), LANES * j)
+                for k, j in cells
+            }
+            for place in places.values():
+                e.prefetch(place)
+            with cgutils.for_range(build, rows) as loop:
+                i = loop.index
+                fine = build.mul(build.and_(i, index(LANES - 1)), b)
+                coarse = build.mul(build.udiv(i, index(LANES)), c)
+                e.prefetch(e.at(source, build.add(a, build.add(fine, coarse))))
+                row = e.at(panels, build.mul(i, index(LANES)))
+                starts = [build.add(right, build.mul(index(j), distance)) for j in range(count)]
+                values = [e.load(e.at(row, start)) for start in starts]
+                for k in lanes:
+                    factor = e.splat(build.load(e.at(e.at(row, left), k)))
+                    for j, value in enumerate(values):
+                        build.store(e.fma(factor, value, build.load(sums[k, j])), sums[k, j])
+            for cell, place in places.items():
+                e.store(place, build.fadd(e.load(place), build.load(sums[cell])))
+
+        for count in range(1, WIDEST + 1):
+            with build.if_then(build.icmp_signed("==", width, index(count))):
+                for top in range(0, LANES, _HEIGHT):
+                    accumulate(range(top, top + _HEIGHT), count)
+
+    where, into, ahead = (types.UniTuple(types.intp, length) for length in (5, 2, 3))
+    return lowering(types.void(panels, where, out, into, source, ahead), emit)

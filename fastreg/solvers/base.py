@@ -1,0 +1,34 @@
+"""What every solver is: a frozen set of options with a `run` method."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.problem import Problem, UnsupportedProblem
+from ..core.solution import Solution
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller of `solve` wants besides the answer. Direct solvers have no use for it."""
+
+    start: np.ndarray | None = None
+    history: bool = False
+    callback: Callable[[np.ndarray], bool | None] | None = None
+
+
+class Solver(ABC):
+    @abstractmethod
+    def run(self, problem: Problem, request: Request) -> Solution:
+        """Minimise the problem's objective."""
+
+    def require_smooth(self, problem: Problem) -> None:
+        """Refuse an L1 penalty and a sign constraint."""
+        if problem.l1 or problem.positive:
+            what = f"the L1 penalty l1={problem.l1:g}" if problem.l1 else "positive=True"
+            raise UnsupportedProblem(
+                f"{type(self).__name__} cannot take {what}: use CoordinateDescent, "
+                "or call solve(problem) to have a solver chosen"
+            )

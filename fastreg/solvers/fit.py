@@ -1,0 +1,65 @@
+"""`Fit`: the result of a direct solve, with what inference and further fitting need."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy import linalg
+
+from ..core.moments import Moments
+from ..core.problem import Problem
+from ..core.solution import Solution, Status
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+class Factor(Protocol):
+    """A factorisation of the centred X'SX plus the ridge."""
+
+    @property
+    def rank(self) -> int: ...
+
+    @property
+    def condition(self) -> float: ...
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        """Its pseudo-inverse times a vector or matrix."""
+
+    def singular_values(self) -> np.ndarray:
+        """Those of its square root, largest first; zeros may be left out."""
+
+
+@dataclass(frozen=True, eq=False)
+class RowProducts:
+    """What remains of a wide solve. It keeps no rows, so it cannot solve again."""
+
+    upper: np.ndarray  # the upper triangle of X X', centred and weighted
+    rank: int
+
+    def singular_values(self) -> np.ndarray:
+        return np.sqrt(np.maximum(linalg.eigvalsh(self.upper, lower=False)[::-1][: self.rank], 0))
+
+
+@dataclass(eq=False)
+class Fit:
+    """The answers for k targets."""
+
+    coef: np.ndarray  # k x d
+    intercept: np.ndarray
+    rss: np.ndarray  # weighted residual sums of squares
+    factor: Factor | RowProducts
+    method: str
+    n_passes: int
+    moments: Moments | None = None  # wide problems form none
+
+    def solution(self, problem: Problem) -> Solution:
+        one = len(self.coef) == 1
+        return Solution(
+            coef=self.coef[0] if one else self.coef,
+            intercept=float(self.intercept[0]) if one else self.intercept,
+            status=Status.CONVERGED,
+            solver=self.method,
+            n_iter=1,
+            n_passes=self.n_passes,
+            rank=None if problem.l2 else self.factor.rank,
+        )

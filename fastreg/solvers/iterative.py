@@ -1,0 +1,67 @@
+"""The one loop that drives every iterative solver: it owns stopping, history and the status."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.problem import Problem
+from ..core.solution import Solution, Status
+from .base import Request, Solver
+
+
+@dataclass(slots=True)
+class State:
+    """Where a run stands. `coef` may be overwritten by the next step."""
+
+    coef: np.ndarray
+    intercept: float
+    n_iter: int
+    n_passes: float
+    loss: float  # the objective
+    error: float  # relative, and compared with `tol`; NaN once the run has diverged
+
+
+class Iterative(Solver):
+    tol: float
+    max_iter: int
+
+    @abstractmethod
+    def states(self, problem: Problem, start: np.ndarray | None, each: bool) -> Iterator[State]:
+        """Yield the start, then later states, without end; never step past `max_iter`.
+
+        With `each`, yield after every iteration. Otherwise run as many at a time as take a fraction
+        of a second, but yield as soon as the error reaches `tol`.
+        """
+
+    def run(self, problem: Problem, request: Request) -> Solution:
+        losses = []
+        each = request.history or request.callback is not None
+        for state in self.states(problem, request.start, each):
+            if request.history:
+                losses.append(state.loss)
+            if status := self._verdict(state, request):
+                break
+        return Solution(
+            coef=state.coef,
+            intercept=float(state.intercept),
+            status=status or Status.MAX_ITER,
+            solver=type(self).__name__,
+            n_iter=state.n_iter,
+            n_passes=state.n_passes,
+            error=state.error,
+            history=np.array(losses) if request.history else None,
+        )
+
+    def _verdict(self, state: State, request: Request) -> Status | None:
+        if math.isnan(state.error):
+            return Status.DIVERGED
+        stop = state.n_iter and request.callback and request.callback(state.coef.copy())
+        last = stop or state.n_iter >= self.max_iter
+        if state.error <= self.tol and (self.tol > 0 or last):
+            return Status.CONVERGED
+        if last:
+            return Status.STOPPED if stop else Status.MAX_ITER
+        return None

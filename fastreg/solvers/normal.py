@@ -1,0 +1,109 @@
+"""Least squares and ridge by the normal equations: one-pass moments, then LAPACK's Cholesky."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from ..core.moments import Moments
+from ..core.problem import Problem
+from ..core.solution import Solution
+from ..core.triangular import scaled_cholesky
+from ..kernels.normal import assess
+from .base import Request, Solver
+from .qr import fit_by_qr, fit_root
+from .fit import Fit
+from .refine import refine
+from .wide import fit_wide
+
+_MAX_CONDITION = 1e7  # up to here one correction reaches the last digit
+_UNREFINED = 200.0  # the error, in units in the last place, that is not worth another pass
+_CHEAP_PASS = 30_000  # elements: so few that the pass is always taken
+
+
+@dataclass(frozen=True)
+class NormalEquations(Solver):
+    """N D^2 + D^3 / 3 flops, and a refinement pass where rounding would cost digits.
+
+    A problem that Cholesky cannot solve well goes to `QR`, and the solution's `solver` says so.
+    """
+
+    def run(self, problem: Problem, request: Request) -> Solution:
+        self.require_smooth(problem)
+        return fit_direct(problem).solution(problem)
+
+
+@dataclass(frozen=True, eq=False)
+class Cholesky:
+    """L L' = diag(scale) (X'SX + ridge I) diag(scale); a constant column has scale 0."""
+
+    lower: np.ndarray
+    scale: np.ndarray
+    condition: float
+
+    @property
+    def rank(self) -> int:
+        return int(np.count_nonzero(self.scale))
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        scale = self.scale if right.ndim == 1 else self.scale[:, None]
+        return lapack.dpotrs(self.lower, right * scale, lower=1, overwrite_b=1)[0] * scale
+
+    def singular_values(self) -> np.ndarray:
+        kept = self.scale > 0
+        return linalg.svdvals(self.lower[kept] / self.scale[kept, None])
+
+
+def cholesky(moments: Moments, l2: float = 0.0) -> Cholesky:
+    """The D^3 / 3 phase. The condition is infinite if the matrix is not positive definite."""
+    return Cholesky(*scaled_cholesky(moments.cross, moments.d, l2 * moments.weight))
+
+
+def fit_direct(problem: Problem, moments: Moments | None = None) -> Fit:
+    """The least-squares or ridge fit. `moments` are the problem's, if they are at hand."""
+    if moments is None and problem.d >= problem.n:
+        return fit_wide(problem) or fit_by_qr(problem)
+    moments = moments or problem.moments()
+    return fit_by_cholesky(problem, moments) or fit_by_qr(problem, moments)
+
+
+def fit_by_cholesky(problem: Problem, moments: Moments) -> Fit | None:
+    """None if the problem is too ill-conditioned."""
+    used = moments.about(problem.fit_intercept)
+    fit, error = solve_cross(used, problem.l2)
+    if fit:
+        fit.moments = moments
+        if error > _UNREFINED or problem.targets.size * problem.d <= _CHEAP_PASS:
+            refine(fit, problem, used.mean, used.weight)
+    return fit
+
+
+def fit_stable(moments: Moments, l2: float, fit_intercept: bool) -> Fit:
+    """The fit from moments alone, through their root where the cross-products would lose digits."""
+    used = moments.about(fit_intercept)
+    fit, error = solve_cross(used, l2)
+    if used.root is not None and error > _UNREFINED:
+        fit = fit_root(used.root, used.mean, used.weight, (used.n, used.d), l2)
+    if fit is None:
+        raise ValueError(
+            "the columns are too nearly dependent to solve from cross-products alone: "
+            "build the moments with stable=True"
+        )
+    fit.moments = moments
+    return fit
+
+
+def solve_cross(used: Moments, l2: float) -> tuple[Fit | None, float]:
+    """The Cholesky answer, and its expected error in units in the last place."""
+    d, factor = used.d, cholesky(used, l2)
+    if not factor.condition <= _MAX_CONDITION:
+        return None, np.inf
+    coef = np.ascontiguousarray(factor.solve(used.cross[:d, d:]).T)
+    intercept, rss = np.empty(len(coef)), np.empty(len(coef))
+    cancellation, rounding = assess(
+        used.cross, used.mean, used.weight, factor.scale, coef, intercept, rss
+    )
+    if rounding * factor.condition > 1e-2:  # columns may differ by rounding alone: QR decides
+        return None, np.inf
+    return Fit(coef, intercept, rss, factor, "NormalEquations", 1), factor.condition * cancellation

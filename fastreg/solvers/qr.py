@@ -1,0 +1,124 @@
+"""Least squares and ridge by Householder QR, for any shape and rank."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from ..core.moments import Moments
+from ..core.problem import Problem
+from ..core.solution import Solution
+from ..core.triangular import blas_for, centred_root, stack
+from .base import Request, Solver
+from .rank import dependence, noise
+from .fit import Fit
+from .refine import refine
+from .wide import centred_rows
+
+
+@dataclass(frozen=True)
+class QR(Solver):
+    """About 2 N D^2 flops, then refinement. Dependent columns get the minimum-norm answer."""
+
+    def run(self, problem: Problem, request: Request) -> Solution:
+        self.require_smooth(problem)
+        return fit_by_qr(problem).solution(problem)
+
+
+@dataclass(frozen=True, eq=False)
+class Triangle:
+    """R'R = Z' (X'SX + ridge I) Z, with Z an orthonormal basis of X's row space (None: identity)."""
+
+    upper: np.ndarray
+    space: np.ndarray | None
+    condition: float
+
+    @property
+    def rank(self) -> int:
+        return len(self.upper)
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        reduced = right if self.space is None else self.space.T @ right
+        return self.back_substitute(_substitute(self.upper, reduced, transposed=True))
+
+    def back_substitute(self, right: np.ndarray) -> np.ndarray:
+        reduced = _substitute(self.upper, right)
+        return reduced if self.space is None else self.space @ reduced
+
+    def singular_values(self) -> np.ndarray:
+        return linalg.svdvals(self.upper)
+
+
+def fit_by_qr(problem: Problem, moments: Moments | None = None) -> Fit:
+    """`moments` are the problem's, if they are at hand."""
+    root, mean, moments = root_of(problem, moments)
+    weight = problem.total_weight
+    fit = fit_root(root, mean, weight, (problem.n, problem.d), problem.l2)
+    fit.moments, fit.n_passes = moments, 2
+    refine(fit, problem, mean, weight)
+    return fit
+
+
+def root_of(
+    problem: Problem, moments: Moments | None = None
+) -> tuple[np.ndarray, np.ndarray, Moments | None]:
+    """A with A'A the cross-products that the fit works on, their means, and any moments formed."""
+    if moments is None and problem.d >= problem.n:
+        return *centred_rows(problem), None
+    moments = moments or problem.moments()
+    root = centred_root(problem.X, problem.targets, problem.weights, moments.mean)
+    moments = replace(moments, root=root)
+    used = moments.about(problem.fit_intercept)
+    assert used.root is not None
+    return used.root, used.mean, moments
+
+
+def fit_root(
+    root: np.ndarray, mean: np.ndarray, weight: float, shape: tuple[int, int], l2: float
+) -> Fit:
+    """Solve from any A whose A'A is the cross-products of [X, Y] about `mean`."""
+    n, d = shape
+    targets = root[:, d:]
+    with blas_for(min(len(root), d)):
+        space = _row_space(root[:, :d], mean[:d], weight, n)
+        reduced = root if space is None else np.hstack([root[:, :d] @ space, targets])
+        rank = reduced.shape[1] - targets.shape[1]
+        penalty = np.sqrt(l2 * weight) * np.eye(rank if l2 else 0, reduced.shape[1])
+        # Householder QR is accurate row by row only if the larger rows come first.
+        heavy = l2 * weight > np.square(reduced[:, :rank]).sum(axis=0).min(initial=np.inf)
+        triangle = stack(penalty, reduced) if heavy else stack(reduced, penalty)
+        upper = np.asfortranarray(triangle[:rank, :rank])
+        factor = Triangle(upper, space, _inverse_norm(upper / np.linalg.norm(upper, axis=0)) ** 2)
+        coef = factor.back_substitute(triangle[:rank, rank:])
+    rss = np.square(triangle[rank:, rank:]).sum(axis=0)
+    return Fit(coef.T.copy(), mean[d:] - mean[:d] @ coef, rss, factor, "QR", 1)
+
+
+def _row_space(root: np.ndarray, mean: np.ndarray, weight: float, n: int) -> np.ndarray | None:
+    """Where the minimum-norm answer lies; None if the columns are independent."""
+    d = root.shape[1]
+    errors = noise(np.linalg.norm(root, axis=0), mean, weight, n)
+    if len(root) >= d and errors.all() and _inverse_norm(stack(root) / errors) * d < 1:
+        return None
+    found = dependence(root, errors)
+    if not len(found.dependent):
+        return None
+    rank = len(found.basis)
+    space = np.empty((d, rank))
+    spanning = np.vstack([np.eye(rank), found.combination.T])
+    order = np.concatenate([found.basis, found.dependent])
+    space[order] = linalg.qr(spanning, mode="economic", check_finite=False)[0]
+    return space
+
+
+def _inverse_norm(upper: np.ndarray) -> float:
+    """LAPACK's estimate of the 1-norm of a triangle's inverse."""
+    if not upper.size:
+        return 1.0
+    reciprocal = lapack.dtrcon(upper)[0] * np.abs(upper).sum(axis=0).max()
+    return 1 / reciprocal if reciprocal > 1e-150 else np.inf
+
+
+def _substitute(upper: np.ndarray, right: np.ndarray, transposed: bool = False) -> np.ndarray:
+    return lapack.dtrtrs(upper, right, trans=int(transposed))[0] if upper.size else right
