@@ -25,7 +25,6 @@ bench: $(VENV)/.dev
 
 # asv exits 2 when a benchmark fails at some commit, which is part of the history too.
 history: $(VENV)/.dev
-	test -f ~/.asv-machine.json || $(BIN)/asv machine --yes
 	$(BIN)/asv run '$(RANGE)' --steps $(STEPS) --bench '$(BENCH)' --skip-existing || test $$? = 2
 	$(BIN)/asv publish
 	@echo "View the site with: $(BIN)/asv preview"
