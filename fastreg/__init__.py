@@ -5,4 +5,6 @@ Each name loads on first use, so importing fastreg imports neither Numba nor sci
 
 import lazy_loader
 
+__version__ = "0.1.0"
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,4 +1,6 @@
 # The public names. `__init__.py` reads this list and imports each on first use.
+__version__: str
+
 from .core.moments import Moments as Moments
 from .core.problem import Problem as Problem
 from .core.problem import UnsupportedProblem as UnsupportedProblem

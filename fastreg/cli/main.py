@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from fastreg import __version__
 from fastreg.cli import gate, studies
 from fastreg.cli.errors import guarded
 from fastreg.studies import NAMES
@@ -28,9 +29,7 @@ for command in app.registered_commands:
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"fastreg {version('fastreg')}")
+        print(f"fastreg {__version__}")
         raise typer.Exit
 
 

@@ -12,14 +12,17 @@ import psutil
 import scipy.linalg  # noqa: F401  (loads both BLAS libraries, so that threadpoolctl sees them)
 from threadpoolctl import threadpool_info
 
+from fastreg import __version__
+
 _PACKAGES = (
-    *("fastreg", "numba", "llvmlite", "numpy", "scipy", "pandas", "scikit-learn"),
+    *("numba", "llvmlite", "numpy", "scipy", "pandas", "scikit-learn"),
     *("statsmodels", "scikit-learn-intelex", "skglm", "celer", "python-glmnet"),
 )
-# Variables that change which machine code runs, or how idle threads wait.
+# Variables that change which machine code runs, or how threads are used.
 _ENVIRONMENT = (
     *("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OPENBLAS_THREAD_TIMEOUT", "OMP_WAIT_POLICY"),
     *("MKL_ENABLE_INSTRUCTIONS", "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_DISABLE_JIT"),
+    "NUMBA_NUM_THREADS",
 )
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -69,7 +72,7 @@ def _processor() -> str:
 
 
 def _versions() -> dict[str, str]:
-    versions = {}
+    versions = {"fastreg": __version__}
     for name in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)

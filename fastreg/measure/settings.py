@@ -98,7 +98,8 @@ def _checked(setting: Field[Any], value: Any) -> Any:
 
 def _read_options(stored: Any) -> ReadOptions:
     try:
-        return ReadOptions(**{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()})
+        given: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+        return ReadOptions(**given)
     except (TypeError, AttributeError) as error:
         raise ValueError(f"the setting 'reading' is not valid: {error}") from None
 

@@ -228,7 +228,7 @@ def _marks(layer: Layer, rows: pd.DataFrame, plane: _Plane) -> list[Spec]:
             return _rule(layer, plane)
 
 
-def _mark(kind: str, encoding: Spec, opacity: float = 1, **style: object) -> Spec:
+def _mark(kind: str, encoding: Spec, opacity: float = 1, /, **style: object) -> Spec:
     fade = {"opacity": _FADED | {"value": opacity}}
     return {"mark": {"type": kind, "clip": True, **style}, "encoding": fade | encoding}
 
@@ -259,7 +259,7 @@ def _points(rows: pd.DataFrame, plane: _Plane, hollow: bool) -> Spec:
 
 
 def _cells(rows: pd.DataFrame, plane: _Plane) -> list[Spec]:
-    sides = {}
+    sides: dict[str, str] = {}
     for name in "x", "y":
         sides |= {name: f"{name}0", f"{name}2": f"{name}1"} if f"{name}0" in rows else {name: name}
     box, edge = plane.at(**sides), {"stroke": "white", "strokeWidth": 0.6}

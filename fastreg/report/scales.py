@@ -55,7 +55,7 @@ def position(axis: Axis, values: pd.Series, channel: str, padded: bool) -> Spec:
         drawn = set(values.dropna().map(str))
         names = [name for name in categories(axis, values) if name in drawn]
         crowded = channel == "x" and len(names) * max(map(len, names)) > 44
-        guide = {"labelAngle": -40 if crowded else 0, "ticks": False, "grid": padded}
+        guide: Spec = {"labelAngle": -40 if crowded else 0, "ticks": False, "grid": padded}
         guide |= {"title": axis.title if channel == "x" else None, "labelPadding": 6}
         return {"type": "nominal", "scale": {"domain": names, "type": "band"}, "axis": guide}
     scale, guide = _continuous(axis, values)

@@ -77,5 +77,5 @@ def _cell(value: Any, form: str | Callable[[Any], str] | None) -> str:
     if isinstance(value, numbers.Integral):
         return f"{value:,}"
     if isinstance(value, float | np.floating):
-        return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+        return f"{value:,.0f}" if 100 <= abs(float(value)) < 1e9 else f"{value:.3g}"
     return str(value)

@@ -10,7 +10,7 @@ from fastreg.report.render import render
 from fastreg.studies import momentum
 from fastreg.studies.momentum import MomentumSettings, experiments, measure
 from fastreg.studies.momentum.analyse import analyse
-from fastreg.studies.momentum.counting import Method, Subject, counts_of
+from fastreg.studies.momentum.counting import Method, Run, Subject
 from fastreg.studies.momentum.findings import BEST_GD, FIXED, GD, POLYAK
 from fastreg.studies.momentum.spectrum import Spectrum, polyak
 
@@ -68,7 +68,7 @@ def test_first_settled_and_status(errors, expected):
     trace = Trace(SimpleNamespace(data=SimpleNamespace(d=1), epsilons=lambda w: 1 + w[:, 0]))
     for error in errors:
         trace(np.array([error - 1]))
-    (row,) = counts_of(Method("", None), trace, [0.1])
+    row = Run(Method("", None), trace, diverged=np.isinf(errors[-1])).count(0.1)
     assert (row.status, row.first, row.settled) == expected
 
 

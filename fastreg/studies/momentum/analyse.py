@@ -71,7 +71,9 @@ def _laws(series: str, runs: pd.DataFrame, theory: dict[str, float | None]) -> l
             Growth(
                 series,
                 variable,
-                *(found.estimate, found.low, found.high),
+                found.estimate,
+                found.low,
+                found.high,
                 theory=expected,
                 verdict=None if expected is None else _verdict(found, expected),
                 fitted=len(counted),

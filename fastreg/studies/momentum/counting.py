@@ -1,4 +1,7 @@
-"""Runs of one solver on one problem, turned into counts and times by the harness's own ε."""
+"""Runs of one solver on one problem, turned into counts and times by the harness's own ε.
+
+Scoring is many small products. BLAS does them on one thread, and so has none spinning in a timing.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,9 +9,9 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 import fastreg
+from fastreg.core.threads import serial_blas
 from fastreg.measure.scoring import Scorer, Trace
 from fastreg.measure.timing import interleave
 from fastreg.studies.momentum import MomentumSettings
@@ -16,9 +19,6 @@ from fastreg.studies.momentum.spectrum import Spectrum
 
 WATCHED = 1e-3
 """A run has settled below ε only if it was followed until its error was this many times ε."""
-
-# Scoring is many small products. On one thread it leaves no BLAS worker spinning into a timing.
-one_thread = partial(ThreadpoolController().limit, limits=1)
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,40 @@ class Count:
     seconds_high: float | None = None
 
 
+@dataclass(frozen=True)
+class Run:
+    """The ε of a method's every iterate."""
+
+    method: Method
+    trace: Trace
+    diverged: bool
+
+    def count(self, epsilon: float) -> Count:
+        """When the run first reached `epsilon`, and from when it stayed there."""
+        first = None if self.diverged else self.trace.first(epsilon)
+        watched = self.trace.epsilons[-1] <= WATCHED * epsilon
+        settled = self.trace.settled(epsilon) if watched else None
+        status = "diverged" if self.diverged else "censored" if first is None else "converged"
+        method = self.method
+        return Count(method.name, method.beta, method.step, epsilon, status, first, settled)
+
+
+def follow(problem: fastreg.Problem, method: Method, max_iter: int, trace: Trace) -> Run:
+    """Run the method with its own stopping rule off, until the trace has seen enough."""
+    solver = replace(method.solver, tol=0, max_iter=max_iter)
+    with serial_blas():
+        status = fastreg.solve(problem, solver, callback=trace).status
+    return Run(method, trace, status is fastreg.Status.DIVERGED)
+
+
 class Subject:
     """A least-squares problem, with its certified optimum and its spectrum."""
 
     def __init__(self, name: str, X: np.ndarray, y: np.ndarray) -> None:
         self.problem = fastreg.Problem(X, y)
         self.n, self.d = X.shape
-        with one_thread():
-            self.scorer = Scorer(X, y)
-            self.spectrum = Spectrum.of(self.scorer.data.dense(), self.scorer.data.y)
+        self.scorer = Scorer(X, y)
+        self.spectrum = Spectrum.of(self.scorer.data.dense(), self.scorer.data.y)
         self.columns = {"problem": name, "n": self.n, "d": self.d, "kappa": self.spectrum.kappa}
 
     def heavy_ball(self, name: str, beta: float, step: float) -> Method:
@@ -66,12 +91,9 @@ class Subject:
         solver = fastreg.Momentum(beta=beta, step=rate, precompute=self.n > self.d)
         return Method(name, solver, beta, step)
 
-    def trace(self, method: Method, max_iter: int, stop_below: float = -np.inf) -> Trace:
-        """ε of every iterate, with the solver's own stopping rule off."""
-        trace = Trace(self.scorer, stop_below)
-        solver = replace(method.solver, tol=0, max_iter=max_iter)
-        fastreg.solve(self.problem, solver, callback=trace)
-        return trace
+    def follow(self, method: Method, max_iter: int, stop_below: float) -> Run:
+        """Run the method, scoring every iterate."""
+        return follow(self.problem, method, max_iter, Trace(self.scorer, stop_below))
 
     def exactly(self, method: Method, iterations: int) -> partial[Any]:
         """The call that takes that many steps, each passing over X, after its own set-up."""
@@ -86,36 +108,21 @@ class Subject:
         return interleave({0: call}, 1, np.random.default_rng(0), min_time=0)[0][0] / steps
 
 
-def counts_of(method: Method, trace: Trace, epsilons: Sequence[float]) -> list[Count]:
-    """When the run first reached each ε, and from when it stayed there."""
-    errors = trace.epsilons
-    # A stable heavy ball can overshoot at first, but it does not end on its highest error.
-    diverged = errors[-1] > 1 and errors[-1] == errors.max()
-    counts = []
-    for epsilon in epsilons:
-        first = None if diverged else trace.first(epsilon)
-        settled = trace.settled(epsilon) if errors[-1] <= WATCHED * epsilon else None
-        status = "diverged" if diverged else "censored" if first is None else "converged"
-        counts.append(Count(method.name, method.beta, method.step, epsilon, status, first, settled))
-    return counts
-
-
 def count(
     subject: Subject, methods: Sequence[Method], settings: MomentumSettings
 ) -> list[tuple[Method, Count]]:
     """Each method's counts, beside the spectrum's prediction or with its passes over X."""
     found = []
-    with one_thread():
-        for method in methods:
-            trace = subject.trace(method, settings.max_iter, WATCHED * min(settings.epsilons))
-            for row in counts_of(method, trace, settings.epsilons):
-                if method.beta is not None and method.step is not None:
-                    choice = method.beta, method.step
-                    row.predicted = subject.spectrum.first(*choice, row.epsilon, settings.max_iter)
-                    row.passes = row.first  # what it took to know the spectrum is not charged
-                elif row.first:
-                    row.passes = subject.exactly(method, row.first)().n_passes
-                found.append((method, row))
+    for method in methods:
+        run = subject.follow(method, settings.max_iter, WATCHED * min(settings.epsilons))
+        for row in map(run.count, settings.epsilons):
+            if method.beta is not None and method.step is not None:
+                choice = method.beta, method.step
+                row.predicted = subject.spectrum.first(*choice, row.epsilon, settings.max_iter)
+                row.passes = row.first  # what it took to know the spectrum is not charged
+            elif row.first:
+                row.passes = subject.exactly(method, row.first)().n_passes
+            found.append((method, row))
     return found
 
 

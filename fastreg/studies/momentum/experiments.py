@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import fastreg
+from fastreg.core.threads import serial_blas
 from fastreg.data import synthetic
 from fastreg.measure.objective import Centred
 from fastreg.measure.scoring import Scorer, Trace
@@ -18,8 +19,7 @@ from fastreg.studies.momentum.counting import (
     Subject,
     add_times,
     count,
-    counts_of,
-    one_thread,
+    follow,
 )
 from fastreg.studies.momentum.findings import ADAPTIVE, BEST_GD, CG, FIXED, GD, NESTEROV, POLYAK
 from fastreg.studies.momentum.spectrum import polyak, stability_limit
@@ -29,7 +29,7 @@ Rows = Iterator[dict[str, Any]]
 # The search for the best pair: 1 - β as a multiple of Polyak's, the step as a share of its limit.
 _FRICTIONS = (0.25, 0.5, 0.7, 0.85, 1, 1.2, 1.5, 2, 4)
 _REACHES = (0.8, 0.95, 0.99)
-_CURVE_POINTS = 150
+_CURVE_POINTS, _CURVE_FLOOR = 150, 1e-16
 
 
 def rivals(subject: Subject) -> list[Method]:
@@ -66,28 +66,21 @@ def tuning(subject: Subject, settings: MomentumSettings) -> Rows:
     betas = dict.fromkeys(max(0.0, 1 - friction * (1 - beta)) for friction in nearest_first)
     pairs = [(beta, step), *((b, reach * stability_limit(b)) for b in betas for reach in _REACHES)]
     best, epsilon = settings.max_iter, min(settings.epsilons)
-    with one_thread():
-        for pair in pairs:
-            method = subject.heavy_ball("Momentum", *pair)
-            (row,) = counts_of(method, subject.trace(method, best, epsilon), [epsilon])
-            best = row.first or best
-            yield subject.columns | vars(row)
+    for pair in pairs:
+        row = subject.follow(subject.heavy_ball("Momentum", *pair), best, epsilon).count(epsilon)
+        best = row.first or best
+        yield subject.columns | vars(row)
 
 
 def curves(subject: Subject, settings: MomentumSettings) -> Rows:
     """The error at evenly spaced iterations, over a few times what Polyak's pair needs."""
     length = min(settings.max_iter, int(35 * subject.spectrum.kappa**0.5))
     stride = -(-length // _CURVE_POINTS)
-    with one_thread():
-        for method in [*rivals(subject), subject.heavy_ball("Momentum, β = 0.99", 0.99, 1)]:
-            errors = subject.trace(method, length, 1e-16).epsilons
-            for k in range(0, len(errors), stride):
-                if errors[k] > 1e-16:
-                    yield subject.columns | {
-                        "solver": method.name,
-                        "iteration": k,
-                        "error": errors[k],
-                    }
+    for method in [*rivals(subject), subject.heavy_ball("Momentum, β = 0.99", 0.99, 1)]:
+        errors = subject.follow(method, length, _CURVE_FLOOR).trace.epsilons
+        for k in range(0, len(errors), stride):
+            if errors[k] > _CURVE_FLOOR:
+                yield subject.columns | {"solver": method.name, "iteration": k, "error": errors[k]}
 
 
 def stopping(subject: Subject, settings: MomentumSettings) -> Rows:
@@ -98,7 +91,10 @@ def stopping(subject: Subject, settings: MomentumSettings) -> Rows:
         solver = replace(solver, stop="loss_change", tol=threshold, max_iter=settings.max_iter)
         solution = fastreg.solve(subject.problem, solver)
         yield subject.columns | {
-            **{"solver": "Momentum", "beta": beta, "step": 1, "epsilon": epsilon},
+            "solver": "Momentum",
+            "beta": beta,
+            "step": 1,
+            "epsilon": epsilon,
             "status": "stopped" if solution.n_iter < settings.max_iter else "censored",
             "iteration": solution.n_iter,
             "error": subject.scorer.epsilon(solution.coef),
@@ -107,23 +103,24 @@ def stopping(subject: Subject, settings: MomentumSettings) -> Rows:
 
 def size(n: int, d: int, settings: MomentumSettings) -> Rows:
     """Momentum at step 1/L on one shape, at the fixed κ."""
-    with one_thread():
+    with serial_blas():
         X, y = synthetic.conditioned(n, d, settings.kappa, seed=settings.seed)
-    return grid(Subject("synthetic", X, y), settings, settings.size_betas, [1.0])
+        subject = Subject("synthetic", X, y)
+    return grid(subject, settings, settings.size_betas, [1.0])
 
 
 def sweeps(n: int, d: int, correlation: float, settings: MomentumSettings) -> Rows:
     """Coordinate descent on one lasso problem, at each penalty."""
     X, y = synthetic.gaussian(n, d, correlation=correlation, support=d // 4 + 1, seed=settings.seed)
-    solver = fastreg.CoordinateDescent(tol=0, max_iter=settings.max_iter)
+    method = Method("Coordinate descent", fastreg.CoordinateDescent())
     columns = {"problem": "lasso", "n": n, "d": d, "correlation": correlation}
-    with one_thread():
-        largest = Centred(X, y).l1_max
-        for penalty in settings.penalties:
-            trace = Trace(Scorer(X, y, penalty * largest), WATCHED * min(settings.epsilons))
-            fastreg.solve(fastreg.Problem(X, y, l1=penalty * largest), solver, callback=trace)
-            for row in counts_of(Method("Coordinate descent", solver), trace, settings.epsilons):
-                yield columns | {"penalty": penalty} | vars(row)
+    for penalty in settings.penalties:
+        with serial_blas():
+            l1 = penalty * Centred(X, y).l1_max
+            trace = Trace(Scorer(X, y, l1), WATCHED * min(settings.epsilons))
+        run = follow(fastreg.Problem(X, y, l1=l1), method, settings.max_iter, trace)
+        for epsilon in settings.epsilons:
+            yield columns | {"penalty": penalty} | vars(run.count(epsilon))
 
 
 def _timed(subject: Subject, methods: list[Method], settings: MomentumSettings) -> Rows:

@@ -8,12 +8,13 @@ from pathlib import Path
 
 from scipy import sparse
 
+from fastreg.core.threads import serial_blas
 from fastreg.data import bundled, synthetic
 from fastreg.data.tables import ReadOptions, read_xy
 from fastreg.measure.recorder import Recorder, Task
 from fastreg.measure.units import scientific
 from fastreg.studies.momentum import MomentumSettings, experiments
-from fastreg.studies.momentum.counting import Subject, one_thread
+from fastreg.studies.momentum.counting import Subject
 from fastreg.studies.momentum.experiments import Rows
 
 _BYTES_A_CELL = 8 * 6  # X, its centred copy, and the work of drawing or decomposing it
@@ -31,7 +32,7 @@ class Source:
     @cached_property
     def subject(self) -> Subject:
         """The problem with its optimum and spectrum."""
-        with one_thread():
+        with serial_blas():
             return Subject(self.name, *self.make())
 
     def task(self, name: str, experiment: Callable[..., Rows], *args: object) -> Task:
