@@ -9,4 +9,5 @@ A study is a module of this package that defines `run`, a `Study`, with `measure
 
 NAMES: list[str] = [
     # In the order of the report.
+    "compare",
 ]

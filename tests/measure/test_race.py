@@ -206,7 +206,7 @@ def scripted(**options):
 def test_the_sweep_finds_the_cheapest_setting_to_half_a_decade():
     assert scripted().best.setting == pytest.approx(10**-5.5)
     assert len(scripted(start=10**-5.5).trials) == 1
-    assert scripted(start=1e-4).best.setting == pytest.approx(1e-7)
+    assert scripted(start=1e-4).best.setting == pytest.approx(10**-5.5)
 
 
 def test_a_peer_far_behind_is_not_swept_further():

@@ -102,11 +102,13 @@ class Entry:
             return None
 
     def first_call(self) -> tuple[float, float] | None:
-        """Seconds for imports and a first solve, and Numba's share. The worker must be new."""
+        """Seconds for imports and a first solve, and Numba's share, in a new worker."""
+        self._workers.retire(self.entrant.library)
         try:
             order = self._order(next(iter(self.entrant.ladder[4:]), None))
             timed, compiling = self._workers.call(*self._where, order.first_call)
-        except Failure:
+        except Failure as failure:
+            self.status, self.detail = failure.status, failure.detail
             return None
         return timed.seconds, compiling
 
@@ -119,7 +121,7 @@ class Entry:
         for setting in dict.fromkeys(ladder):
             trial = self._try(setting, patience)
             if trial.error <= self._contest.target:
-                return self._bisect(failed, trial, patience) if start is None else trial
+                return self._bisect(failed, trial, patience)
             if trial.seconds > patience and self.entrant.ladder:
                 raise Failure("outpaced", f"error {trial.error:.2g} after {trial.seconds:.3g} s")
             failed = trial
@@ -129,7 +131,7 @@ class Entry:
         for _ in range(_BISECTIONS):
             if failed is None or failed.setting is None or passed.setting is None:
                 break
-            if not failed.seconds * _WORTH_BISECTING < passed.seconds < _BISECTIONS * patience:
+            if passed.seconds < failed.seconds * _WORTH_BISECTING or failed.seconds > patience:
                 break
             setting = math.sqrt(failed.setting * passed.setting)
             trial = self._try(round(setting) if self.entrant.ladder == ITERATIONS else setting)

@@ -38,8 +38,13 @@ class Workers:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        while self._running:
-            self._running.popitem()[1].kill()
+        for library in list(self._running):
+            self.retire(library)
+
+    def retire(self, library: str) -> None:
+        """End the library's worker, if it has one."""
+        if library in self._running:
+            self._running.pop(library).kill()
 
     def call(
         self,
@@ -56,7 +61,7 @@ class Workers:
             return self._running[library].call(job, function, arguments, timeout or self.timeout)
         except Failure as failure:
             if failure.status in ("timeout", "crashed"):
-                self._running.pop(library).kill()
+                self.retire(library)
             raise
 
 

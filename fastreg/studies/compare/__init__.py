@@ -1,0 +1,60 @@
+"""Which solver should I use? Times ours, the installed peers' and yours, at equal accuracy."""
+
+from dataclasses import dataclass
+
+from fastreg.measure.settings import DataSettings, option
+from fastreg.studies.runner import Study
+
+MODELS = ("ols", "ridge", "lasso", "enet")
+PEERS = ("numpy", "scipy", "sklearn", "statsmodels", "sklearnex", "skglm", "celer", "glmnet")
+
+
+@dataclass(frozen=True)
+class CompareSettings(DataSettings):
+    """The problems, the entrants and the effort."""
+
+    solver: tuple[str, ...] = option((), "Your own solver, file.py:name or module:name.", code=True)
+    problem: tuple[str, ...] = option(
+        (),
+        "tall, wide, correlated, ill-conditioned or sparse, each with an optional size as in "
+        "tall:100000x20; boston, california, wine, riboflavin or surveying; all; none. "
+        "If not given: all, or none when --workload is.",
+    )
+    model: tuple[str, ...] = option(MODELS, "Models to fit to each problem.", choices=MODELS)
+    workload: tuple[str, ...] = option(
+        (), "Fixed estimator workloads to time: a name, a pattern such as 'ridge-*', or all."
+    )
+    peer: tuple[str, ...] = option(PEERS, "Libraries to enter, if installed.", choices=PEERS)
+    epsilon: float = option(1e-8, "The ε that an answer must reach.", low=1e-16, below=1)
+    l1_share: float = option(0.05, "l1, as a share of the l1 that zeroes all.", above=0, below=1)
+    l2: float = option(0.001, "The ridge penalty; the elastic net's equals its l1.", above=0)
+    kappa: float = option(1e10, "κ of the ill-conditioned problem.", low=1, high=1e20)
+    correlation: float = option(
+        0.95, "Between neighbours in the correlated problem.", low=0, below=1
+    )
+    draws: int = option(3, "Draws of each synthetic problem.", low=1, high=1000)
+    repeats: int = option(3, "Timed runs of each solver on each draw.", low=1, high=1000)
+    patience: float = option(
+        100.0, "Stop sweeping and repeating a solver this many times slower than the best.", low=1
+    )
+    timeout: float = option(30.0, "Seconds allowed for one solve.", above=0, high=1e6)
+
+
+run = Study(
+    "compare",
+    default=CompareSettings(),
+    quick=CompareSettings(
+        problem=(
+            "tall:5000x30",
+            "wide:100x600",
+            "correlated:1000x80",
+            "ill-conditioned:2000x30",
+            "boston",
+        ),
+        peer=PEERS[:3],
+        repeats=2,
+        patience=30.0,
+        timeout=10.0,
+    ),
+    full=CompareSettings(problem=("all",), workload=("all",), draws=4),
+)

@@ -1,0 +1,158 @@
+"""The comparison's findings, and the sentences that state them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fastreg.measure.race.fits import AUTOMATIC
+
+from . import CompareSettings
+from .floors import Floors, floors
+from .standings import RACE, against_peers, best_of_libraries, curves, profiles, standings
+
+_TEXT = [
+    "part",
+    "kind",
+    "problem",
+    "model",
+    "order",
+    "solver",
+    "library",
+    "role",
+    "status",
+    "detail",
+]
+_NUMBERS = ["draw", "seconds", "error", "setting", "iterations", "peak_bytes", "numba_seconds"]
+_NAMED_AT_MOST = 3
+
+
+@dataclass(frozen=True)
+class Findings:
+    summary: list[str]
+    standings: pd.DataFrame
+    best_of_libraries: pd.DataFrame
+    against_peers: pd.DataFrame
+    profiles: pd.DataFrame
+    curves: pd.DataFrame
+    workloads: Floors
+    first_calls: pd.DataFrame
+    absent: list[str]
+    left_out: list[str]
+
+
+def analyse(table: pd.DataFrame, settings: CompareSettings) -> Findings:
+    table = table.assign(**{name: np.nan for name in _TEXT + _NUMBERS if name not in table})
+    table = table.astype(dict.fromkeys(_NUMBERS, float))
+    part = {name: table[table["part"] == name] for name in ("race", "workload", "peers")}
+    runs, trials = (part["race"][part["race"]["kind"] == kind] for kind in ("run", "trial"))
+    ranked = standings(runs)
+    gains = against_peers(runs, ranked)
+    workloads = floors(part["workload"][part["workload"]["kind"] == "run"])
+    absent, left_out = (
+        list(part["peers"].loc[part["peers"]["status"] == status, "library"])
+        for status in ("absent", "left out")
+    )
+    summary = [
+        *_workload_sentences(workloads),
+        *_solver_sentences(AUTOMATIC.name, ranked, gains, settings.epsilon),
+        *(
+            sentence
+            for name in ranked.loc[ranked["role"] == "user", "solver"].unique()
+            for sentence in _solver_sentences(name, ranked, gains, settings.epsilon)
+        ),
+        *_shortfalls(gains, workloads),
+        *_recommendations(ranked),
+        *([f"Not installed, so absent: {', '.join(absent)}."] if absent else []),
+        *([f"Installed, but left out of this run: {', '.join(left_out)}."] if left_out else []),
+    ]
+    first = ["solver", "role", "model", "status", "detail", "seconds", "numba_seconds"]
+    return Findings(
+        summary=summary or ["No race or workload was completed."],
+        standings=ranked,
+        best_of_libraries=best_of_libraries(ranked)[[*RACE, "library", "solver"]],
+        against_peers=gains,
+        profiles=profiles(ranked),
+        curves=curves(trials),
+        workloads=workloads,
+        first_calls=table.loc[table["part"] == "first call", first],
+        absent=absent,
+        left_out=left_out,
+    )
+
+
+def _tally(verdicts: pd.Series) -> str:
+    wins, ties, losses = (int((verdicts == word).sum()) for word in ("win", "tie", "loss"))
+    return f"won {wins}, tied {ties} and lost {losses}"
+
+
+def _workload_sentences(workloads: Floors) -> Iterator[str]:
+    cells, mean = workloads.cells, workloads.mean
+    if cells.empty:
+        return
+    record = (
+        f"Of {len(cells)} estimator workloads, counting each memory order, fastreg "
+        f"{_tally(cells['verdict'])} against the fastest peer, and met its floor on "
+        f"{cells['floor_met'].sum()}."
+    )
+    if mean:
+        count = workloads.groups["counted"].sum()
+        scope = f"the {count} groups" if workloads.complete else "the part of the list that was run"
+        record += (
+            f" Its geometric mean speed-up over {scope} is {mean.value:.3g}x "
+            f"(95% interval {mean.low:.3g} to {mean.high:.3g})."
+        )
+    yield record
+
+
+def _solver_sentences(
+    name: str, ranked: pd.DataFrame, gains: pd.DataFrame, epsilon: float
+) -> Iterator[str]:
+    statuses, own = ranked.loc[ranked["solver"] == name, "status"], gains[gains["solver"] == name]
+    if statuses.empty:
+        return
+    who = "fastreg.solve" if name == AUTOMATIC.name else f"Your solver {name}"
+    failed = statuses[statuses != "converged"].value_counts()
+    sentence = (
+        f"{who} reached ε = {epsilon:g} in {len(statuses) - failed.sum()} of {len(statuses)} races"
+    )
+    if len(failed):
+        sentence += f" ({', '.join(f'{status}: {count}' for status, count in failed.items())})"
+    if len(own):
+        sentence += (
+            f". Against each race's fastest peer it {_tally(own['verdict'])}, at "
+            f"{np.exp(np.log(own['speedup']).mean()):.3g}x that peer's speed in the geometric mean"
+        )
+    yield sentence + "."
+
+
+def _shortfalls(gains: pd.DataFrame, workloads: Floors) -> Iterator[str]:
+    lost = gains[(gains["solver"] == AUTOMATIC.name) & (gains["verdict"] == "loss")]
+    if len(lost):
+        worst = lost.sort_values("speedup").itertuples()
+        named = [f"{r.model} on {r.problem} to {r.peer} ({r.speedup:.2g}x)" for r in worst]
+        yield f"fastreg.solve lost {_some(named)}."
+    missed = workloads.cells[~workloads.cells["floor_met"].astype(bool)]
+    if len(missed):
+        margins = (missed["speedup"] / missed["floor"]).astype(float).fillna(0)
+        named = [
+            f"{r.workload} in {r.order} order "
+            + (f"({r.verdict})" if pd.isna(r.speedup) else f"({r.speedup:.2f}x for {r.floor:g}x)")
+            for r in missed.loc[margins.sort_values().index].itertuples()
+        ]
+        yield f"Floors not met: {_some(named)}."
+
+
+def _recommendations(ranked: pd.DataFrame) -> Iterator[str]:
+    leading = ranked[ranked["rank"].isin(["fastest", "tied"])]
+    for model, races in leading.groupby("model", sort=False):
+        counts = races["solver"].value_counts().head(_NAMED_AT_MOST)
+        named = ", ".join(f"{solver} on {count}" for solver, count in counts.items())
+        total = ranked.loc[ranked["model"] == model, "problem"].nunique()
+        yield f"Fastest or tied for {model}, of {total} problem{'s' * (total > 1)}: {named}."
+
+
+def _some(items: list[str]) -> str:
+    more = len(items) - _NAMED_AT_MOST
+    return "; ".join(items[:_NAMED_AT_MOST]) + (f"; and {more} more" if more > 0 else "")

@@ -1,0 +1,77 @@
+"""One workload: fastreg at its defaults against the fastest peer at that peer's best settings."""
+
+import math
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from fastreg.measure.race.entry import Entry
+from fastreg.measure.race.workers import Workers
+
+from . import CompareSettings
+from .contests import JOBS, contests
+from .races import LEAST_PATIENCE, time_interleaved
+from .rows import Row, entry_rows
+from .workloads import Workload
+
+CLOSE = 1.5
+"""A peer within this factor of the fastest peer is still swept and repeated."""
+ORDER_EFFECT = 2.0
+"""A peer that is this many times further behind still is not tried in the second memory order."""
+_MIN_TIME = 0.02
+_SHORT_RUN = 0.1
+
+
+def duel(
+    workload: Workload,
+    libraries: Collection[str],
+    workers: Workers,
+    settings: CompareSettings,
+    rng: np.random.Generator,
+) -> Iterator[Row]:
+    """Rows for both memory orders. The second starts each peer at the setting found in the first."""
+    kind = JOBS[workload.job]
+    context = {"part": "workload", "problem": workload.name, "model": workload.job}
+    context |= {"n": workload.n, "d": workload.d, "group": workload.group, "measure": kind.error}
+    context |= {"floor": workload.floor, "counted": workload.counted}
+    earlier: list[Entry] = []
+    patience = math.inf
+    for order, contest in contests(workload, settings.seed, _MIN_TIME).items():
+        ours, *peers = (
+            Entry(workers, entrant, contest)
+            for entrant in kind.entrants
+            if entrant.library in libraries and entrant.takes(contest.job)
+        )
+        patience = _tune_peers(peers, earlier, patience)
+        # Only the fastest peer decides the ratio, but fastreg is repeated however slow it is.
+        behind = [peer for peer in peers if _seconds(peer) > patience]
+        time_interleaved(behind, 0, patience, rng)
+        close = [ours.tune(), *(peer for peer in peers if peer not in behind)]
+        repeats = settings.repeats * (3 if patience < _SHORT_RUN else 1)
+        time_interleaved(close, max(repeats, 2), math.inf, rng)
+        for entry in (ours, *peers):
+            yield from entry_rows(entry, context | {"order": order, "target": contest.target})
+        earlier = peers
+
+
+def _tune_peers(peers: list[Entry], earlier: list[Entry], earlier_patience: float) -> float:
+    """Tune the peers, fastest first if known; return the seconds beyond which one is far behind."""
+    before = dict(zip(peers, earlier, strict=False))
+    patience = math.inf
+    for peer in sorted(peers, key=lambda peer: _seconds(before[peer]) if before else 0):
+        if before and _seconds(before[peer]) > ORDER_EFFECT * earlier_patience + _SHORT_RUN:
+            peer.status = "outpaced" if before[peer].converged else before[peer].status
+            peer.detail = "judged in the other memory order"
+            continue
+        last = (before[peer].best or before[peer].trials[-1]) if before else None
+        peer.tune(patience, last.setting if last else None)
+        if peer.converged:
+            patience = min(patience, CLOSE * _seconds(peer) + LEAST_PATIENCE)
+    return patience
+
+
+def _seconds(entry: Entry) -> float:
+    """The time of its verified trial, or else a lower bound on that."""
+    if entry.converged and entry.best:
+        return entry.best.seconds
+    return entry.trials[-1].seconds if entry.status == "outpaced" and entry.trials else math.inf
