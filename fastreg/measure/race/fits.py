@@ -120,7 +120,7 @@ def _statsmodels(job: Job, setting: None) -> Call:
 
 
 def glmnet(job: Job, l1: np.ndarray, l2: np.ndarray, tol: float, **options: Any) -> Any:
-    """glmnet for a path of penalties. It scales y to unit variance, which divides its l2 by sd(y)."""
+    """glmnet on a path of penalties. It rescales y, which divides its l2 by sd(y)."""
     from glmnet import ElasticNet
 
     path = l1 + l2 * job.y.std()

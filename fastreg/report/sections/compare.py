@@ -42,8 +42,8 @@ _METHOD = [
     "Each library runs in a process of its own with the same thread limit, and is suspended while "
     "another is timed. There are {draws} draws of each synthetic problem and {repeats} repeats on "
     "each, in random order; a real set is the same in every draw. Intervals are Student's at 95%, "
-    "on the logarithms of the draws' medians, and ratios are paired by draw. A ratio whose interval "
-    "holds 1 is a tie. Intervals are not adjusted for the number of comparisons.",
+    "on the logarithms of the draws' medians, and ratios are paired by draw. A ratio whose "
+    "interval holds 1 is a tie. Intervals are not adjusted for the number of comparisons.",
 ]
 
 

@@ -29,7 +29,7 @@ def duel(
     settings: CompareSettings,
     rng: np.random.Generator,
 ) -> Iterator[Row]:
-    """Rows for both memory orders. The second starts each peer at the setting found in the first."""
+    """Both memory orders. The second starts each peer at the setting found in the first."""
     kind = JOBS[workload.job]
     context = {"part": "workload", "problem": workload.name, "model": workload.job}
     context |= {"n": workload.n, "d": workload.d, "group": workload.group, "measure": kind.error}

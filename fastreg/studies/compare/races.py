@@ -63,7 +63,7 @@ def _tune(entries: list[Entry], starts: dict[Entrant, float | None], factor: flo
 def time_interleaved(
     entries: Sequence[Entry], repeats: int, patience: float, rng: np.random.Generator
 ) -> None:
-    """Time the entries in a new random order each round. One far behind keeps its verified trial."""
+    """Time them in a new random order each round. One far behind keeps its verified trial."""
     contenders = []
     for entry in entries:
         if entry.converged and entry.best and entry.best.seconds > patience:

@@ -50,7 +50,7 @@ def units(runs: pd.DataFrame) -> pd.Series:
 
 
 def ratio(slow: pd.DataFrame, fast: pd.DataFrame) -> Estimate:
-    """The ratio of two solvers' times, paired by draw so that a hard draw counts against neither."""
+    """The ratio of two solvers' times, paired by draw so that a hard draw cancels."""
     if slow["draw"].nunique() > 1:
         return mean_of(units(slow) / units(fast))
     return combined([(1.0, slow["seconds"]), (-1.0, fast["seconds"])])

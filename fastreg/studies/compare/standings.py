@@ -43,7 +43,7 @@ def _one_race(race: pd.DataFrame) -> Iterator[Row]:
 
 
 def against_peers(runs: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """For fastreg's own choice and each user's solver: its speed-up over a race's fastest peer."""
+    """The speed-up of fastreg's own choice, and of users' solvers, over the fastest peer."""
     by_solver = runs.groupby([*RACE, "solver"], sort=False)
     rows = []
     for (model, problem), race in table[table["status"] == "converged"].groupby(RACE, sort=False):
@@ -64,7 +64,7 @@ def best_of_libraries(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def profiles(table: pd.DataFrame) -> pd.DataFrame:
-    """Dolan and Moré's profile: the share of a model's problems solved within a factor of the best."""
+    """The share of a model's problems that each library solves within a factor of the best."""
     rows = []
     for model, races in best_of_libraries(table).groupby("model", sort=False):
         problems, widest = races["problem"].nunique(), np.nan_to_num(table["ratio"].max(), nan=1)
@@ -77,7 +77,7 @@ def profiles(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def curves(trials: pd.DataFrame) -> pd.DataFrame:
-    """Error against time on the first draw: for each solver, the trials that no faster one beats."""
+    """Error against time on the first draw: each solver's trials that no faster one beats."""
     first = trials[(trials["draw"] == 0) & np.isfinite(trials["error"])]
     first = first.sort_values("seconds", kind="stable")
     keys = [*RACE, "solver"]

@@ -1,4 +1,4 @@
-"""The fixed list of estimator workloads, and the speed-up over the fastest peer that each must show."""
+"""The fixed list of estimator workloads, each with a floor for its speed-up over any peer."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase

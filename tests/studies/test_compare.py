@@ -1,0 +1,70 @@
+"""`fastreg compare` from end to end."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from fastreg.data.synthetic import gaussian
+from fastreg.report.render import render
+from fastreg.studies import compare
+
+SMALL = {"draws": 2, "repeats": 1, "peer": ["numpy"], "threads": 1, "timeout": 200}
+
+
+def test_the_documented_solver_is_verified_on_a_users_table_and_reaches_the_page(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "compare.md").read_text(encoding="utf-8")
+    source = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    (tmp_path / "mine.py").write_text(source + "\ndef zeros(X, y): return 0 * X[0]\n")
+    X, y = gaussian(50, 3)
+    pd.DataFrame(X, columns=list("abc")).assign(price=y).to_csv(tmp_path / "a&b.csv", index=False)
+    table, findings = compare.run(
+        solver=[f"{tmp_path}/mine.py:{name}" for name in ("my_cg", "zeros")],
+        data=tmp_path / "a&b.csv",
+        target="price",
+        problem=["none"],
+        model=["ridge", "ols", "lasso"],
+        out=tmp_path / "out",
+        **SMALL,
+    )
+    runs = table[(table["kind"] == "run") & (table["role"] == "user")]
+    assert runs.groupby(["solver", "model"])["status"].agg(set).to_dict() == {
+        ("my_cg", "ols"): {"converged"},
+        ("my_cg", "ridge"): {"converged"},
+        ("my_cg", "lasso"): {"unsupported"},
+        ("zeros", "ols"): {"wrong"},
+        ("zeros", "ridge"): {"unsupported"},
+        ("zeros", "lasso"): {"unsupported"},
+    }
+    assert runs["iterations"].max() == 3  # conjugate gradients end after D steps
+    assert {*findings["absent"], *findings["left_out"]} == set(compare.PEERS) - {"numpy"}
+    html = render(tmp_path / "out").read_text(encoding="utf-8")
+    assert "Your solver my_cg" in html
+    assert "a&amp;b.csv" in html
+
+
+def test_one_workload_runs_alone_in_both_orders(tmp_path):
+    table, findings = compare.run(workload=["ols-506x13"], out=tmp_path, **SMALL)
+    cells = findings["workloads"]["cells"]
+    assert [(cell["order"], cell["peer"]) for cell in cells] == [
+        ("F", "numpy lstsq"),
+        ("C", "numpy lstsq"),
+    ]
+    assert "race" not in set(table["part"])
+    assert "Every workload" in render(tmp_path).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"problem": ["tal"]}, "--problem takes tall"),
+        ({"problem": ["tall:10by3"]}, "tall:100000x20"),
+        ({"problem": ["ill-conditioned:5x10"]}, "too few rows"),
+        ({"problem": ["none"]}, "nothing to compare"),
+        ({"solver": ["absent.py:f"], "problem": ["boston"]}, "no file absent.py"),
+    ],
+)
+def test_bad_options_are_refused_with_the_cause(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        compare.run(**options)

@@ -1,0 +1,99 @@
+"""The comparison's statistics, on synthetic timings with known answers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from fastreg.studies.compare import CompareSettings
+from fastreg.studies.compare.analyse import analyse
+from fastreg.studies.compare.ratios import combined, ratio
+
+
+def runs(solver, role, seconds, **columns):
+    """`seconds` has a row for each draw."""
+    shared = {"part": "race", "kind": "run", "model": "ols", "problem": "p", "status": "converged"}
+    shared |= {"solver": solver, "library": solver.split()[0], "role": role} | columns
+    return [
+        shared | {"draw": draw, "seconds": time}
+        for draw, repeats in enumerate(seconds)
+        for time in repeats
+    ]
+
+
+def findings(rows):
+    return analyse(pd.DataFrame(rows), CompareSettings())
+
+
+def test_ratio_intervals_cover_the_truth_when_draws_and_repeats_both_vary():
+    rng = np.random.default_rng(0)
+    draws, covered = np.repeat(np.arange(3), 3), 0
+    for _ in range(300):
+        hardness = rng.normal(0, 1, 3)[draws]
+        slow, fast = (
+            factor * np.exp(hardness + rng.normal(0, 0.2, 3)[draws] + rng.normal(0, 0.05, 9))
+            for factor in (3, 1)
+        )
+        found = ratio(*(pd.DataFrame({"draw": draws, "seconds": s}) for s in (slow, fast)))
+        covered += found.low < 3 < found.high
+    assert 0.91 < covered / 300 < 0.99
+
+
+def test_an_unpaired_ratio_has_welchs_interval():
+    a, b = pd.Series([2.0, 2.4, 2.1, 3.0]), pd.Series([1.0, 1.1, 0.9])
+    expected = stats.ttest_ind(np.log(a), np.log(b), equal_var=False).confidence_interval()
+    found = combined([(1, a), (-1, b)])
+    np.testing.assert_allclose([found.low, found.high], np.exp(expected))
+
+
+def test_ties_are_called_ties_and_one_failed_draw_is_failure():
+    found = findings(
+        runs("fastreg solve", "fastreg", [[1.0], [2.0], [4.0]])
+        + runs("near", "peer", [[1.2], [1.9], [4.1]])
+        + runs("far", "peer", [[3.0], [6.1], [12.0]])
+        + runs("flaky", "user", [[0.1]])
+        + runs("flaky", "user", [[], [np.nan]], status="crashed")
+    )
+    table = found.standings.set_index("solver")
+    assert list(table["rank"].fillna("")) == ["fastest", "tied", "slower", ""]
+    assert table.loc["fastreg solve", "seconds"] == pytest.approx(2)
+    assert found.against_peers[["peer", "verdict"]].to_numpy().tolist() == [["near", "tie"]]
+    assert "flaky reached ε = 1e-08 in 0 of 1 races (crashed: 1)." in found.summary[1]
+
+
+def test_profiles_count_a_failure_as_never_solved():
+    profiles = findings(
+        runs("a", "peer", [[1.0]])
+        + runs("b", "peer", [[4.0]])
+        + runs("a", "peer", [[np.nan]], problem="q", status="wrong")
+        + runs("b", "peer", [[1.0]], problem="q")
+    ).profiles
+    shares = {(p.library, round(p.factor)): p.share for p in profiles.itertuples()}
+    assert shares == {("a", 1): 0.5, ("a", 4): 0.5, ("b", 1): 0.5, ("b", 4): 1.0}
+
+
+def workload(name, group, speedup, counted=True, status="converged"):
+    columns = {"part": "workload", "problem": name, "order": "C", "group": group, "floor": 3}
+    columns |= {"counted": counted}
+    noise = np.array([[0.99, 1, 1 / 0.99]])
+    return (
+        runs("fastreg", "fastreg", noise, status=status, **columns)
+        + runs("best", "peer", speedup * noise, **columns)
+        + runs("worse", "peer", 5 * speedup * noise, **columns)
+        + runs("fast but wrong", "peer", noise / 100, status="wrong", **columns)
+    )
+
+
+def test_the_headline_weighs_groups_equally_against_the_fastest_verified_peer():
+    found = findings(
+        workload("a", "one", 0.5)
+        + workload("b", "one", 8)
+        + workload("c", "two", 32)
+        + workload("d", "aside", 1, counted=False)
+        + workload("e", "two", 1000, status="wrong")
+    )
+    cells = found.workloads.cells
+    assert list(cells["verdict"]) == ["loss", "win", "win", "tie", "fastreg: wrong"]
+    assert list(cells["floor_met"]) == [False, True, True, False, False]
+    assert found.workloads.mean.value == pytest.approx(8)
+    assert "the part of the list that was run" in found.summary[0]
