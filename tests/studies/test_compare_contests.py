@@ -23,7 +23,7 @@ def answers(entrants, library, job):
     pytest.importorskip(library)
     for entrant in entrants:
         if entrant.library == library and entrant.takes(job) and entrant.name != "fastreg SGD":
-            setting = entrant.ladder[-1] if entrant.ladder else None
+            setting = (1e-17 if library == "glmnet" else 1e-12) if entrant.ladder else None
             yield entrant.name, entrant.read(entrant.prepare(job, setting)())
 
 

@@ -30,14 +30,14 @@ def _path(module: str, job: Job, tol: float | None, **options: Any) -> Call:
 def _celer_path(job: Job, tol: float) -> Call:
     from celer import celer_path
 
-    options = {"alphas": np.array(job.alphas), "tol": tol, "prune": True, "max_iter": 1000}
+    options = {"alphas": np.array(job.alphas), "tol": tol, "prune": True, "max_iter": 100}
     return lambda: celer_path(job.X, job.y, "lasso", **options)[1].T
 
 
 def _skglm_path(job: Job, tol: float) -> Call:
     from skglm import Lasso
 
-    model = Lasso(tol=tol, max_iter=1000, fit_intercept=False)
+    model = Lasso(tol=tol, max_iter=100, fit_intercept=False)
     return lambda: model.path(job.X, job.y, np.array(job.alphas))[1].T
 
 
@@ -110,7 +110,7 @@ LASSO_CV = (
     _search("sklearn", _SKLEARN, TOLERANCES, max_iter=UNLIMITED),
     _search("sklearn, folds in threads", _SKLEARN, TOLERANCES, max_iter=UNLIMITED, n_jobs=-1),
     Entrant("glmnet", "glmnet", _glmnet_cv, TOLERANCES),
-    _search("celer", "celer", TOLERANCES, max_iter=1000),
+    _search("celer", "celer", TOLERANCES, max_iter=100),
 )
 
 
