@@ -43,6 +43,8 @@ def test_every_solver_is_asked_for_the_problem_that_is_scored(library, shape, mo
 @pytest.mark.parametrize("library", [name for name in LIBRARIES if name != "statsmodels"])
 @pytest.mark.parametrize("job", JOBS)
 def test_workloads_accept_right_answers_and_reject_wrong_ones(job, library):
+    if library == "celer" and job.endswith("-cv"):
+        pytest.skip("celer 0.7.4 cannot build its CV estimators on scikit-learn 1.9")
     contest = contests(Workload(job, 600, 20, "test", penalty=0.01), seed=0, min_time=0)["F"]
     before = contest.job.X.copy()
     for name, answer in answers(JOBS[job].entrants, library, contest.job):
