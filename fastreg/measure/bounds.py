@@ -101,7 +101,7 @@ def _with_bend(law: PowerLaw) -> PowerLaw:
 
 def _slope(claim: Order, direction: tuple[str, ...], measured: Exponent) -> Slope:
     claimed = max(sum(getattr(term, name) for name in direction) for term in claim)
-    name = " and ".join(map(str.upper, direction))
+    name = direction[0].upper() if len(direction) == 1 else "both together"
     return Slope(name, claimed, measured, side_of(measured.low, measured.high, claimed + MARGIN))
 
 
@@ -112,25 +112,24 @@ def _decide(slopes: list[Slope], held_out: HeldOut | None) -> tuple[Verdict, str
                 return slope.verdict, _describe(slope)
     if held_out is None:
         return "undecided", "the grid is too small to test the model on held-out sizes"
-    if better := [trial for trial in held_out.trials if trial.beats_claim]:
-        best = min(better, key=lambda trial: trial.median_error)
+    if (best := held_out.winner).beats_claim:
         return "undecided", f"the slopes are within it, but {best.model} predicts better"
-    return "supported", f"{_describe(slopes[-1])}, and no rival model predicts better"
+    listed = ", ".join(f"{s.measured} in {s.direction}" for s in slopes)
+    return "supported", f"the slope there is {listed}, and no rival model predicts better"
 
 
 def _describe(slope: Slope) -> str:
     found = slope.measured
     if pd.isna(found.estimate):
         return (
-            f"these sizes cannot show the growth with {slope.direction}: "
+            f"these sizes cannot show the growth in {slope.direction}: "
             "N and D must each vary, independently of the other"
         )
-    start = f"the large-size slope in {slope.direction} is {found.estimate:.2f}"
+    start = f"the slope there in {slope.direction} is"
     if pd.isna(found.low):
-        return f"{start}, from too few sizes for an interval"
+        return f"{start} {found}"
     side = {"supported": "below", "contradicted": "above", "undecided": "on both sides of"}
-    interval = f"({found.low:.2f} to {found.high:.2f})"
-    return f"{start} {interval}, {side[slope.verdict]} {slope.claimed} + {MARGIN}"
+    return f"{start} {found}, {side[slope.verdict]} {slope.claimed} + {MARGIN}"
 
 
 def _tightness(slope: Slope) -> Literal["tight", "loose", "undecided"]:

@@ -51,6 +51,7 @@ class Trial:
     """How well one model predicted the held-out sizes; errors are relative to the measurement."""
 
     model: str
+    order: Order
     median_error: float
     worst_error: float
     beats_claim: bool
@@ -64,6 +65,12 @@ class HeldOut:
     held_out_sizes: int
     reach: float  # the largest held-out N or D, over the largest fitted one
     trials: list[Trial]
+
+    @property
+    def winner(self) -> Trial:
+        """The claimed model, unless a rival beats it."""
+        better = (trial for trial in self.trials if trial.beats_claim)
+        return min(better, key=lambda trial: trial.median_error, default=self.trials[0])
 
 
 def fit_cost_model(sizes: pd.DataFrame, order: Order) -> CostModel:
@@ -90,10 +97,10 @@ def hold_out(sizes: pd.DataFrame, claim: Order, rivals: Sequence[Order]) -> Held
         return None
     orders = [claim, *(rival for rival in rivals if rival != claim)]
     ratios = [fit_cost_model(fitted, o).predict(held) / held["value"].to_numpy() for o in orders]
-    trials = [
-        Trial(spell(order), *np.quantile(abs(ratio - 1), [0.5, 1]), _beats(ratio, ratios[0]))
-        for order, ratio in zip(orders, ratios, strict=True)
-    ]
+    trials = []
+    for order, ratio in zip(orders, ratios, strict=True):
+        median, worst = np.quantile(abs(ratio - 1), [0.5, 1])
+        trials.append(Trial(spell(order), order, median, worst, _beats(ratio, ratios[0])))
     reach = (moving.max() / moving[~beyond].max()).max()
     return HeldOut(len(fitted), len(held), float(reach), trials)
 

@@ -23,6 +23,13 @@ class Exponent:
     low: float = np.nan
     high: float = np.nan
 
+    def __str__(self) -> str:
+        if np.isnan(self.estimate):
+            return "unknown"
+        if np.isnan(self.low):
+            return f"{self.estimate:.2f} (too few sizes for an interval)"
+        return f"{self.estimate:.2f} ({self.low:.2f} to {self.high:.2f})"
+
 
 @dataclass(frozen=True)
 class PowerLaw:

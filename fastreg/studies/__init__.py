@@ -9,5 +9,6 @@ A study is a module of this package that defines `run`, a `Study`, with `measure
 
 NAMES: list[str] = [
     # In the order of the report.
+    "complexity",
     "compare",
 ]

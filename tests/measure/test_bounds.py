@@ -52,7 +52,7 @@ def test_one_variable_can_contradict_but_never_support():
     assert judge_bound(timings(lambda n, d: n**2, d=[10]), CLAIM).verdict == "contradicted"
     bound = judge_bound(timings(lambda n, d: n, d=[10]), CLAIM)
     assert bound.verdict == "undecided"
-    assert "cannot show the growth with D" in bound.reason
+    assert "cannot show the growth in D" in bound.reason
 
 
 def test_sizes_that_move_together_show_only_their_joint_growth():

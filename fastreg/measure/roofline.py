@@ -1,0 +1,58 @@
+"""What this machine can do at best: arithmetic, and reading main memory."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fastreg.core import threads
+from fastreg.kernels.peak import VALUES, multiply_add
+
+STEPS = 5_000_000
+ORDER = 1_000
+STREAM_ROWS = 50_000
+"""With ORDER columns, 400 MB: far more than a core's share of any cache."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A call, and the work that it does in flops or bytes."""
+
+    call: Callable[[], object]
+    work: float
+
+
+@dataclass(frozen=True)
+class Roofline:
+    """The best rates that the probes reached. `gemm_gflops` is what BLAS makes of the peak."""
+
+    gflops: float
+    gemm_gflops: float
+    gigabytes_per_second: float
+
+    @classmethod
+    def of(cls, rates: Mapping[str, float]) -> Self:
+        """From each probe's best work per second."""
+        gemm = rates["gemm"] / 1e9
+        return cls(max(rates["fma"] / 1e9, gemm), gemm, rates["stream"] / 1e9)
+
+    def ceiling(self, flops_per_byte: np.ndarray) -> np.ndarray:
+        """The GFLOP/s attainable by code that does so much arithmetic per byte from memory."""
+        return np.minimum(self.gflops, flops_per_byte * self.gigabytes_per_second)
+
+
+def probes(X: np.ndarray) -> dict[str, Probe]:
+    """X is STREAM_ROWS x ORDER. `fma` and `gemm` count flops, and `stream` bytes."""
+    left, right, product = X[:ORDER], X[-ORDER:], np.empty((ORDER, ORDER))
+    count = threads.thread_count()
+    starts = [np.full(VALUES, -0.5)] * count  # they creep towards zero, and never underflow
+
+    def fma() -> None:
+        threads.run(lambda start: multiply_add(start, STEPS), starts, count)
+
+    return {
+        "fma": Probe(fma, 2 * VALUES * STEPS * count),
+        "gemm": Probe(lambda: np.matmul(left, right, out=product), 2 * ORDER**3),
+        "stream": Probe(lambda: X @ X[0], X.nbytes),
+    }

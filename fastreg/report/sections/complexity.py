@@ -1,0 +1,253 @@
+"""Draws the complexity study."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from fastreg.measure.bounds import MARGIN
+from fastreg.measure.cost_model import MATERIAL_GAIN
+from fastreg.measure.power_law import Exponent
+from fastreg.measure.store import Result
+from fastreg.measure.units import seconds, size
+from fastreg.report.blocks import (
+    Axis,
+    Block,
+    Cells,
+    Chart,
+    Heading,
+    Line,
+    Points,
+    Rule,
+    Section,
+    Table,
+)
+from fastreg.studies.complexity import operations as ops
+
+N = Axis("n", "Rows N", log=True)
+D = Axis("d", "Columns D", log=True)
+TIME = Axis("value", "Time", unit="s", log=True)
+SERIES = Axis("series", "Measured")
+BY_N, BY_D = Axis("N", "Rows N"), Axis("D", "Columns D")
+SLOPE_COLUMNS = ["series", "variable", "n", "d", "slope"]
+
+STATISTICS = [
+    "Each size counts once, by the median of its repeats. Exponents come from one least-squares "
+    "fit of log cost on log N and log D. Their 95% intervals come from the scatter of the sizes "
+    "about that fit (HC2 variances, Satterthwaite degrees of freedom), so more repeats cannot "
+    "make a poor fit look precise.",
+    "A bound is judged on the large sizes: the upper half of the values of N and of D, and at "
+    "least four of each. Slopes are taken in N, in D, and in both together. The bound is "
+    f"supported if every interval lies below the claimed exponent plus {MARGIN} and no rival "
+    "model predicts better, and contradicted if one lies above. It is tight if the slope in "
+    f"both together is also above the claimed exponent less {MARGIN}.",
+    "A cost model is a non-negative sum of its leading terms and all lower ones, fitted by "
+    "relative error up to half the largest N and D, and judged on the sizes beyond. A rival "
+    f"predicts better if its mean log error there is lower by {MATERIAL_GAIN} and beyond chance.",
+]
+MEASUREMENT = [
+    "Every round times each size once, after a warm-up, in a new random order. A ridge "
+    "penalty keeps the systems well conditioned and lets N fall below D, where D³ overtakes ND². "
+    "(There fastreg would turn to an N x N system; the study keeps it on the D x D one.) "
+    "Working memory is the peak beyond X and y, traced or resident, whichever is larger. "
+    "Rates count useful flops only: fastreg's own Gram kernel pads D + 2 columns to a "
+    "multiple of 8, and the factorisation is LAPACK's Cholesky.",
+    "In the map, and for your own solvers, each solve runs in a worker process at the loosest "
+    "tolerance whose answer the harness verifies. The map has one problem a cell. It gives up on "
+    f"a solver at {ops.PATIENCE} times the normal equations' time, and calls a tie where the "
+    "repeats of the best two overlap.",
+]
+
+
+def section(result: Result) -> Section:
+    found = result.findings
+    parts = [_verdicts, _growth, _slopes, _models, _efficiency] if found["claims"] else []
+    return Section(
+        "Complexity",
+        findings=found["summary"],
+        blocks=[block for part in [*parts, _fastest] for block in part(result)],
+        method=STATISTICS if found["source"] else [*MEASUREMENT, *STATISTICS],
+    )
+
+
+def _verdicts(result: Result) -> Iterator[Block]:
+    rows = []
+    for claim in result.findings["claims"]:
+        slopes = {f"Slope in {s['direction']}": _interval(s["measured"]) for s in claim["slopes"]}
+        words = {key.capitalize(): claim[key] for key in ("claim", "verdict", "tightness")}
+        rows.append({"Measured": claim["series"], **words, **slopes})
+    yield Table("Verdicts", pd.DataFrame(rows), note="Large-size slopes, with 95% intervals.")
+    exponents: dict[str, dict[str, str]] = {}
+    for row in result.findings["exponents"]:
+        cells = exponents.setdefault(row["series"], {"Measured": row["series"]})
+        cells[f"Exponent of {row['variable'].upper()}"] = _interval(row)
+    note = "With 95% intervals. Fixed overheads at the small sizes pull these below the slopes."
+    yield Table("Exponents over the whole grid", pd.DataFrame(exponents.values()), note=note)
+
+
+def _growth(result: Result) -> Iterator[Block]:
+    sizes = _labelled(result.findings["sizes"])
+    times, memory = sizes[sizes.unit == "seconds"], sizes[sizes.unit == "bytes"]
+    caption = "Points are medians; lines are the fitted cost model."
+    yield Heading("Growth")
+    phases = times[times.series.isin([ops.TOTAL, ops.GRAM, ops.FACTORISATION])]
+    if not result.findings["source"] and ops.GRAM in set(phases.series):
+        yield _phases(phases, caption)
+    passes = times.series.isin([ops.STEP, ops.SWEEP])
+    solves = times[~passes & (times.series != ops.FACTORISATION)]
+    for title, rows in (("Time against N", solves), ("One pass over X", times[passes])):
+        if len(rows):
+            yield Chart(title, N, TIME, _fitted(rows), _levels(BY_D, rows), "series", caption)
+    if len(memory):
+        axis = Axis("value", "Peak beyond X and y", unit="B", log=True)
+        colour = _levels(BY_N, memory)
+        yield Chart("Working memory", D, axis, _fitted(memory), colour, "series", caption)
+
+
+def _slopes(result: Result) -> Iterator[Block]:
+    slopes = pd.DataFrame(result.findings["local_slopes"], columns=SLOPE_COLUMNS)
+    for axis, fixed in ((N, "d"), (D, "n")):
+        if len(rows := _at_largest(slopes[slopes.variable == axis.column], fixed)):
+            yield Chart(
+                f"Local slopes in {axis.column.upper()}",
+                axis,
+                Axis("slope", "Local exponent"),
+                [Line(rows)],
+                SERIES,
+                caption=f"Between neighbouring sizes, at the largest {fixed.upper()}.",
+            )
+
+
+def _phases(phases: pd.DataFrame, caption: str) -> Chart:
+    """A panel for the least, the middle and the greatest N; the factorisation is in each."""
+    factor, rest = (phases[(phases.series == ops.FACTORISATION) == kept] for kept in (True, False))
+    shown = rest[rest.n.isin(rest.n.drop_duplicates().quantile([0, 0.5, 1], "nearest"))]
+    rows = pd.concat([shown, *(factor.assign(N=name) for name in shown.N.unique())])
+    rows["panel"] = "N = " + rows.N
+    return Chart("The normal equations by phase", D, TIME, _fitted(rows), SERIES, "panel", caption)
+
+
+def _models(result: Result) -> Iterator[Block]:
+    claims = result.findings["claims"]
+    yield Heading("Cost models and predictions")
+    if predictions := result.findings["predictions"]:
+        rows = [
+            {
+                "N x D": f"{row['n']:,} x {row['d']:,}",
+                "Measured": row["series"].replace(ops.MEMORY, "memory, data included"),
+                "Prediction": (size if row["unit"] == "bytes" else seconds)(row["value"]),
+                "Over the largest N or D measured": f"{row['beyond_grid']:,.1f}x",
+                "Held-out error": f"{row['held_out_error']:.0%}",
+            }
+            for row in predictions
+        ]
+        note = "The error is the median on the held-out sizes. Expect more, further from the grid."
+        yield Table("Predictions", pd.DataFrame(rows), note=note)
+    errors = [
+        {"Measured": claim["series"]}
+        | {t["model"]: _error(t, rank) for rank, t in enumerate(claim["held_out"]["trials"])}
+        for claim in claims
+        if claim["held_out"]
+    ]
+    if errors:
+        note = "Each model has its lower-order terms too. A rival marked * beats the claimed model."
+        yield Table("Median error on held-out sizes", pd.DataFrame(errors), note=note)
+    formulas = [(claim["series"], claim["unit"], _formula(claim["model"])) for claim in claims]
+    frame = pd.DataFrame(formulas, columns=["Measured", "Unit", "Cost"])
+    yield Table("Cost models, fitted to every size", frame, folded=True)
+
+
+def _efficiency(result: Result) -> Iterator[Block]:
+    found = result.findings
+    if found["dominance"]:
+        yield Heading("Where the time goes")
+        shares = _labelled(found["dominance"]["shares"]).assign(percent=lambda t: 100 * t.share)
+        yield Chart(
+            "Does the D³ step dominate?",
+            Axis("aspect", "N / D", log=True),
+            Axis("percent", "Factorisation's share of the two phases", unit="%", domain=(0, 100)),
+            [Line(shares.assign(aspect=shares.n / shares.d)), Rule(y=50), Rule(x=1, label="N = D")],
+            BY_D,
+        )
+    if not found["rates"]:
+        return
+    rates, limits = _labelled(found["rates"]), found["roofline"]
+    peak, bandwidth = limits["gflops"], limits["gigabytes_per_second"]
+    speed = Axis("gflops", "Achieved", unit="GFLOP/s", log=True)
+    yield Chart(
+        "Rate of arithmetic against D",
+        D,
+        speed,
+        [Line(_at_largest(rates, "n")), Rule(y=peak, label="peak")],
+        SERIES,
+        caption="At the largest N. Where a line rises, the exponent of D is below the flops' own.",
+    )
+    roof = rates[["flops_per_byte", "ceiling"]].rename(columns={"ceiling": "gflops"})
+    roof.loc[len(roof)] = peak / bandwidth, peak  # the corner
+    yield Chart(
+        "Roofline",
+        Axis("flops_per_byte", "Flops per byte read", log=True),
+        speed,
+        [Line(roof.drop_duplicates(), points=False, dashed=True), Points(rates)],
+        SERIES,
+        caption="The line is this machine's measured limit. Data that stays in cache can pass it.",
+        tooltip=[BY_N, BY_D, Axis("gigabytes_per_second", "Read", unit="GB/s")],
+    )
+
+
+def _fastest(result: Result) -> Iterator[Block]:
+    if result.findings["fastest"]:
+        cells = _labelled(result.findings["fastest"])
+        cells["panel"] = [f"κ = {kappa:,g}" for kappa in cells.kappa]
+        cells["label"] = [
+            "tie" if tied else f"{lead:.1f}x" if lead < ops.PATIENCE else f">{ops.PATIENCE}x"
+            for tied, lead in zip(cells.tied, cells.lead.astype(float), strict=True)
+        ]
+        yield Heading("Which solver is fastest")
+        yield Chart(
+            f"Fastest to a verified ε = {result.settings['epsilon']:g}",
+            BY_D,
+            BY_N,
+            [Cells(cells, label="label")],
+            Axis("solver", "Fastest"),
+            "panel",
+            "Least squares, set-up included. A cell gives the lead over the runner-up.",
+            [Axis("seconds", "Time", unit="s"), Axis("runner_up", "Runner-up")],
+        )
+    if failures := result.findings["failures"]:
+        yield Table("Solves that failed", pd.DataFrame(failures).rename(columns=str.capitalize))
+
+
+def _labelled(records: list[dict[str, object]]) -> pd.DataFrame:
+    """With N and D as text too, which makes them categories."""
+    frame = pd.DataFrame(records)
+    if frame.empty:
+        return frame
+    return frame.assign(N=frame.n.map("{:,.0f}".format), D=frame.d.map("{:,.0f}".format))
+
+
+def _levels(axis: Axis, rows: pd.DataFrame) -> Axis:
+    return replace(axis, domain=list(rows.sort_values(axis.column.lower())[axis.column].unique()))
+
+
+def _at_largest(rows: pd.DataFrame, size: str) -> pd.DataFrame:
+    return rows[rows[size] == rows.groupby("series")[size].transform("max")]
+
+
+def _fitted(sizes: pd.DataFrame) -> list[Line | Points]:
+    return [Points(sizes), Line(sizes.assign(value=sizes.modelled), points=False)]
+
+
+def _interval(found: dict[str, float | None]) -> str:
+    ends = (found[key] for key in ("estimate", "low", "high"))
+    return str(Exponent(*(np.nan if end is None else end for end in ends)))
+
+
+def _error(trial: dict[str, object], rank: int) -> str:
+    mark = " (claimed)" if rank == 0 else " *" if trial["beats_claim"] else ""
+    return f"{trial['median_error']:.0%}{mark}"
+
+
+def _formula(model: dict[str, float]) -> str:
+    return " + ".join(f"{cost:.3g} {term}".removesuffix(" 1") for term, cost in model.items())

@@ -1,0 +1,75 @@
+"""Is it O(ND² + D³)? Growth of time and memory, the fastest solver, and predictions."""
+
+from dataclasses import dataclass
+
+from fastreg.measure.settings import ReadingSettings, option
+from fastreg.studies.runner import Study
+
+
+@dataclass(frozen=True)
+class ComplexitySettings(ReadingSettings):
+    """Sizes double, so that a model can be judged at twice the largest size it has seen.
+
+    They are not powers of two, whose strides collide in the cache.
+    """
+
+    # Threads join in as a problem grows, which would read as a lower exponent.
+    threads: int | None = option(1, "Threads for every solver.", low=1)
+    n: tuple[int, ...] = option(
+        (125, 250, 500, 1_000, 2_000, 4_000, 8_000, 16_000),
+        "Rows, for the normal equations and your own solvers.",
+        low=2,
+    )
+    d: tuple[int, ...] = option((50, 100, 200, 400, 800), "Columns, likewise.", low=1)
+    # A pass over X slows down where X outgrows the cache, so the large sizes here lie beyond it.
+    pass_n: tuple[int, ...] = option(
+        (25_000, 50_000, 100_000, 140_000, 200_000, 280_000),
+        "Rows, for a gradient step and a coordinate sweep.",
+        low=2,
+    )
+    pass_d: tuple[int, ...] = option((25, 50, 70, 100, 140, 200), "Columns, likewise.", low=1)
+    map_n: tuple[int, ...] = option((1_000, 4_000), "Rows of the fastest-solver map.", low=2)
+    map_d: tuple[int, ...] = option((10, 100, 500), "Columns of the map.", low=1)
+    kappa: tuple[float, ...] = option((2, 100, 10_000), "Condition numbers of the map.", low=1)
+    epsilon: float = option(1e-8, "The verified ε at which solvers are timed.", low=1e-14, below=1)
+    repeats: int = option(5, "Timed runs at each size.", low=1)
+    predict: tuple[str, ...] = option(("1000000x100",), "Predict time and memory at this NxD.")
+    solver: tuple[str, ...] = option((), "Your own solver, file.py:name.", code=True)
+    timeout: float = option(10.0, "Seconds allowed to one solve of your own solver.", above=0)
+    source: str | None = option(
+        None,
+        "Measure nothing: analyse asv results, pytest-benchmark JSON or a CSV of n, d, seconds.",
+        flag="--from",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.source is not None and self.solver:
+            raise ValueError("--from analyses stored timings, so it cannot run a --solver")
+        for text in self.predict:
+            parse_size(text)
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    """N and D from such as `1e6x100`."""
+    try:
+        n, d = map(float, text.lower().replace("×", "x").split("x"))
+    except ValueError:
+        n = d = 0.0
+    if not all(size.is_integer() and 1 <= size <= 1e15 for size in (n, d)):
+        raise ValueError(f"--predict takes rows x columns, such as 1e6x100, got {text!r}")
+    return int(n), int(d)
+
+
+run = Study(
+    "complexity",
+    default=ComplexitySettings(),
+    quick=ComplexitySettings(repeats=3),
+    full=ComplexitySettings(
+        d=(25, 50, 100, 200, 400, 800, 1_600),
+        map_n=(500, 2_000, 8_000),
+        map_d=(10, 100, 400, 1_600),
+        kappa=(2, 10, 100, 10_000),
+        repeats=9,
+    ),
+)

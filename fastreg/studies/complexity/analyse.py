@@ -1,0 +1,102 @@
+"""From the measurements to the findings."""
+
+from dataclasses import asdict, dataclass, fields
+
+import pandas as pd
+
+from fastreg.measure.roofline import Roofline
+from fastreg.studies.complexity import ComplexitySettings, efficiency, parse_size, sentences
+from fastreg.studies.complexity import operations as ops
+from fastreg.studies.complexity.growth import (
+    Growth,
+    exponent_rows,
+    growths,
+    prediction,
+    size_rows,
+    slope_rows,
+)
+
+Records = list[dict[str, object]]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """docs/complexity.md describes each field."""
+
+    summary: list[str]
+    claims: Records
+    exponents: Records
+    local_slopes: Records
+    sizes: Records
+    predictions: Records
+    roofline: Roofline | None
+    rates: pd.DataFrame
+    dominance: efficiency.Dominance | None
+    fastest: pd.DataFrame
+    failures: pd.DataFrame
+    source: str | None
+
+
+def analyse(table: pd.DataFrame, settings: ComplexitySettings) -> Findings:
+    source = table.source.iloc[0] if "source" in table else None
+    table = table.reindex(columns=[column.name for column in fields(ops.Row)]).astype(
+        {"solver": object, "status": object}
+    )
+    series = growths(table)
+    roof = efficiency.roofline(table)
+    rates = efficiency.rates(series, roof) if roof else pd.DataFrame()
+    dominance = efficiency.dominance(table)
+    fastest, failures = fastest_solvers(table), _failures(table)
+    asked = [parse_size(text) for text in settings.predict]
+    predictions = [row for size in asked for s in series if (row := prediction(s, *size))]
+    summary = [
+        *sentences.verdicts(series[:1], source),
+        *sentences.dominance(dominance),
+        *sentences.cost_model(series[:1]),
+        *sentences.verdicts(series[1:]),
+        *sentences.efficiency(rates, roof),
+        *sentences.fastest(fastest, settings.epsilon),
+        *sentences.predictions(predictions),
+        *sentences.failures(failures),
+    ]
+    return Findings(
+        summary if series else ["Too few sizes were measured to show any growth.", *summary],
+        claims=[_claim(s) for s in series],
+        exponents=[row for s in series for row in exponent_rows(s)],
+        local_slopes=[row for s in series for row in slope_rows(s)],
+        sizes=[row for s in series for row in size_rows(s)],
+        predictions=predictions,
+        roofline=roof,
+        rates=rates,
+        dominance=dominance,
+        fastest=fastest,
+        failures=failures,
+        source=source,
+    )
+
+
+def fastest_solvers(table: pd.DataFrame) -> pd.DataFrame:
+    """The winner of each cell of the map. It is tied with a runner-up whose repeats overlap."""
+    cell = ["n", "d", "kappa"]
+    timed = table[table.operation == ops.MAP].dropna(subset="seconds")
+    times = timed.groupby([*cell, "solver"]).seconds.agg(["min", "median", "max"]).reset_index()
+    ranked = times.sort_values([*cell, "median"]).groupby(cell)
+    both = ranked.nth(0).merge(ranked.nth(1), on=cell, how="left", suffixes=("", "_next"))
+    return both[[*cell, "solver"]].assign(
+        seconds=both["median"],
+        runner_up=both.solver_next,
+        lead=both.median_next / both["median"],
+        tied=both.min_next <= both["max"],
+    )
+
+
+def _claim(growth: Growth) -> dict[str, object]:
+    model = {str(term): cost for term, cost in growth.model.coefficients.items()}
+    return {"series": growth.name, "unit": growth.unit, **asdict(growth.bound), "model": model}
+
+
+def _failures(table: pd.DataFrame) -> pd.DataFrame:
+    """How many problems each solver failed on in each way, with one message as an example."""
+    failed = table[table.status.notna() & ~table.status.isin(["converged", "outpaced"])]
+    groups = failed.groupby(["solver", "status"], as_index=False)
+    return groups.agg(problems=("n", "size"), detail=("detail", "first"))

@@ -1,0 +1,118 @@
+"""Times the phases of fastreg's own solvers over the grid, and the machine's limits with them."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+import fastreg
+from fastreg import Problem, solve
+from fastreg.measure import roofline
+from fastreg.measure.memory import peak_growth
+from fastreg.measure.recorder import Task
+from fastreg.measure.timing import interleave, settle
+from fastreg.solvers.base import Solver
+from fastreg.solvers.normal import cholesky, fit_direct
+from fastreg.studies.complexity import ComplexitySettings
+from fastreg.studies.complexity import operations as ops
+
+RIDGE = 1.0
+FACTORISATION_ROWS = 100
+TIMED_PASSES = 3
+Rows = Iterator[ops.Row]
+
+
+class Phases:
+    """Every problem is a view of one array of random numbers.
+
+    That lets each round visit all sizes in random order, with no time spent on making data and
+    with the memory of the largest size alone.
+    """
+
+    def __init__(self, settings: ComplexitySettings, rng: np.random.Generator) -> None:
+        self._settings, self._rng = settings, rng
+        self._pool = np.empty(0)
+
+    def timing_tasks(self, turn: int) -> list[Task]:
+        """One round: every size once."""
+        settings = self._settings
+        sizes = list(itertools.product(settings.n, settings.d))
+        passes = list(itertools.product(settings.pass_n, settings.pass_d))
+        factorisations = [(FACTORISATION_ROWS, d) for d in _factorisation_sizes(settings.d)]
+        plan = [
+            *((ops.TOTAL, self._normal_equations, *size) for size in sizes),
+            *((ops.FACTORISATION, self._factorisation, *size) for size in factorisations),
+            *(("passes", self._passes, *size) for size in passes),
+            ("roofline", self._roofline, roofline.STREAM_ROWS, roofline.ORDER),
+        ]
+        return [_task(*step, f", round {turn}") for step in plan]
+
+    def memory_tasks(self) -> list[Task]:
+        sizes = itertools.product(self._settings.n, self._settings.d)
+        return [_task(ops.MEMORY, self._memory, *size) for size in sizes]
+
+    def _normal_equations(self, n: int, d: int) -> Rows:
+        X, y = self._data(n, d)
+        calls = {ops.GRAM: lambda: Problem(X, y).moments(), ops.TOTAL: partial(_fit, X, y)}
+        for operation, (seconds,) in interleave(calls, 1, self._rng).items():
+            yield ops.Row(operation, n, d, seconds=seconds)
+
+    def _factorisation(self, n: int, d: int) -> Rows:
+        call = partial(cholesky, Problem(*self._data(n, d)).moments(), RIDGE)
+        (seconds,) = interleave({d: call}, 1, self._rng)[d]
+        yield ops.Row(ops.FACTORISATION, n, d, seconds=seconds)
+
+    def _passes(self, n: int, d: int) -> Rows:
+        """Each solver gets X in the layout that it reads: by rows, or by columns."""
+        X, y = self._data(n, d)
+        count = 1 + TIMED_PASSES
+        step = fastreg.GradientDescent(step=1 / d, tol=0, max_iter=count)
+        yield ops.Row(ops.STEP, n, d, seconds=_per_iteration(Problem(X, y), step))
+        sweep = fastreg.CoordinateDescent(precompute=False, tol=0, max_iter=count)
+        lasso = Problem(X.reshape(d, n).T, y, l1=1e-9)  # so small that every coordinate moves
+        yield ops.Row(ops.SWEEP, n, d, seconds=_per_iteration(lasso, sweep))
+
+    def _roofline(self, n: int, d: int) -> Rows:
+        probes = roofline.probes(self._data(n, d)[0])
+        calls = {name: probe.call for name, probe in probes.items()}
+        for name, samples in interleave(calls, 2, self._rng).items():
+            yield ops.Row(name, n, d, seconds=min(samples), work=probes[name].work)
+
+    def _memory(self, n: int, d: int) -> Rows:
+        call = partial(_fit, *self._data(n, d))
+        call()  # in a resumed run, the first call also loads the kernels
+        yield ops.Row(ops.MEMORY, n, d, bytes=peak_growth(call))
+
+    def _data(self, n: int, d: int) -> tuple[np.ndarray, np.ndarray]:
+        if len(self._pool) < n * (d + 1):
+            self._pool = np.empty(0)  # free the old one first
+            self._pool = np.random.default_rng(self._settings.seed).random(n * (d + 1))
+            self._pool -= 0.5
+        return self._pool[: n * d].reshape(n, d), self._pool[n * d : n * (d + 1)]
+
+
+def _task(name: str, rows: Callable[[int, int], Rows], n: int, d: int, suffix: str = "") -> Task:
+    return Task(f"{name} {n}x{d}{suffix}", partial(rows, n, d), 8 * (n * (d + 4) + 6 * d**2))
+
+
+def _fit(X: np.ndarray, y: np.ndarray) -> object:
+    """What `NormalEquations` does, but kept from turning to the N x N system where N ≤ D."""
+    problem = Problem(X, y, l2=RIDGE)
+    return fit_direct(problem, problem.moments()).solution(problem)
+
+
+def _factorisation_sizes(grid: tuple[int, ...]) -> list[int]:
+    """With only D to vary, an interval needs more values of it: half steps, to twice the grid."""
+    whole = [*sorted(grid), 2 * max(grid)]
+    return sorted({*whole, *(math.isqrt(a * b) for a, b in itertools.pairwise(whole))})
+
+
+def _per_iteration(problem: Problem, solver: Solver) -> float:
+    """The median time between iterates. Set-up and the first iteration are the warm-up."""
+    stamps: list[float] = []
+    settle()
+    solve(problem, solver, callback=lambda coef: stamps.append(time.perf_counter()))
+    return float(np.median(np.diff(stamps)))

@@ -1,0 +1,107 @@
+import itertools
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fastreg.report.render import render
+from fastreg.studies import complexity
+
+SIZES = list(itertools.product([1000, 2000, 4000, 8000, 16000], [10, 20, 40, 80]))
+
+
+def timings(law, sizes=SIZES):
+    table = pd.DataFrame(sizes * 3, columns=["n", "d"])
+    noise = np.random.default_rng(0).lognormal(0, 0.05, len(table))
+    return table.assign(seconds=1e-9 * law(table.n, table.d) * noise)
+
+
+def study(folder, table, **options):
+    table.to_csv(folder / "timings.csv", index=False)
+    return complexity.run(source=folder / "timings.csv", out=folder / "out", **options)[1]
+
+
+def test_a_csv_gives_two_exponents_and_a_prediction(tmp_path):
+    found = study(tmp_path, timings(lambda n, d: n * d**2), predict=["1e5x200"])
+    n, d = found["exponents"]
+    assert (n["variable"], d["variable"]) == ("n", "d")
+    assert n["low"] < 1 < n["high"] < 1.05
+    assert d["low"] < 2 < d["high"] < 2.05
+    assert found["claims"][0]["verdict"] == "supported"
+    assert found["predictions"][0]["value"] == pytest.approx(4.0, rel=0.15)
+
+
+@pytest.mark.parametrize("law", [lambda n, d: n**2 * d, lambda n, d: d**4])
+def test_faster_growth_is_contradicted_and_predicted_by_the_better_rival(tmp_path, law):
+    found = study(tmp_path, timings(law), predict=["64000x160"])
+    assert "O(ND² + D³) is contradicted" in found["summary"][0]
+    assert found["predictions"][0]["value"] == pytest.approx(1e-9 * law(64000, 160), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        [(n, 10) for n in (100, 200, 400, 800, 1600)],
+        [(10 * d, d) for d in (10, 20, 40, 80, 160)],
+        [(100, 10), (200, 10), (100, 20)],
+        [(100, 10), (200, 20)],
+    ],
+)
+def test_sizes_that_cannot_decide_give_undecided_and_still_a_page(tmp_path, sizes):
+    found = study(tmp_path, timings(lambda n, d: n * d**2, sizes))
+    assert found["claims"][0]["verdict"] == "undecided"
+    assert found["exponents"][1]["low"] is None
+    assert found["predictions"] == []
+    render(tmp_path / "out")
+    assert "is undecided" in (tmp_path / "out" / "index.html").read_text(encoding="utf-8")
+
+
+def test_solvers_in_one_csv_are_not_pooled(tmp_path):
+    good, bad = timings(lambda n, d: n * d**2), timings(lambda n, d: n**2 * d)
+    found = study(tmp_path, pd.concat([good.assign(Solver="a"), bad.assign(Solver="b")]))
+    verdicts = {claim["series"]: claim["verdict"] for claim in found["claims"]}
+    assert verdicts == {"a": "supported", "b": "contradicted"}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seconds": 0}, "seconds must be positive"),
+        ({"n": 1.5}, "whole numbers"),
+        ({"n": 5, "d": 5}, "more than one size"),
+    ],
+)
+def test_unusable_timings_name_the_cause(tmp_path, change, message):
+    with pytest.raises(ValueError, match=message):
+        study(tmp_path, timings(lambda n, d: n).assign(**change))
+
+
+def suite(folder, describe):
+    benchmarks = [
+        {"fullname": "test_fit", "stats": {"median": 1e-9 * n * d**2}, **describe(n, d)}
+        for n, d in SIZES
+    ]
+    stored = {"machine_info": {}, "datetime": "2025-01-01T00:00:00", "benchmarks": benchmarks}
+    (folder / "suite.json").write_text(json.dumps(stored))
+    return complexity.run(source=folder / "suite.json")[1]
+
+
+@pytest.mark.parametrize(
+    "describe",
+    [
+        lambda n, d: {"params": {"N": n, "D": d, "solver": "qr"}},
+        lambda n, d: {"params": {"n_samples": n, "n_features": d}},
+        lambda n, d: {"params": {"shape": [n, d]}},
+        lambda n, d: {"params": {"case": f"QR-{n}x{d}"}},
+        lambda n, d: {"extra_info": {"n": n, "d": d}},
+    ],
+)
+def test_a_suite_may_name_its_sizes_in_several_ways(tmp_path, describe):
+    found = suite(tmp_path, describe)
+    assert [row["estimate"] for row in found["exponents"]] == pytest.approx([1, 2])
+
+
+def test_a_suite_without_sizes_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="parameters called n and d"):
+        suite(tmp_path, lambda n, d: {"params": {"depth": n}})
