@@ -175,7 +175,15 @@ PEERS = (
     estimator("sklearn Ridge cholesky", _SKLEARN, ridge, _dense_smooth, solver="cholesky"),
     estimator("sklearnex", "sklearnex.linear_model", least_squares, _dense_smooth),
     *(
-        estimator(f"sklearn Ridge {solver}", _SKLEARN, ridge, _smooth, TOLERANCES, solver=solver)
+        estimator(
+            f"sklearn Ridge {solver}",
+            _SKLEARN,
+            ridge,
+            _smooth,
+            TOLERANCES,
+            solver=solver,
+            max_iter=10_000,
+        )
         for solver in ("lsqr", "sparse_cg")
     ),
     Entrant("scipy lstsq gelsy", "scipy", _scipy_lstsq, takes=_dense_ols),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
 
 MAX_ITERATES = 100_000
 _CURVE_SPACING = 1.3
+_SHORT_CALL = 0.02
 
 
 @dataclass(frozen=True)
@@ -52,21 +52,26 @@ class Order:
     target: float
 
     def time(self, job: Job, clock: Clock, min_time: float) -> Timed:
-        """The median of as many calls as fill `min_time`, after any that compiled or imported."""
+        """One long call, or the best of as many short ones as fill `min_time`.
+
+        The first call after a suspension wakes threads and fills caches, so a short one is never
+        the only one. Nor is one that compiled or imported.
+        """
         call = self.prepare(job, self.setting)
         modules = len(sys.modules)
         clock.start()
         result, seconds, curve = self._once(call)
         cold = clock.compiler_seconds > 0 or len(sys.modules) > modules
-        if cold or seconds < min_time:
+        if cold or seconds < max(min_time, _SHORT_CALL):
             clock.start()
-            times: list[float] = []
-            began = time.perf_counter()
-            while not times or time.perf_counter() - began < min_time:
+            times = [seconds]
+            deadline, going = time.perf_counter() + min_time, True
+            while going:
                 call = self.prepare(job, self.setting) if self.fresh_arrays else call
                 result, seconds, curve = self._once(call)
                 times.append(seconds)
-            seconds = statistics.median(times)
+                going = time.perf_counter() < deadline
+            seconds = min(times)
         return Timed(self._answer(result, curve), seconds, curve)
 
     def first_call(self, job: Job, clock: Clock) -> tuple[Timed, float]:

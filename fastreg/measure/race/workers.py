@@ -19,6 +19,9 @@ T = TypeVar("T")
 # A new interpreter, unlike multiprocessing, does not run the user's script again.
 _LAUNCH = f"import sys; sys.path[:] = sys.argv[1:]; from {__package__}.serve import main; main()"
 _THREAD_VARIABLES = [f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")]
+# NumPy and SciPy each bundle an OpenBLAS whose idle threads spin for about 0.1 s, which can slow a
+# solver that uses both several times over. This cuts the spin to 2^22 cycles, a millisecond or two.
+_SHORT_SPIN = {"OPENBLAS_THREAD_TIMEOUT": "22"}
 _CLOSED = object()
 
 
@@ -31,7 +34,11 @@ class Workers:
 
     def __init__(self, threads: int, timeout: float) -> None:
         self.timeout = timeout
-        self._environment = os.environ | dict.fromkeys(_THREAD_VARIABLES, str(threads))
+        self._environment = {
+            **_SHORT_SPIN,
+            **os.environ,
+            **dict.fromkeys(_THREAD_VARIABLES, str(threads)),
+        }
         self._running: dict[str, _Worker] = {}
 
     def __enter__(self) -> Self:

@@ -45,14 +45,13 @@ run = Study(
     default=CompareSettings(),
     quick=CompareSettings(
         problem=(
-            "tall:5000x30",
+            "tall:20000x40",
             "wide:100x600",
             "correlated:1000x80",
             "ill-conditioned:2000x30",
             "boston",
         ),
         peer=PEERS[:3],
-        repeats=2,
         patience=30.0,
         timeout=10.0,
     ),

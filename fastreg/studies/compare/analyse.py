@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fastreg.measure.race.fits import AUTOMATIC
+from fastreg.measure.race.fits import AUTOMATIC, RECIPES
 
 from . import CompareSettings
 from .floors import Floors, floors
@@ -62,6 +62,7 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> Findings:
             for name in ranked.loc[ranked["role"] == "user", "solver"].unique()
             for sentence in _solver_sentences(name, ranked, gains, settings.epsilon)
         ),
+        *_without_recipes(runs, ranked),
         *_shortfalls(gains, workloads),
         *_recommendations(ranked),
         *([f"Not installed, so absent: {', '.join(absent)}."] if absent else []),
@@ -84,7 +85,10 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> Findings:
 
 def _tally(verdicts: pd.Series) -> str:
     wins, ties, losses = (int((verdicts == word).sum()) for word in ("win", "tie", "loss"))
-    return f"won {wins}, tied {ties} and lost {losses}"
+    undecided = int((verdicts == "undecided").sum())
+    return f"won {wins}, tied {ties} and lost {losses}" + f" ({undecided} undecided)" * (
+        undecided > 0
+    )
 
 
 def _workload_sentences(workloads: Floors) -> Iterator[str]:
@@ -120,11 +124,24 @@ def _solver_sentences(
     if len(failed):
         sentence += f" ({', '.join(f'{status}: {count}' for status, count in failed.items())})"
     if len(own):
-        sentence += (
-            f". Against each race's fastest peer it {_tally(own['verdict'])}, at "
-            f"{np.exp(np.log(own['speedup']).mean()):.3g}x that peer's speed in the geometric mean"
-        )
+        sentence += f". Against each race's fastest peer it {_record(own)}"
     yield sentence + "."
+
+
+def _without_recipes(runs: pd.DataFrame, ranked: pd.DataFrame) -> Iterator[str]:
+    """Hand-written code checks no input, so say also how fastreg stands among library calls."""
+    recipes = ranked["solver"].isin([recipe.name for recipe in RECIPES])
+    gains = against_peers(runs, ranked[~recipes]).query("solver == @AUTOMATIC.name")
+    if recipes.any() and len(gains):
+        yield (
+            "Against library calls alone, leaving out hand-written NumPy with no input checks, "
+            f"fastreg.solve {_record(gains)}."
+        )
+
+
+def _record(gains: pd.DataFrame) -> str:
+    mean = np.exp(np.log(gains["speedup"]).mean())
+    return f"{_tally(gains['verdict'])}, at {mean:.3g}x the peer's speed in the geometric mean"
 
 
 def _shortfalls(gains: pd.DataFrame, workloads: Floors) -> Iterator[str]:

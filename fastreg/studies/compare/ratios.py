@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+WIDEST_TIE = 1.5
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -18,8 +20,13 @@ class Estimate:
 
     @property
     def verdict(self) -> str:
-        """For a speed-up: win or loss if the whole interval says so, and otherwise tie."""
-        return "win" if self.low > 1 else "loss" if self.high < 1 else "tie"
+        """For a speed-up: win or loss if the whole interval says so, and otherwise a tie.
+
+        Times that differ widely, with an interval too wide to confirm it, are no tie.
+        """
+        if self.low > 1 or self.high < 1:
+            return "win" if self.low > 1 else "loss"
+        return "tie" if 1 / WIDEST_TIE <= self.value <= WIDEST_TIE else "undecided"
 
 
 def mean_of(samples: pd.Series) -> Estimate:

@@ -11,6 +11,7 @@ from .ratios import mean_of, ratio, units
 from .rows import Row
 
 RACE = ["model", "problem"]
+_RANKS = {"win": "slower", "tie": "tied"}
 _COLUMNS = [
     *(*RACE, "solver", "library", "role", "status", "detail", "seconds", "low", "high"),
     *("ratio", "ratio_low", "ratio_high", "rank", "error", "setting", "iterations", "peak_bytes"),
@@ -36,7 +37,7 @@ def _one_race(race: pd.DataFrame) -> Iterator[Row]:
             "ratio": behind.value,
             "ratio_low": behind.low if place else np.nan,
             "ratio_high": behind.high if place else np.nan,
-            "rank": "slower" if behind.verdict == "win" else "tied" if place else "fastest",
+            "rank": _RANKS.get(behind.verdict, "undecided") if place else "fastest",
             "error": runs["error"].max(),
         }
     yield from failures.to_dict("records")
