@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -130,9 +131,10 @@ def _pytest_result(entry: dict[str, Any]) -> Result:
     stats = entry["stats"]
     params = {key: str(value) for key, value in (entry.get("params") or {}).items()}
     if any(text.startswith("UNSERIALIZABLE") for text in params.values()):
-        # Such a value holds an address that changes with every run; the test's id does not.
+        # Such a value holds an address that changes with every run; its part of the id does not.
         params = {key: text for key, text in params.items() if "UNSERIALIZABLE" not in text}
-        params["id"] = entry["param"]
+        rest = Counter(entry["param"].split("-")) - Counter(params.values())
+        params["id"] = "-".join(rest.elements())
     return Result(
         entry["fullname"].removesuffix(f"[{entry.get('param')}]"),
         params,

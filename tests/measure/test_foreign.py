@@ -63,7 +63,7 @@ def test_pytest_benchmark(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps(stored))
     (run,) = read_runs(tmp_path / "run.json")
     (result,) = run.results
-    assert result.label == "t.py::test_fit(n=5, id=5-qr)"
+    assert result.label == "t.py::test_fit(n=5, id=qr)"
     assert (result.value, result.samples, result.extra) == (0.5, (0.4, 0.5, 0.6), {"iterations": 3})
     assert run.machine == {"machine": "box", "cpu": "Z80", "num_cpu": "2"}
 
