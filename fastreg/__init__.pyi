@@ -6,7 +6,12 @@ from .core.problem import Problem as Problem
 from .core.problem import UnsupportedProblem as UnsupportedProblem
 from .core.solution import Solution as Solution
 from .core.solution import Status as Status
+from .solvers.conjugate import ConjugateGradient as ConjugateGradient
 from .solvers.dispatch import solve as solve
+from .solvers.momentum import AdaptiveMomentum as AdaptiveMomentum
+from .solvers.momentum import GradientDescent as GradientDescent
+from .solvers.momentum import Momentum as Momentum
+from .solvers.momentum import Nesterov as Nesterov
 from .solvers.nonnegative import NonNegative as NonNegative
 from .solvers.normal import NormalEquations as NormalEquations
 from .solvers.qr import QR as QR

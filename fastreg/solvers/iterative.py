@@ -56,9 +56,9 @@ class Iterative(Solver):
         )
 
     def _verdict(self, state: State, request: Request) -> Status | None:
+        stop = state.n_iter and request.callback and request.callback(state.coef.copy())
         if math.isnan(state.error):
             return Status.DIVERGED
-        stop = state.n_iter and request.callback and request.callback(state.coef.copy())
         last = stop or state.n_iter >= self.max_iter
         if state.error <= self.tol and (self.tol > 0 or last):
             return Status.CONVERGED

@@ -1,0 +1,203 @@
+"""What the first-order methods do between two passes over X: O(D) work on the state of a run.
+
+A run is a record of scalars, `RUN`, and a matrix whose rows are the vectors named below. After each
+pass, `advance` takes in the result, logs the iterate, and leaves the next pass's input in `PROBE`.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .gradient import Rows, by_columns, by_rows
+from .jit import kernel, reassociating_kernel
+
+HEAVY_BALL, ADAPTIVE, NESTEROV, CONJUGATE = range(4)
+
+# METRIC is 1 / diag(H), in which errors are measured. SCALE, the preconditioner, is that or ones.
+COEF, VELOCITY, GRADIENT, PROBE, METRIC, SCALE = range(6)
+
+# A row of the log is an iterate's coefficients and then these.
+LOSS, ERROR, ITERATION, PASSES = range(-4, 0)
+
+_COUNTS = "method max_iter by_loss_change logged iteration passes age recheck"
+_GIVEN = "tol weight l2 null_loss least_curvature rounding step beta"
+_MEASURED = "loss peak error noise highest lowest slope gained"
+RUN = np.dtype(
+    [(name, np.int64) for name in _COUNTS.split()]
+    + [(name, np.float64) for name in f"{_GIVEN} {_MEASURED}".split()]
+)
+
+_EPS = 2.0**-52
+
+
+@kernel
+def iterate(
+    rows: Rows,
+    runs: np.ndarray,
+    vectors: np.ndarray,
+    log: np.ndarray,
+    passes: int,
+    out: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    """Up to `passes` passes over dense rows on one thread, or fewer if `advance` says to stop."""
+    span = (0, len(rows[1]))
+    for _ in range(passes):
+        for j in range(len(out)):
+            out[j] = 0.0
+        if rows[0][2] == 1:
+            squares = by_rows(rows, span, vectors[PROBE], out)
+        else:
+            squares = by_columns(rows, span, vectors[PROBE], out, scratch)
+        if advance(runs, vectors, log, out, squares):
+            return
+
+
+@reassociating_kernel
+def advance(
+    runs: np.ndarray, vectors: np.ndarray, log: np.ndarray, out: np.ndarray, squares: float
+) -> bool:
+    """Take in a pass's `out` and `squares`. True if the run may be over, or the log is full."""
+    run, d = runs[0], vectors.shape[1] - 1
+    run.passes += 1
+    penalty = 0.0
+    for j in range(d):
+        probe = vectors[PROBE, j]
+        out[j] = out[j] / run.weight + run.l2 * probe if vectors[METRIC, j] else 0.0
+        penalty += run.l2 * probe * probe
+    form, before = squares / run.weight + penalty, run.loss
+    fresh = vectors[PROBE, d] != 0
+    stable = True
+    if fresh:
+        stable = _take_gradient(run, vectors, out, form / 2)
+    else:
+        _line_search(run, vectors, out, form)
+    bound = _error_bound(run, vectors)
+    if run.method == CONJUGATE:
+        # Its gradient comes from a recurrence, which drifts: a claim of success is checked by a
+        # fresh one. If the run from the last fresh gradient gained nothing, that one was good.
+        settled = max(run.tol, _EPS) * (run.null_loss - run.loss)
+        claimed = bound <= (0.0 if run.by_loss_change else run.tol)
+        run.recheck = claimed and not fresh and run.gained > settled
+    if not run.recheck:
+        run.error = abs(run.loss - before) if run.by_loss_change else bound
+        if not stable:
+            run.error = math.nan
+        _log(run, vectors, log)
+    last = not run.recheck and (run.iteration >= run.max_iter or not stable)
+    reached = not run.recheck and run.tol > 0 and run.error <= run.tol
+    if run.method == CONJUGATE:
+        _next_direction(run, vectors, fresh, bound == 0)
+    else:
+        _next_point(run, vectors)
+    return last or reached or run.logged == len(log) > 1
+
+
+@reassociating_kernel
+def _take_gradient(run: Any, vectors: np.ndarray, gradient: np.ndarray, loss: float) -> bool:
+    """Store a fresh gradient and loss. False if they prove that the run diverges."""
+    # The gradient changed by H v, so v'Hv / v'v and |Hv|^2 / v'Hv lie within the spectrum.
+    length = curvature = change = size = 0.0
+    for j in range(len(vectors[0]) - 1):
+        v, h = vectors[VELOCITY, j], gradient[j] - vectors[GRADIENT, j]
+        length += v * v / vectors[SCALE, j]
+        curvature += v * h
+        change += h * h * vectors[SCALE, j]
+        size += h * h * vectors[METRIC, j]
+        vectors[GRADIENT, j] = gradient[j]
+    run.noise = run.rounding * math.sqrt(max(loss, run.null_loss))
+    informative = curvature > 0 and math.sqrt(size) > 1e3 * run.noise
+    if run.method == ADAPTIVE and informative:
+        first = run.lowest == math.inf
+        run.highest = max(0.0 if first else run.highest, change / curvature)
+        run.lowest = min(run.lowest, curvature / length)
+        # The margins allow for the part of the spectrum that the run has not met yet.
+        run.step, run.beta = polyak(0.75 * run.lowest, 1.1 * run.highest)
+    unstable = run.method == NESTEROV and loss > 4 * run.peak
+    if run.method == HEAVY_BALL:
+        unstable = loss > run.peak and run.step * curvature > 2 * (1 + run.beta) * length
+    if run.iteration == 0:
+        run.peak = max(loss, run.null_loss)
+    elif run.method == HEAVY_BALL:
+        run.peak = max(loss, run.peak)
+    run.loss, run.gained = loss, 0.0
+    return loss < math.inf and not (run.iteration and unstable)
+
+
+@kernel
+def polyak(lowest: float, highest: float) -> tuple[float, float]:
+    """The step and β with the best rate on a spectrum between these two."""
+    low, high = math.sqrt(lowest), math.sqrt(highest)
+    return 4 / (high + low) ** 2, ((high - low) / (high + low)) ** 2
+
+
+@reassociating_kernel
+def _next_point(run: Any, vectors: np.ndarray) -> None:
+    """v = β v - step g, then w += v; Nesterov's w is the look-ahead point, w += β' v - step g."""
+    d = len(vectors[0]) - 1
+    uphill = 0.0
+    for j in range(d):
+        push = run.step * vectors[SCALE, j] * vectors[GRADIENT, j]
+        vectors[VELOCITY, j] = run.beta * vectors[VELOCITY, j] - push
+        uphill += vectors[GRADIENT, j] * vectors[VELOCITY, j]
+    carried, pushed = 1.0, 0.0
+    if run.method == NESTEROV:
+        run.age = 0 if uphill > 0 else run.age + 1
+        run.beta = run.age / (run.age + 3)
+        carried, pushed = run.beta, run.step
+    for j in range(d):
+        push = pushed * vectors[SCALE, j] * vectors[GRADIENT, j]
+        vectors[COEF, j] += carried * vectors[VELOCITY, j] - push
+        vectors[PROBE, j] = vectors[COEF, j]
+    run.iteration += 1
+
+
+@reassociating_kernel
+def _line_search(run: Any, vectors: np.ndarray, product: np.ndarray, curvature: float) -> None:
+    """Move to the minimum along the direction p in `PROBE`, given H p and p'Hp."""
+    step = run.slope / curvature if curvature > 0 else 0.0
+    for j in range(len(vectors[0]) - 1):
+        vectors[COEF, j] += step * vectors[PROBE, j]
+        vectors[GRADIENT, j] += step * product[j]
+    run.gained += step * run.slope / 2
+    run.loss = max(run.loss - step * run.slope / 2, 0.0)
+
+
+@reassociating_kernel
+def _next_direction(run: Any, vectors: np.ndarray, restart: bool, finished: bool) -> None:
+    """The next conjugate direction; or the coefficients, to check the gradient there."""
+    d = len(vectors[0]) - 1
+    slope = 0.0
+    if not finished:  # past that point, steps would follow rounding errors into the null space
+        for j in range(d):
+            slope += vectors[SCALE, j] * vectors[GRADIENT, j] ** 2
+    beta = 0.0 if restart or run.slope == 0 else slope / run.slope
+    for j in range(d):
+        direction = beta * vectors[PROBE, j] - vectors[SCALE, j] * vectors[GRADIENT, j]
+        vectors[PROBE, j] = vectors[COEF, j] if run.recheck else direction
+    vectors[PROBE, d], run.slope = run.recheck, slope
+    run.iteration += not run.recheck
+
+
+@reassociating_kernel
+def _error_bound(run: Any, vectors: np.ndarray) -> float:
+    """A bound on ε, from f - f* <= min(|g|^2 / 2μ, f) and f(0) - f* >= f(0) - f."""
+    size = 0.0
+    for j in range(len(vectors[0]) - 1):
+        size += vectors[GRADIENT, j] * vectors[METRIC, j] * vectors[GRADIENT, j]
+    beyond_rounding = math.sqrt(size) - run.noise
+    if beyond_rounding <= 0:
+        return 0.0
+    excess = min(beyond_rounding**2 / (2 * run.least_curvature), run.loss)
+    return excess / (run.null_loss - run.loss) if run.loss < run.null_loss else math.inf
+
+
+@kernel
+def _log(run: Any, vectors: np.ndarray, log: np.ndarray) -> None:
+    run.logged = min(run.logged + 1, len(log))  # a log of one row keeps the latest iterate
+    row = log[run.logged - 1]
+    for j in range(len(vectors[0]) - 1):
+        row[j] = vectors[COEF, j] if run.loss < math.inf else 0.0
+    row[LOSS], row[ERROR] = run.loss, run.error
+    row[ITERATION], row[PASSES] = run.iteration, run.passes

@@ -1,0 +1,170 @@
+"""The residual and the gradient of least squares in one pass over X, centred on the way.
+
+`rows` is (X, y, weights, mean), where `mean` has the D means of X and then that of y, and an empty
+`weights` means that all are 1. For a `probe` (p, t) of D + 1 numbers the residual is
+r = (X - mean) p - t (y - mean): t = 1 gives the gradient at p, and t = 0 the Hessian times p.
+Each kernel adds (X - mean)' S r over a `span` of rows to `out`, which has 8 spare places, and
+returns r' S r. A dense pass is 6 N D flops and one read of X.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .gram import Flat
+from .jit import kernel, reassociating_kernel
+from .simd import LANES, fma, load, load_first, prefetch, splat, store, total
+
+Rows = tuple[Any, np.ndarray, np.ndarray, np.ndarray]
+Span = tuple[int, int]
+
+_AHEAD = 512  # elements by which prefetching leads
+_CACHED = 16_384  # elements of a column-major block, which is read twice
+_ONES = np.ones(LANES)
+
+
+@kernel
+def by_rows(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray) -> float:
+    """Row-major X, four rows at a time: they are still in the cache for their second use."""
+    (xs, step, _), y, weights, mean = rows
+    d, last = len(mean) - 1, span[1] - 1
+    factor, level, squares = probe[d], mean[d], 0.0
+    ahead = max(_AHEAD // step, 4) * step
+    for i in range(span[0], span[1], 4):
+        i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        a0, a1, a2, a3 = i * step, i1 * step, i2 * step, i3 * step
+        t0 = t1 = t2 = t3 = splat(0.0)
+        for j in range(0, d, LANES):
+            m, p = load_first(mean, j, d - j), load_first(probe, j, d - j)
+            t0 = fma(load_first(xs, a0 + j, d - j) - m, p, t0)
+            t1 = fma(load_first(xs, a1 + j, d - j) - m, p, t1)
+            t2 = fma(load_first(xs, a2 + j, d - j) - m, p, t2)
+            t3 = fma(load_first(xs, a3 + j, d - j) - m, p, t3)
+            prefetch(xs, a0 + j + ahead)
+            prefetch(xs, a1 + j + ahead)
+        r0 = total(t0) - factor * (y[np.uintp(i)] - level)
+        r1 = total(t1) - factor * (y[np.uintp(i1)] - level) if i + 1 <= last else 0.0
+        r2 = total(t2) - factor * (y[np.uintp(i2)] - level) if i + 2 <= last else 0.0
+        r3 = total(t3) - factor * (y[np.uintp(i3)] - level) if i + 3 <= last else 0.0
+        s0, s1, s2, s3 = r0, r1, r2, r3
+        if len(weights):
+            s0, s1, s2, s3 = r0 * weights[i], r1 * weights[i1], r2 * weights[i2], r3 * weights[i3]
+        squares += (s0 * r0 + s1 * r1) + (s2 * r2 + s3 * r3)
+        for j in range(0, d, LANES):
+            m = load_first(mean, j, d - j)
+            part = (load_first(xs, a0 + j, d - j) - m) * splat(s0)
+            part = fma(load_first(xs, a1 + j, d - j) - m, splat(s1), part)
+            part = fma(load_first(xs, a2 + j, d - j) - m, splat(s2), part)
+            part = fma(load_first(xs, a3 + j, d - j) - m, splat(s3), part)
+            store(out, j, load(out, j) + part)
+            prefetch(xs, a2 + j + ahead)
+            prefetch(xs, a3 + j + ahead)
+    return squares
+
+
+@kernel
+def by_columns(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray, r: np.ndarray) -> float:
+    """Column-major X, in blocks of rows, four columns at a time. `r` is scratch for a block."""
+    (xs, _, step), y, weights, mean = rows
+    d = len(mean) - 1
+    height = min(len(r), max(_CACHED // d // LANES, 8) * LANES)
+    squares = splat(0.0)
+    for top in range(span[0], span[1], height):
+        n = min(height, span[1] - top)
+        for i in range(0, n, LANES):
+            store(r, i, (splat(mean[d]) - load_first(y, top + i, n - i)) * splat(probe[d]))
+        for j in range(0, d, 4):
+            a0, a1, a2, a3, m0, m1, m2, m3 = _four_columns(j, top, step, mean)
+            p0, p1 = splat(probe[j]), splat(probe[j + 1] if j + 1 < d else 0.0)
+            p2 = splat(probe[j + 2] if j + 2 < d else 0.0)
+            p3 = splat(probe[j + 3] if j + 3 < d else 0.0)
+            for i in range(0, n, LANES):
+                part = fma(load_first(xs, a0 + i, n - i) - m0, p0, load(r, i))
+                part = fma(load_first(xs, a1 + i, n - i) - m1, p1, part)
+                part = fma(load_first(xs, a2 + i, n - i) - m2, p2, part)
+                store(r, i, fma(load_first(xs, a3 + i, n - i) - m3, p3, part))
+                prefetch(xs, a0 + i + height)
+                prefetch(xs, a1 + i + height)
+        for i in range(0, n, LANES):
+            plain = load_first(r, i, n - i)
+            weighted = plain * load_first(weights, top + i, n - i) if len(weights) else plain
+            squares = fma(plain, weighted, squares)
+            store(r, i, weighted)
+        for j in range(0, d, 4):
+            a0, a1, a2, a3, m0, m1, m2, m3 = _four_columns(j, top, step, mean)
+            t0 = t1 = t2 = t3 = splat(0.0)
+            for i in range(0, n, LANES):
+                weighted = load(r, i)
+                t0 = fma(load_first(xs, a0 + i, n - i) - m0, weighted, t0)
+                t1 = fma(load_first(xs, a1 + i, n - i) - m1, weighted, t1)
+                t2 = fma(load_first(xs, a2 + i, n - i) - m2, weighted, t2)
+                t3 = fma(load_first(xs, a3 + i, n - i) - m3, weighted, t3)
+                prefetch(xs, a2 + i + height)
+                prefetch(xs, a3 + i + height)
+            out[j] += total(t0)
+            out[j + 1] += total(t1)
+            out[j + 2] += total(t2)
+            out[j + 3] += total(t3)
+    return total(squares)
+
+
+@kernel
+def _four_columns(j: int, top: int, step: int, mean: np.ndarray) -> tuple[Any, ...]:
+    """Where columns j to j + 3 start, and their means. Past the end, the last one repeats."""
+    last = len(mean) - 2
+    k, m, n = min(j + 1, last), min(j + 2, last), min(j + 3, last)
+    starts = top + j * step, top + k * step, top + m * step, top + n * step
+    return (*starts, splat(mean[j]), splat(mean[k]), splat(mean[m]), splat(mean[n]))
+
+
+@reassociating_kernel
+def by_entries(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray) -> float:
+    """CSR X as (data, indices, indptr), centred by algebra: 4 flops and one read an entry."""
+    (values, columns, starts), y, weights, mean = rows
+    d = len(mean) - 1
+    offset = residuals = squares = 0.0
+    for j in range(d):
+        offset += mean[j] * probe[j]
+    for i in range(span[0], span[1]):
+        entries = range(np.uintp(starts[i]), np.uintp(starts[i + 1]))
+        r = -offset - probe[d] * (y[i] - mean[d])
+        for k in entries:
+            r += values[k] * probe[np.uintp(columns[k])]
+        weighted = r * weights[i] if len(weights) else r
+        residuals += weighted
+        squares += weighted * r
+        for k in entries:
+            out[np.uintp(columns[k])] += values[k] * weighted
+    for j in range(d):
+        out[j] -= mean[j] * residuals
+    return squares
+
+
+@kernel
+def add_powers(
+    x: Flat, span: Span, weights: np.ndarray, shift: np.ndarray, out: np.ndarray
+) -> None:
+    """Add each column's sums of s z and s z^2, z = x - shift, to the two padded rows of `out`."""
+    xs, row_step, column_step = x
+    d, width = len(shift), out.shape[1]
+    if row_step == 1:
+        for j in range(d):
+            first = second = splat(0.0)
+            for i in range(span[0], span[1], LANES):
+                left = span[1] - i
+                z = load_first(xs, j * column_step + i, left) - splat(shift[j])
+                s = load_first(weights, i, left) if len(weights) else load_first(_ONES, 0, left)
+                first, second = fma(s, z, first), fma(s * z, z, second)
+            out[0, j] += total(first)
+            out[1, j] += total(second)
+        return
+    for top in range(span[0], span[1], LANES):
+        for j in range(0, d, LANES):
+            first = second = splat(0.0)
+            for i in range(top, min(top + LANES, span[1])):
+                z = load_first(xs, i * row_step + j, d - j) - load_first(shift, j, d - j)
+                s = splat(weights[i] if len(weights) else 1.0)
+                first, second = fma(s, z, first), fma(s * z, z, second)
+                prefetch(xs, (i + 2 * LANES) * row_step + j)
+            store(out, j, load(out, j) + first)
+            store(out, width + j, load(out, width + j) + second)

@@ -1,0 +1,128 @@
+"""What the full-gradient solvers share: their options, their set-up and their stream of states."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from ..core.checks import check_count, check_flag, check_number
+from ..core.layout import aligned_zeros
+from ..core.problem import Problem
+from ..kernels import descent
+from ..kernels.simd import LANES
+from .fit import EPS
+from .iterative import Iterative, State
+from .quadratic import SCRATCH, Quadratic
+from .spectrum import least_curvature
+
+_NARROW = 300  # up to so many columns, moments cost fewer passes than they save
+_WORK_PER_CALL = 200_000_000  # elements: a fraction of a second, so that Ctrl-C is heard
+_WORK_AHEAD = 200_000  # elements that a run may get ahead of a callback, which could stop it
+
+
+class Tuning(NamedTuple):
+    step: float = 0.0
+    beta: float = 0.0
+    passes: int = 0  # over X, to choose them
+
+
+@dataclass(frozen=True, kw_only=True)
+class FirstOrder(Iterative):
+    """A method that reads the centred X once a step.
+
+    `stop="error"` ends when a bound on ε reaches `tol`. `stop="loss_change"` ends when a step changes
+    the loss by at most `tol`, in the loss's own units, which says nothing about ε. `precompute`
+    gives the same iterates from `Moments`, at O(D^2) a step. `precondition` divides the gradient by
+    the Hessian's diagonal, as if the columns were standardised; of many optima, it then finds the
+    one of least norm in those units.
+    """
+
+    tol: float = 1e-10
+    max_iter: int = 10_000
+    stop: Literal["error", "loss_change"] = "error"
+    precompute: bool = False
+    precondition: bool = False
+
+    _method: ClassVar[int]
+
+    def __post_init__(self) -> None:
+        check_number("tol", self.tol)
+        check_count("max_iter", self.max_iter)
+        check_flag("precompute", self.precompute)
+        check_flag("precondition", self.precondition)
+        if self.stop not in ("error", "loss_change"):
+            raise ValueError(f"stop must be 'error' or 'loss_change'; got {self.stop!r}")
+
+    @property
+    def _needs_spectrum(self) -> bool:
+        return False
+
+    def _tune(self, f: Quadratic, scale: np.ndarray) -> Tuning:
+        """The step and β to begin with, when gradients are multiplied by `scale`."""
+        return Tuning()
+
+    def states(self, problem: Problem, start: np.ndarray | None, each: bool) -> Iterator[State]:
+        self.require_smooth(problem)
+        f, d = self._quadratic(problem), problem.d
+        runs, vectors, set_up = self._begin(f, start)
+        spans = f.spans()
+        block = max(2, min(256, _WORK_AHEAD // f.work)) if each else 1
+        log = np.empty((block, d + 4))
+        out, scratch = aligned_zeros(d + LANES), aligned_zeros(SCRATCH)
+        while True:
+            runs["logged"] = 0
+            if len(spans) == 1 and not f.is_sparse:
+                passes = 1 + _WORK_PER_CALL // (f.work + 1000)
+                descent.iterate(f.rows, runs, vectors, log, passes, out, scratch)
+            else:
+                descent.advance(runs, vectors, log, *f.sweep(vectors[descent.PROBE], spans))
+            logged = log[: runs["logged"][0]]
+            coefs = logged[:, :d]
+            intercepts = f.mean[d] - (coefs * f.mean[:d]).sum(axis=1)
+            for coef, intercept, (loss, error, iteration, passes) in zip(
+                coefs, intercepts.tolist(), logged[:, d:].tolist(), strict=True
+            ):
+                n_passes = set_up if f.precomputed else set_up + passes
+                yield State(coef, intercept, int(iteration), n_passes, loss, error)
+
+    def _quadratic(self, problem: Problem) -> Quadratic:
+        wanted = self._needs_spectrum or (self.tol > 0 and self.stop == "error")
+        if self.precompute or (wanted and problem.d <= _NARROW and not problem.is_sparse):
+            return Quadratic.from_moments(problem, self.precompute)
+        return Quadratic.of(problem)
+
+    def _begin(self, f: Quadratic, start: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, int]:
+        """The scalars and vectors of a new run, and the passes over X taken so far."""
+        d, l2 = f.problem.d, f.problem.l2
+        vectors = np.zeros((6, d + 1))
+        metric, scale = vectors[descent.METRIC, :d], vectors[descent.SCALE, :d]
+        diagonal = f.variance[:d] + l2
+        np.divide(1, diagonal, out=metric, where=diagonal > 0)
+        scale[:] = np.where(diagonal > 0, metric, 1.0) if self.precondition else 1.0
+        if start is not None and f.variance[d] > 0:  # for a constant y, zero is the answer
+            vectors[[descent.COEF, descent.PROBE], :d] = start
+        vectors[descent.PROBE, d] = 1.0
+        tuning = self._tune(f, scale)
+        bounded = self.tol > 0 and self.stop == "error"
+        # A gradient's entry is uncertain by a few units in the last place, and by what rounding
+        # took from the entries of a column with a large offset, which averages out over the rows.
+        offsets = np.minimum(f.mean[:d] ** 2 * metric, 1e8).sum() / f.problem.n
+        values = {
+            "method": self._method,
+            "max_iter": min(self.max_iter, 2**62),
+            "by_loss_change": self.stop == "loss_change",
+            "tol": self.tol,
+            "weight": f.weight,
+            "l2": l2,
+            "null_loss": f.variance[d] / 2,
+            "least_curvature": least_curvature(f, metric) if bounded else 0.0,
+            "rounding": 4 * EPS * math.sqrt(d + offsets),
+            "step": tuning.step,
+            "beta": tuning.beta,
+            "loss": math.inf,
+            "lowest": math.inf,
+        }
+        record = tuple(values.get(name, 0) for name in descent.RUN.names or ())
+        return np.array([record], descent.RUN), vectors, f.passes + tuning.passes

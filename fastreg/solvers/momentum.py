@@ -1,0 +1,105 @@
+"""Gradient descent, and three ways to give it momentum. L and μ are the Hessian's extremes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.checks import check_number
+from ..kernels import descent
+from .first_order import FirstOrder, Tuning
+from .quadratic import Quadratic
+from .spectrum import extremes
+
+# Polyak's exact pair is on the edge of stability, where the error first grows by a factor near κ.
+_MARGIN = 1.01
+
+
+@dataclass(frozen=True)
+class GradientDescent(FirstOrder):
+    """w = w - step grad f(w), with a step of 1 / L unless it is given. O(κ) iterations."""
+
+    step: float | None = None
+
+    _method = descent.HEAVY_BALL
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_step(self.step)
+
+    @property
+    def _needs_spectrum(self) -> bool:
+        return self.step is None
+
+    def _tune(self, f: Quadratic, scale: np.ndarray) -> Tuning:
+        return _plain_step(self.step, 0.0, f, scale)
+
+
+@dataclass(frozen=True)
+class Momentum(FirstOrder):
+    """The heavy ball: v = beta v - step grad f(w); w = w + v.
+
+    Given neither, it takes Polyak's pair, for O(√κ) iterations. Given `beta`, the step is 1 / L.
+    Given `step`, `beta` is the least that damps both ends of the spectrum critically.
+    """
+
+    beta: float | None = None
+    step: float | None = None
+
+    _method = descent.HEAVY_BALL
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_step(self.step)
+        if self.beta is not None and check_number("beta", self.beta, high=1) == 1:
+            raise ValueError("beta must be below 1, or the iterates never settle")
+
+    @property
+    def _needs_spectrum(self) -> bool:
+        return self.step is None or self.beta is None
+
+    def _tune(self, f: Quadratic, scale: np.ndarray) -> Tuning:
+        if self.beta is not None:
+            return _plain_step(self.step, self.beta, f, scale)
+        lowest, highest, passes = extremes(f, scale, need_lowest=True)
+        if self.step is None:
+            return Tuning(*descent.polyak(lowest, _MARGIN * highest), passes)
+        beta = max((1 - (self.step * end) ** 0.5) ** 2 for end in (lowest, highest))
+        return Tuning(self.step, beta if beta < 1 else 0.0, passes)
+
+
+@dataclass(frozen=True)
+class Nesterov(GradientDescent):
+    """Accelerated gradient with β = k / (k + 3), where k restarts whenever a step goes uphill.
+
+    The restart (O'Donoghue and Candès) gives O(√κ) iterations with no knowledge of μ. The iterates
+    are the look-ahead points, at which gradients are taken.
+    """
+
+    _method = descent.NESTEROV
+
+
+@dataclass(frozen=True)
+class AdaptiveMomentum(FirstOrder):
+    """The heavy ball, with Polyak's pair for the part of the spectrum that it has met so far.
+
+    Two gradients in a row differ by H v, which gives Rayleigh quotients at no cost. An unstable mode
+    grows until it raises the estimate of L, and a slow one lingers until it lowers that of μ.
+    """
+
+    _method = descent.ADAPTIVE
+
+    def _tune(self, f: Quadratic, scale: np.ndarray) -> Tuning:
+        trace = float(((f.variance[:-1] + f.problem.l2) * scale).sum())  # at least L
+        return Tuning(1 / trace if trace else 0.0)
+
+
+def _plain_step(step: float | None, beta: float, f: Quadratic, scale: np.ndarray) -> Tuning:
+    if step is not None:
+        return Tuning(step, beta)
+    spectrum = extremes(f, scale, need_lowest=False)
+    return Tuning(1 / spectrum.highest, beta, spectrum.passes)
+
+
+def _check_step(step: float | None) -> None:
+    if step is not None and check_number("step", step) == 0:
+        raise ValueError("step must be above 0, or None to have it chosen from the data")

@@ -1,0 +1,153 @@
+"""A smooth problem as the first-order solvers see it: centred rows that give gradients."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core import threads
+from ..core.layout import UNWEIGHTED, Matrix, aligned_zeros, flat, read_only
+from ..core.problem import Problem
+from ..kernels import gradient
+from ..kernels.gram import sample_means
+from ..kernels.simd import LANES
+
+SCRATCH = 512  # the most rows in a column-major block
+_THREAD_DISCOUNT = 4  # a repeated pass finds X in the cache, so fewer threads pay for their waking
+_CHOLESKY_SUFFICES = 1e8  # up to this condition, it gives the least eigenvalue to 8 digits
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    """f(w) = |y - X w|^2_S / (2 weight) + l2 |w|^2 / 2, for X and y less their means."""
+
+    problem: Problem
+    rows: gradient.Rows
+    weight: float
+    mean: np.ndarray  # of the columns of [X, y]; zeros without an intercept
+    variance: np.ndarray  # about `mean`
+    passes: int  # that the set-up took
+    root: np.ndarray | None = None  # root'root is the centred [X, y]' S [X, y]
+    precomputed: bool = False  # `rows` are those of `root`, so a gradient does not read X
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Quadratic":
+        """Set up in one pass and O(D) memory."""
+        y, weight = problem.y, problem.total_weight
+        level, spread = _dense_statistics(y[:, None], problem, weight)
+        if problem.is_sparse:
+            X, shift = _shift_full_columns(problem.X.tocsr(), problem.fit_intercept)
+            mean, variance = _sparse_statistics(X, problem, weight)
+        else:
+            X, shift = _with_unit_step(problem.X), 0.0
+            mean, variance = _dense_statistics(X, problem, weight)
+        variance = np.concatenate([variance, spread])
+        if not np.isfinite(variance).all() or variance.min(where=variance > 0, initial=1) < 1e-280:
+            problem.refuse_values()
+        rows = _rows(X, y, problem.weights, np.concatenate([mean, level]))
+        return cls(problem, rows, weight, np.concatenate([mean + shift, level]), variance, 1)
+
+    @classmethod
+    def from_moments(cls, problem: Problem, precompute: bool) -> "Quadratic":
+        """Set up with a triangular root, which shows the spectrum and may stand in for the rows."""
+        y, moments = problem.y, problem.moments()
+        root, condition = moments.cholesky_root()
+        again = condition > _CHOLESKY_SUFFICES
+        if again:
+            root = moments.with_root(problem.X, problem.targets, problem.weights).root
+        mean = moments.mean
+        if not problem.fit_intercept:
+            root, mean = np.vstack([root, moments.weight**0.5 * mean]), np.zeros_like(mean)
+        if precompute:
+            X, y = np.ascontiguousarray(root[:, :-1]), read_only(root[:, -1].copy())
+            rows = _rows(X, y, None, np.zeros_like(mean))
+        else:
+            rows = _rows(_with_unit_step(problem.X), y, problem.weights, mean)
+        variance = moments.about(problem.fit_intercept).cross.diagonal() / moments.weight
+        return cls(problem, rows, moments.weight, mean, variance, 1 + again, root, precompute)
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.problem.is_sparse and not self.precomputed
+
+    @property
+    def work(self) -> int:
+        """The elements that a pass reads."""
+        n, d = len(self.rows[1]), self.problem.d
+        return 8 * (self.problem.X.nnz + n) + d if self.is_sparse else n * max(d, LANES)
+
+    def spans(self) -> list[gradient.Span]:
+        """One range of rows for each thread."""
+        return _spans(len(self.rows[1]), self.work / _THREAD_DISCOUNT)
+
+    def sweep(self, probe: np.ndarray, spans: list[gradient.Span]) -> tuple[np.ndarray, float]:
+        """One pass: X'Sr and r'Sr, as `kernels.gradient` defines them."""
+
+        def part(span: gradient.Span) -> tuple[np.ndarray, float]:
+            out = aligned_zeros(len(probe) + 2 * LANES)
+            if self.is_sparse:
+                return out, gradient.by_entries(self.rows, span, probe, out)
+            if self.rows[0][2] == 1:
+                return out, gradient.by_rows(self.rows, span, probe, out)
+            return out, gradient.by_columns(self.rows, span, probe, out, aligned_zeros(SCRATCH))
+
+        (out, squares), *others = threads.run(part, spans, len(spans))
+        for other, more in others:
+            out += other
+            squares += more
+        return out, squares
+
+
+def _rows(X: Matrix, y: np.ndarray, weights: np.ndarray | None, mean: np.ndarray) -> gradient.Rows:
+    if isinstance(X, np.ndarray):
+        matrix = flat(X)
+    else:
+        matrix = tuple(read_only(np.ascontiguousarray(a)) for a in (X.data, X.indices, X.indptr))
+    return matrix, y, UNWEIGHTED if weights is None else weights, mean
+
+
+def _spans(n: int, work: float) -> list[gradient.Span]:
+    return [(rows.start, rows.stop) for rows in threads.split(n, threads.thread_count(work))]
+
+
+def _with_unit_step(X: np.ndarray) -> np.ndarray:
+    """Vectors need neighbours in memory, so a view that skips rows and columns is copied."""
+    return X if X.flags.forc or X.itemsize in X.strides else np.ascontiguousarray(X)
+
+
+def _dense_statistics(
+    X: np.ndarray, problem: Problem, weight: float
+) -> tuple[np.ndarray, np.ndarray]:
+    (n, d), x = X.shape, flat(X)
+    weights = UNWEIGHTED if problem.weights is None else problem.weights
+    shift = np.zeros(d)
+    if problem.fit_intercept:
+        sample_means(x, n, weights, shift)
+
+    def part(span: gradient.Span) -> np.ndarray:
+        sums = np.zeros((2, d + LANES))
+        gradient.add_powers(x, span, weights, shift, sums)
+        return sums[:, :d]
+
+    spans = _spans(n, n * d)
+    with np.errstate(invalid="ignore", over="ignore"):
+        first, second = sum(threads.run(part, spans, len(spans))) / weight
+        return (shift + first, second - first**2) if problem.fit_intercept else (shift, second)
+
+
+def _shift_full_columns(X: Matrix, fit_intercept: bool) -> tuple[Matrix, np.ndarray]:
+    """Centring by algebra cancels on a large offset, which only a column with no gaps can have."""
+    n, d = X.shape
+    full = np.bincount(X.indices, minlength=d) == n
+    if not (fit_intercept and full.any()):
+        return X, np.zeros(d)
+    shift = np.where(full, X[[0]].toarray()[0], 0.0)
+    return type(X)((X.data - shift[X.indices], X.indices, X.indptr), X.shape), shift
+
+
+def _sparse_statistics(X: Matrix, problem: Problem, weight: float) -> tuple[np.ndarray, np.ndarray]:
+    share = np.ones(problem.n) if problem.weights is None else problem.weights
+    with np.errstate(invalid="ignore", over="ignore"):
+        mean = X.T @ share / weight if problem.fit_intercept else np.zeros(problem.d)
+        second = type(X)((X.data**2, X.indices, X.indptr), X.shape).T @ share / weight
+        variance = second - mean**2
+        return mean, np.where(variance < 1e-14 * second, 0.0, variance)
