@@ -10,5 +10,7 @@ A study is a module of this package that defines `run`, a `Study`, with `measure
 NAMES: list[str] = [
     # In the order of the report.
     "complexity",
+    "momentum",
     "compare",
+    "accuracy",
 ]

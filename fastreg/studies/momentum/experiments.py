@@ -40,9 +40,9 @@ def rivals(subject: Subject) -> list[Method]:
         subject.heavy_ball(BEST_GD, 0, 2 * kappa / (kappa + 1)),
         subject.heavy_ball(FIXED, 0.9, 1),
         subject.heavy_ball(POLYAK, *polyak(kappa)),
-        Method(NESTEROV, fastreg.Nesterov(precompute=False)),
-        Method(ADAPTIVE, fastreg.AdaptiveMomentum(precompute=False)),
-        Method(CG, fastreg.ConjugateGradient(precompute=False)),
+        Method(NESTEROV, fastreg.Nesterov()),
+        Method(ADAPTIVE, fastreg.AdaptiveMomentum()),
+        Method(CG, fastreg.ConjugateGradient()),
     ]
 
 
@@ -112,7 +112,7 @@ def size(n: int, d: int, settings: MomentumSettings) -> Rows:
 def sweeps(n: int, d: int, correlation: float, settings: MomentumSettings) -> Rows:
     """Coordinate descent on one lasso problem, at each penalty."""
     X, y = synthetic.gaussian(n, d, correlation=correlation, support=d // 4 + 1, seed=settings.seed)
-    method = Method("Coordinate descent", fastreg.CoordinateDescent())
+    method = Method("Coordinate descent", fastreg.CoordinateDescent(working_sets=False))
     columns = {"problem": "lasso", "n": n, "d": d, "correlation": correlation}
     for penalty in settings.penalties:
         with serial_blas():
