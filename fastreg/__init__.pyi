@@ -7,6 +7,7 @@ from .core.problem import UnsupportedProblem as UnsupportedProblem
 from .core.solution import Solution as Solution
 from .core.solution import Status as Status
 from .solvers.conjugate import ConjugateGradient as ConjugateGradient
+from .solvers.coordinate import CoordinateDescent as CoordinateDescent
 from .solvers.dispatch import solve as solve
 from .solvers.momentum import AdaptiveMomentum as AdaptiveMomentum
 from .solvers.momentum import GradientDescent as GradientDescent

@@ -8,6 +8,7 @@ import numpy as np
 from ..core.problem import Problem
 from ..core.solution import Solution
 from .base import Request, Solver
+from .coordinate import CoordinateDescent
 from .nonnegative import NonNegative
 from .normal import NormalEquations
 
@@ -39,6 +40,8 @@ def solve(
 
 
 def choose(problem: Problem) -> Solver:
-    if problem.positive and not problem.l1:
+    if problem.l1:
+        return CoordinateDescent()
+    if problem.positive:
         return NonNegative()
     return NormalEquations()

@@ -71,7 +71,7 @@ class Phases:
         count = 1 + TIMED_PASSES
         step = fastreg.GradientDescent(step=1 / d, tol=0, max_iter=count)
         yield ops.Row(ops.STEP, n, d, seconds=_per_iteration(Problem(X, y), step))
-        sweep = fastreg.CoordinateDescent(precompute=False, tol=0, max_iter=count)
+        sweep = fastreg.CoordinateDescent(working_sets=False, tol=0, max_iter=count)
         lasso = Problem(X.reshape(d, n).T, y, l1=1e-9)  # so small that every coordinate moves
         yield ops.Row(ops.SWEEP, n, d, seconds=_per_iteration(lasso, sweep))
 

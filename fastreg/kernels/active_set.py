@@ -1,0 +1,230 @@
+"""The exact lasso and elastic net on a Gram matrix G, by a primal active-set method.
+
+With the support and its signs fixed, the objective is quadratic, and a Newton step through a
+Cholesky factor R of the support's Gram matrix minimises it. A step stops where a coefficient
+reaches zero, and that column leaves; columns whose pull X'r exceeds l1 then enter. R is updated, at
+k^2 flops a column. `order[:size]` lists the support, of which R covers the first k.
+"""
+
+import math
+
+import numpy as np
+
+from .gap import LARGEST, NOISE, PENALTY, SMOOTH, measure
+from .jit import kernel
+from .triangle import dot, remove_column, solve_transposed, solve_upper, subtract_rows
+
+XY, NORMS, COEF, SIGN, PULL, EARLIER, SCORE, STEP = range(8)  # the rows of `vectors`
+VECTORS = 8
+BATCH = 16  # columns that enter R in one reading of it
+
+_DEPENDENT = 1e-9  # a column with less of its square outside the support may only enter alone
+_SMALLEST_PIVOT = 1e-14
+_PATIENCE = 24  # steps that lower nothing before rounding is taken to have won
+_CHEAP_FACTOR = 400  # a larger R is kept when l2 falls: extra steps cost less than a new one
+_WORK_PER_CALL = 1e9  # a fraction of a second, so that Ctrl-C is heard
+
+
+@kernel
+def _update_pull(
+    gram: np.ndarray, m: int, vectors: np.ndarray, order: np.ndarray, size: int
+) -> None:
+    """pull = X'y - G w, in 2 m size flops."""
+    step, w = gram.shape[1], vectors[COEF]
+    for j in range(m):
+        vectors[PULL, j] = vectors[XY, j]
+    for i in range(0, size, 4):
+        left = size - i
+        a, b = order[i], order[i + (left > 1)]
+        c, d = order[i + 2 * (left > 2)], order[i + 3 * (left > 3)]
+        factors = (w[a], w[b] * (left > 1), w[c] * (left > 2), w[d] * (left > 3))
+        starts = (a * step, b * step, c * step, d * step)
+        subtract_rows(vectors, PULL * vectors.shape[1], gram, starts, factors, m)
+
+
+@kernel
+def _nominate(
+    vectors: np.ndarray,
+    m: int,
+    order: np.ndarray,
+    size: int,
+    penalty: tuple[float, float, bool],
+    noise: float,
+    ahead: float,
+) -> int:
+    """Append the most promising violators to `order`, best first; returns the new size.
+
+    Pulls are linear in l1 between events, so they are extrapolated `ahead` times their last change.
+    """
+    l1, _, positive = penalty
+    score, end = vectors[SCORE], size
+    for j in range(m):
+        pull = vectors[PULL, j] + ahead * (vectors[PULL, j] - vectors[EARLIER, j])
+        excess = (pull if positive else abs(pull)) - l1 - noise * vectors[NORMS, j]
+        if excess > 0 and vectors[SIGN, j] == 0 and vectors[NORMS, j] > 0:
+            order[end], score[j] = j, math.copysign(excess / vectors[NORMS, j], pull)
+            end += 1
+    grown = min(end, size + max(8, size // 2))
+    for i in range(size, grown):
+        best = i
+        for other in range(i + 1, end):
+            if abs(score[order[other]]) > abs(score[order[best]]):
+                best = other
+        order[i], order[best] = order[best], order[i]
+        vectors[SIGN, order[i]] = math.copysign(1.0, score[order[i]])
+    return grown
+
+
+@kernel
+def _extend(
+    gram: np.ndarray,
+    ridge: float,
+    R: np.ndarray,
+    rows: np.ndarray,
+    vectors: np.ndarray,
+    order: np.ndarray,
+    k: int,
+    size: int,
+    forced: int,
+) -> tuple[int, int]:
+    """Bring a batch of the support into R, dropping dependent columns; returns k and size.
+
+    Column `forced` enters even if dependent, with a tiny pivot. The next step then runs along the
+    null direction, which changes only the penalty, until another column leaves in exchange.
+    """
+    first, count, step = k, min(BATCH, size - k), rows.shape[1]
+    for c in range(count):
+        for i in range(first):
+            rows[c, i] = gram[order[first + c], order[i]]
+    solve_transposed(R, first, rows, count)
+    for c in range(count):
+        j = order[first + c]
+        for i in range(first, k):
+            known = dot(rows, (i - first) * step, rows, c * step, i)
+            rows[c, i] = (gram[j, order[i]] - known) / R[i, i]
+        square = gram[j, j] + ridge
+        pivot = square - dot(rows, c * step, rows, c * step, k)
+        if j == forced or pivot > square * (_SMALLEST_PIVOT if vectors[COEF, j] else _DEPENDENT):
+            for i in range(k):
+                R[i, k] = rows[k - first, i] = rows[c, i]
+            R[k, k], order[k] = math.sqrt(max(pivot, square * _SMALLEST_PIVOT)), j
+            k += 1
+        else:
+            vectors[COEF, j] = vectors[SIGN, j] = 0.0
+    for i in range(first + count, size):
+        order[k + i - first - count] = order[i]
+    return k, k + size - first - count
+
+
+@kernel
+def _descend(
+    R: np.ndarray,
+    rows: np.ndarray,
+    vectors: np.ndarray,
+    order: np.ndarray,
+    k: int,
+    penalty: tuple[float, float, bool],
+) -> int:
+    """Minimise over the support, which loses each column that reaches zero; returns its size."""
+    l1, l2, positive = penalty
+    w, sign, step, z = vectors[COEF], vectors[SIGN], vectors[STEP], rows[0]
+    for i in range(k):
+        z[i] = vectors[PULL, order[i]] - l2 * w[order[i]] - l1 * sign[order[i]]
+    solve_transposed(R, k, rows, min(k, 1))
+    while True:
+        solve_upper(R, k, z, step)
+        length, blocker = 1.0, -1
+        for i in range(k if l1 > 0 or positive else 0):
+            j = order[i]
+            if sign[j] * (w[j] + length * step[i]) < 0:
+                length, blocker = -w[j] / step[i], i
+        for i in range(k):
+            w[order[i]] += length * step[i]
+            z[i] *= 1 - length
+        if blocker < 0:
+            return k
+        for i in range(k - 1, -1, -1):
+            j = order[i]
+            if i == blocker or (sign[j] * w[j] <= 0 and sign[j] * step[i] < 0):
+                w[j] = sign[j] = 0.0
+                remove_column(R, k, i, z)
+                k -= 1
+                for later in range(i, k):
+                    order[later] = order[later + 1]
+
+
+@kernel
+def _is_optimal(
+    vectors: np.ndarray, order: np.ndarray, size: int, l1: float, l2: float, terms: np.ndarray
+) -> bool:
+    """Whether no pull exceeds l1, and each of the support's reaches it, to within rounding."""
+    for i in range(size):
+        j = order[i]
+        pull = vectors[SIGN, j] * (vectors[PULL, j] - l2 * vectors[COEF, j])
+        if pull < l1 - 2 * terms[NOISE] * vectors[NORMS, j]:
+            return False
+    return terms[LARGEST] <= l1
+
+
+@kernel
+def follow(
+    data: tuple[np.ndarray, int, float],
+    space: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    state: tuple[int, int, int, float],
+    penalties: tuple[np.ndarray, np.ndarray, bool],
+    limits: tuple[int, bool],
+    out: tuple[np.ndarray, np.ndarray, np.ndarray],
+) -> tuple[int, int, int, float]:
+    """Solve penalty after penalty, for a bounded time; call again with the returned state.
+
+    `data` is (G, its columns in use, y'y), `state` is (the penalty reached, k, size, the l2 in R),
+    `limits` is (steps a penalty, whether to return after each), and `out` has a row a penalty of
+    (coefficients, terms of the gap, steps).
+    """
+    (gram, m, yy), (R, rows, vectors, order), (t, k, size, ridge) = data, space, state
+    (l1s, l2s, positive), (max_steps, pause), (coefs, all_terms, steps) = penalties, limits, out
+    w, pull, norms = vectors[COEF], vectors[PULL], vectors[NORMS]
+    first, work, noise, idle, lowest = t, 0.0, 0.0, 0, np.inf
+    _update_pull(gram, m, vectors, order, size)
+    while t < len(l1s) and work < _WORK_PER_CALL:
+        l1, l2, terms = l1s[t], l2s[t], all_terms[t]
+        penalty, forced = (l1, l2, positive), -1
+        if l2 > ridge or (l2 < ridge and (k < _CHEAP_FACTOR or steps[t] > k // 64)):
+            k, ridge = 0, l2
+        ahead = 0.0
+        if steps[t] == 0 and t > first + 1 and l1s[t - 1] < l1s[t - 2]:
+            ahead = min((l1 - l1s[t - 1]) / (l1s[t - 1] - l1s[t - 2]), 2.0)
+        support = size
+        if k == size or size < _CHEAP_FACTOR:
+            size = _nominate(vectors, m, order, size, penalty, max(noise, terms[NOISE]), ahead)
+        if steps[t] == 0:
+            for j in range(m):
+                vectors[EARLIER, j] = pull[j]
+        elif size > support:
+            forced = order[support]
+        rebuilt = k < support
+        while k < size:
+            if k < support and work > _WORK_PER_CALL:
+                return t, k, size, ridge
+            work += BATCH * k * k / 8
+            k, size = _extend(gram, ridge, R, rows, vectors, order, k, size, forced)
+        if rebuilt:  # dependent columns may have lost their coefficients
+            _update_pull(gram, m, vectors, order, size)
+        k = size = _descend(R, rows, vectors, order, k, penalty)
+        _update_pull(gram, m, vectors, order, size)
+        work += 2 * (k + 8) * m + 1000
+        steps[t] += 1
+
+        explained = 0.0
+        for j in range(m):
+            coefs[t, j] = w[j]
+            explained += w[j] * (vectors[XY, j] + pull[j])
+        measure(w, pull, norms, m, (yy, max(yy - explained, 0.0)), penalty, terms)
+        noise, loss = terms[NOISE], terms[SMOOTH] + terms[PENALTY]
+        idle, lowest = (0, loss) if loss < lowest else (idle + 1, lowest)
+        stuck = idle >= _PATIENCE and ridge == l2
+        if _is_optimal(vectors, order, size, l1, l2, terms) or stuck or steps[t] >= max_steps:
+            t, idle, lowest = t + 1, 0, np.inf
+        if pause:
+            break
+    return t, k, size, ridge

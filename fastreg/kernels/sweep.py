@@ -1,0 +1,100 @@
+"""One sweep of coordinate descent over chosen columns, and the columns in the form that it needs."""
+
+import numpy as np
+
+from .gram import Flat
+from .jit import kernel, reassociating_kernel
+from .triangle import dot
+
+Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSC values, rows and starts; unsigned
+
+
+@kernel
+def _minimiser(
+    coef: float, pull: float, square: float, penalty: tuple[float, float, bool]
+) -> float:
+    """The best value of one coefficient, the others being fixed: a soft threshold."""
+    l1, l2, positive = penalty
+    free = pull + square * coef
+    if square > 0 and free > l1:
+        return (free - l1) / (square + l2)
+    if square > 0 and free < -l1 and not positive:
+        return (free + l1) / (square + l2)
+    return 0.0
+
+
+@kernel
+def sweep_dense(
+    columns: np.ndarray,
+    norms: np.ndarray,
+    coef: np.ndarray,
+    residual: np.ndarray,
+    penalty: tuple[float, float, bool],
+) -> None:
+    """`columns` holds one centred column a row. At most 4 flops an element, and one read."""
+    m, n = columns.shape
+    for j in range(m):
+        pull = dot(columns, j * n, residual, j * 0, n)
+        new = _minimiser(coef[j], pull, norms[j] * norms[j], penalty)
+        change, coef[j] = new - coef[j], new
+        for i in range(n if change else 0):
+            residual[i] -= change * columns[j, i]
+
+
+@kernel
+def sweep_sparse(
+    columns: Compressed,
+    means: np.ndarray,
+    weight: float,
+    norms: np.ndarray,
+    coef: np.ndarray,
+    residual: np.ndarray,
+    penalty: tuple[float, float, bool],
+) -> float:
+    """Column j stands for itself less means[j] u, where u'u = weight. 4 flops a stored entry.
+
+    `residual` must be orthogonal to u. Returns the multiple of u that it is then short of.
+    """
+    values, rows, starts = columns
+    short = 0.0
+    for j in range(len(coef)):
+        pull = means[j] * weight * short
+        for at in range(starts[j], starts[j + 1]):
+            pull += values[at] * residual[rows[at]]
+        new = _minimiser(coef[j], pull, norms[j] * norms[j], penalty)
+        change, coef[j] = new - coef[j], new
+        if change:
+            short += change * means[j]
+            for at in range(starts[j], starts[j + 1]):
+                residual[rows[at]] -= change * values[at]
+    return short
+
+
+@reassociating_kernel
+def gather(
+    x: Flat, chosen: np.ndarray, roots: np.ndarray, anchor: int, out: np.ndarray, means: np.ndarray
+) -> None:
+    """Copy chosen columns into the rows of `out`, less their means, times the weights' `roots`.
+
+    Row `anchor` is subtracted first, which leaves a constant column exactly zero; if it is
+    negative, nothing is centred.
+    """
+    values, row_step, column_step = x
+    m, n = len(chosen), len(roots)
+    height = n if row_step == 1 else 32  # few enough rows of X to stay in cache
+    for top in range(0, n, height):
+        for c in range(m):
+            base = chosen[c] * column_step
+            means[c] = values[base + anchor * row_step] if anchor >= 0 else 0.0
+            origin = means[c]
+            for i in range(top, min(top + height, n)):
+                out[c, np.uintp(i)] = values[np.uintp(base + i * row_step)] - origin
+    for c in range(m):
+        rest = weight = 0.0
+        for i in range(n):
+            rest += roots[i] * roots[i] * out[c, i]
+            weight += roots[i] * roots[i]
+        rest = rest / weight if anchor >= 0 else 0.0
+        means[c] += rest
+        for i in range(n):
+            out[c, i] = (out[c, i] - rest) * roots[i]

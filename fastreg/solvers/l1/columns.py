@@ -1,0 +1,127 @@
+"""X as the methods see it: centred, and times the roots of the weights, without being rewritten."""
+
+from typing import Any
+
+import numpy as np
+
+from ...core.layout import flat, read_only, row_blocks
+from ...core.problem import Problem
+from ...kernels.sweep import gather, sweep_dense, sweep_sparse
+
+Penalty = tuple[float, float, bool]  # l1 and l2, both times the total weight, and `positive`
+
+
+class Columns:
+    """The centred, weighted target, and the products of all columns with residuals."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.weight = problem, problem.total_weight
+        self.X = problem.X.tocsc() if problem.is_sparse else problem.X
+        weights = problem.weights
+        self.roots = np.ones(problem.n) if weights is None else np.sqrt(weights)
+        self.anchor = int(self.roots.argmax()) if problem.fit_intercept else -1
+        target, mean = self._gather(problem.y[:, None], np.zeros(1, dtype=np.intp))
+        self.y, self.y_mean = target[0], float(mean[0])
+        self.yy = float(np.einsum("i,i", self.y, self.y))
+        if not self.yy < np.inf or (self.yy < 1e-280 and self.y.any()):
+            problem.refuse_values()
+
+    def pulls(self, residuals: np.ndarray) -> np.ndarray:
+        """X'r for each row r, in one pass. Residuals are centred, so X need not be."""
+        X, problem = self.X, self.problem
+        if problem.weights is not None:
+            residuals = residuals * self.roots
+        with np.errstate(invalid="ignore", over="ignore"):
+            if problem.is_sparse or (X.dtype == np.float64 and X.flags.forc):
+                pulls = residuals @ X
+            else:
+                blocks = row_blocks(slice(0, problem.n), problem.d, at_least=16)
+                pulls = sum(residuals[..., rows] @ X[rows].astype(np.float64) for rows in blocks)
+            if not np.isfinite(np.atleast_2d(pulls)[0].sum()):
+                problem.refuse_values()
+        return pulls
+
+    def dense(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Some columns of a dense X, as rows, and their means."""
+        return self._gather(self.X, chosen)
+
+    def take(self, chosen: np.ndarray) -> "DenseBlock | SparseBlock":
+        block = (SparseBlock if self.problem.is_sparse else DenseBlock)(self, chosen)
+        if not np.isfinite(block.norms.sum()):
+            self.problem.refuse_values()
+        return block
+
+    def _gather(self, matrix: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        out, means = np.empty((len(chosen), len(matrix))), np.empty(len(chosen))
+        gather(flat(matrix), chosen, self.roots, self.anchor, out, means)
+        return out, means
+
+
+class DenseBlock:
+    """A copy of some columns to sweep over."""
+
+    def __init__(self, columns: Columns, chosen: np.ndarray) -> None:
+        self.rows, self.means = columns.dense(chosen)
+        self.norms = np.sqrt(np.einsum("ij,ij->i", self.rows, self.rows))
+        self.entries = self.rows.size
+
+    def predict(self, coef: np.ndarray) -> np.ndarray:
+        return coef @ self.rows
+
+    def pull(self, residual: np.ndarray) -> np.ndarray:
+        return self.rows @ residual
+
+    def sweep(self, coef: np.ndarray, residual: np.ndarray, penalty: Penalty) -> None:
+        sweep_dense(self.rows, self.norms, coef, residual, penalty)
+
+
+class SparseBlock:
+    """The same for sparse columns, which are centred inside each product."""
+
+    def __init__(self, columns: Columns, chosen: np.ndarray) -> None:
+        self.roots, self.weight = columns.roots, columns.weight
+        X, self.means = columns.X[:, chosen], np.zeros(len(chosen))
+        if columns.problem.fit_intercept:
+            X, self.means = _shift_full_columns(X, self.roots**2, columns.anchor)
+        if columns.problem.weights is not None:
+            X.data *= self.roots[X.indices]
+        self.X, self.transposed, self.entries = X, X.T, X.nnz
+        self.rest = self.transposed @ self.roots * (columns.problem.fit_intercept / self.weight)
+        self.means += self.rest
+        squares = type(X)((X.data**2, X.indices, X.indptr), X.shape).T @ np.ones(X.shape[0])
+        self.norms = np.sqrt(np.maximum(squares - self.weight * self.rest**2, 0))
+        unsigned = (index.view(f"u{index.itemsize}") for index in (X.indices, X.indptr))
+        self._arrays = tuple(map(read_only, (X.data, *unsigned)))
+
+    def predict(self, coef: np.ndarray) -> np.ndarray:
+        return self.X @ coef - (self.rest * coef).sum() * self.roots
+
+    def pull(self, residual: np.ndarray) -> np.ndarray:
+        return self.transposed @ residual
+
+    def sweep(self, coef: np.ndarray, residual: np.ndarray, penalty: Penalty) -> None:
+        short = sweep_sparse(
+            self._arrays, self.rest, self.weight, self.norms, coef, residual, penalty
+        )
+        residual += short * self.roots
+
+
+def _shift_full_columns(X: Any, weights: np.ndarray, anchor: int) -> tuple[Any, np.ndarray]:
+    """Subtract a row from the columns that are mostly full: only their means can dwarf their spread."""
+    from scipy import sparse
+
+    shift = np.zeros(X.shape[1])
+    full = np.flatnonzero(np.diff(X.indptr) * weights[anchor] > weights.sum() / 2)
+    if len(full):
+        full = full[(X[:, full] != 0).T @ weights > weights.sum() / 2]
+        shift[full] = X[[anchor]].toarray()[0, full]
+        X = X - sparse.csc_array(np.ones((len(weights), 1))) @ sparse.csc_array(shift[None])
+    return X, shift
+
+
+def strongest(scores: np.ndarray, threshold: float, most: int) -> np.ndarray:
+    """The indices, ascending, of the scores above `threshold`; of the `most` largest if more are."""
+    above = np.flatnonzero(scores > threshold)
+    if len(above) > most:
+        above = np.sort(above[np.argpartition(-scores[above], most)[:most]])
+    return above

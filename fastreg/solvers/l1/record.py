@@ -1,0 +1,57 @@
+"""`Path`: the penalties asked for, and the answers so far."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...kernels.gap import PENALTY, SMOOTH, TERMS, relative_gaps
+
+TOL = 1e-9
+MAX_ITER = 1000
+
+
+@dataclass(eq=False)
+class Path:
+    """Each method is a generator that fills this in, and yields after each piece of work.
+
+    Arrays have a row a penalty. The first `done` rows are final, and `latest` is where to go on from.
+    """
+
+    l1s: np.ndarray
+    l2s: np.ndarray
+    latest: np.ndarray
+    positive: bool = False
+    tol: float = TOL
+    max_iter: int = MAX_ITER  # for each penalty
+
+    def __post_init__(self) -> None:
+        count = len(self.l1s)
+        self.coefs = np.zeros((count, len(self.latest)))
+        self.intercepts = np.zeros(count)
+        self.gaps = np.zeros(count)  # relative to `null_loss`
+        self.n_iter = np.zeros(count, dtype=np.intp)
+        self.terms = np.zeros((count, TERMS))  # of the gap, summed over the rows of X
+        self.weight = 1.0  # of those rows
+        self.null_loss = 0.0
+        self.done = 0
+        self.n_passes = 0.0
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.gaps.max() <= self.tol)
+
+    @property
+    def finished(self) -> bool:
+        return self.done == len(self.l1s)
+
+    def loss(self, t: int) -> float:
+        return float(self.terms[t, SMOOTH] + self.terms[t, PENALTY]) / self.weight
+
+    def score(self, rows: slice, yy: float, weight: float) -> None:
+        """Turn the terms of these penalties into their gaps."""
+        self.weight, self.null_loss = weight, yy / (2 * weight)
+        relative_gaps(self.terms[rows], self.l1s[rows] * weight, yy, self.gaps[rows])
+
+    def settled(self, rows: slice | int) -> np.ndarray:
+        """Which of these penalties need, or may have, no more iterations."""
+        return (self.gaps[rows] <= self.tol) | (self.n_iter[rows] >= self.max_iter)
