@@ -77,15 +77,17 @@ def _growth(laws: list[Growth]) -> Iterator[str]:
 
 def _adaptive(best: pd.DataFrame) -> Iterator[str]:
     runs = best[best.adaptive_status.notna()]
-    if runs.adaptive_ratio.notna().any():
-        met = (runs.adaptive_ratio <= ADAPTIVE_TARGET).sum()
-        yield (
-            f"With no tuning and its set-up counted, adaptive momentum needs "
-            f"{runs.adaptive_ratio.min():.2f} to {runs.adaptive_ratio.max():.2f} times the passes "
-            f"over X of the best fixed step and β, for κ from {scientific(runs.kappa.min())} to "
-            f"{scientific(runs.kappa.max())}: at most {ADAPTIVE_TARGET} times on {met} of "
-            f"{len(runs)} problems."
-        )
+    if runs.adaptive_ratio.isna().all():
+        return
+    missed = runs.kappa[~(runs.adaptive_ratio <= ADAPTIVE_TARGET)]  # a censored run is a miss
+    exceptions = f" (not at κ = {' or '.join(map(scientific, missed))})" if len(missed) else ""
+    yield (
+        f"With no tuning and its set-up counted, adaptive momentum needs "
+        f"{runs.adaptive_ratio.min():.2f} to {runs.adaptive_ratio.max():.2f} times the passes over "
+        f"X of the best fixed step and β, for κ from {scientific(runs.kappa.min())} to "
+        f"{scientific(runs.kappa.max())}. It is within {ADAPTIVE_TARGET} times on "
+        f"{len(runs) - len(missed)} of {len(runs)} problems{exceptions}."
+    )
 
 
 def _harm(rows: pd.DataFrame) -> Iterator[str]:
