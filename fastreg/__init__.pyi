@@ -6,6 +6,11 @@ from .core.problem import Problem as Problem
 from .core.problem import UnsupportedProblem as UnsupportedProblem
 from .core.solution import Solution as Solution
 from .core.solution import Status as Status
+from .models.diagnostics import check_rank as check_rank
+from .models.least_squares import LinearRegression as LinearRegression
+from .models.least_squares import Ridge as Ridge
+from .models.ridge_cv import RidgeCV as RidgeCV
+from .models.validation import cross_validate as cross_validate
 from .solvers.conjugate import ConjugateGradient as ConjugateGradient
 from .solvers.coordinate import CoordinateDescent as CoordinateDescent
 from .solvers.dispatch import solve as solve

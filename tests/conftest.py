@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -17,3 +19,22 @@ def data_file():
         return external(name) or pytest.skip(f"{name} is not in the folder named by FASTREG_DATA")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def exact_fit():
+    """(intercept, *slopes) of weighted ridge regression in rational arithmetic, rounded once."""
+
+    def fit(X, y, alpha=0.0, weights=None):
+        rational = np.vectorize(lambda value: Fraction(float(value)), otypes=[object])
+        Z = rational(np.column_stack([np.ones(len(y)), X, y]))
+        A = Z[:, :-1].T @ (Z if weights is None else Z * rational(weights)[:, None])
+        for j in range(1, len(A)):
+            A[j, j] += Fraction(alpha)
+        for j in range(len(A)):
+            row = A[j] / A[j, j]
+            A = A - np.outer(A[:, j], row)
+            A[j] = row
+        return A[:, -1].astype(float)
+
+    return fit

@@ -94,6 +94,12 @@ def check_flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def check_choice(name: str, value: Any, choices: Sequence[str | None]) -> None:
+    if not (isinstance(value, str | None) and value in choices):
+        listed = ", ".join(map(repr, choices))
+        raise ValueError(f"{name}={value!r} is not supported: choose from {listed}")
+
+
 def check_finite(X: Matrix, name: str = "X", names: Sequence[Any] | None = None) -> None:
     """Name the first NaN or infinity. This reads X: call it once a pass has met one."""
     if not isinstance(X, np.ndarray) and np.isfinite(X.data).all():

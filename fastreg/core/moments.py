@@ -16,7 +16,12 @@ from .triangular import centred_root, scaled_cholesky, stack
 
 _MAX_CANCELLATION = 16.0  # beyond this the guessed shift has cost a digit: use the measured mean
 _SAFE_CONDITION = 1e5  # up to here, a Cholesky factor is as good as a QR factor to 1e-11
+MAX_CONDITION = 1e7  # up to here it keeps nine digits, and one correction restores the rest
 _COPIES = 4  # the sums, the cross-products, a factor and a merge's result
+
+
+class IllConditioned(ValueError):
+    """Moments with no root cannot give an accurate answer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +32,7 @@ class Moments:
     cannot be read again to repair that, ask for `stable` moments, which also carry a `root`.
     """
 
-    n: int  # rows
+    n: int  # rows that have weight
     d: int  # columns of X; the targets follow them
     weight: float
     mean: np.ndarray
@@ -57,7 +62,9 @@ class Moments:
         n, d = X.shape
         m = d + Y.shape[1]
         check_summary_fits(m)
-        if weights is not None and not weights.any():
+        if weights is not None:
+            n = int(np.count_nonzero(weights))
+        if not n:
             checks.check_finite(X, "X", names)
             checks.check_finite(Y, "y")
             return cls(n, d, 0.0, np.zeros(m), np.zeros(m), np.zeros((m, m)), np.empty((0, m)))
@@ -87,6 +94,16 @@ class Moments:
         lower, _, condition = scaled_cholesky(self.cross, len(self.mean))
         return lower.T * np.sqrt(self.cross.diagonal()), condition
 
+    def stable_root(self) -> np.ndarray:
+        """`root`, or if there is none, one from `cross` provided that it is accurate."""
+        root, condition = (self.root, 1.0) if self.root is not None else self.cholesky_root()
+        if condition > MAX_CONDITION:
+            raise IllConditioned(
+                "the columns are too nearly dependent to work from cross-products alone: "
+                "build the moments with stable=True"
+            )
+        return root
+
     def __add__(self, other: "Moments") -> "Moments":
         if (self.d, len(self.mean)) != (other.d, len(other.mean)):
             raise ValueError(
@@ -95,7 +112,7 @@ class Moments:
             )
         a, b = (self, other) if self.weight >= other.weight else (other, self)
         if not b.weight:
-            return replace(a, n=a.n + b.n)
+            return a
         weight = a.weight + b.weight
         distance = (b.mean - a.mean) + (b.mean_low - a.mean_low)
         move = a.mean_low + distance * (b.weight / weight)

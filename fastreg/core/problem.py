@@ -1,6 +1,5 @@
 """`Problem`: checked data and the objective to minimise on them."""
 
-import copy
 from typing import Any, NoReturn
 
 import numpy as np
@@ -40,7 +39,8 @@ class Problem:
         self.X = matrix if self.is_sparse else read_only(matrix)
         self.n, self.d = matrix.shape
         self.names = checks.column_names(X)
-        self.targets = read_only(checks.as_targets(y, matrix.shape).reshape(self.n, -1))
+        targets = checks.as_targets(y, matrix.shape)
+        self.targets, self.y_is_vector = read_only(targets.reshape(self.n, -1)), targets.ndim == 1
         self.weights = checks.as_weights(sample_weight, self.n)
         self.l1 = checks.check_number("l1", l1)
         self.l2 = checks.check_number("l2", l2)
@@ -61,14 +61,18 @@ class Problem:
     def total_weight(self) -> float:
         return float(self.n if self.weights is None else self.weights.sum())
 
+    @property
+    def weighted_rows(self) -> int:
+        return self.n if self.weights is None else int(np.count_nonzero(self.weights))
+
     def moments(self) -> Moments:
         """One pass over the data. Centred whether or not there is an intercept: see `about`."""
         return Moments.of_checked(self.X, self.targets, self.weights, self.names)
 
     def replace(self, **changes: Any) -> "Problem":
         """A copy with other attributes, which are not checked again."""
-        changed = copy.copy(self)
-        vars(changed).update(changes)
+        changed = object.__new__(Problem)
+        vars(changed).update(vars(self), **changes)
         changed.n, changed.d = changed.X.shape
         return changed
 

@@ -1,4 +1,4 @@
-"""Cross-products of [X, Y, 1] about a shift: the pass over the data that `Moments` are made from."""
+"""Cross-products of [X, Y, 1] about a shift: the pass that `Moments` are made from."""
 
 import math
 
@@ -66,6 +66,7 @@ def shifted_products(
     return sums[0].reshape(side, side)
 
 
+@np.errstate(invalid="ignore")  # an infinity is reported from the result
 def _sparse_products(
     X: Matrix, Y: np.ndarray, weights: np.ndarray | None, shift: np.ndarray
 ) -> np.ndarray:

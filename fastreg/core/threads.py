@@ -10,8 +10,9 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import pairwise
+from numbers import Integral
 from typing import Any, TypeVar
 
 from numba import config
@@ -23,12 +24,16 @@ R = TypeVar("R")
 _WORTH_A_THREAD = 150_000  # elements read in the time that it takes to wake one
 
 
+class _Local(threading.local):
+    cap: int = config.NUMBA_NUM_THREADS
+
+
 class _Shared:
     """What all callers in one process share."""
 
     def __init__(self) -> None:
         self.pool = ThreadPoolExecutor(config.NUMBA_NUM_THREADS, thread_name_prefix="fastreg")
-        self.local = threading.local()
+        self.local = _Local()
         self.lock = threading.Lock()
         self.holders = 0
         self.limiter: Any = None
@@ -56,10 +61,11 @@ def _blas() -> ThreadpoolController:
 
 def thread_count(work: float = float("inf")) -> int:
     """How many threads to use for a job that costs as much as reading `work` elements."""
-    if work < 2 * _WORTH_A_THREAD or getattr(_shared.local, "busy", False):
+    cap = min(work / _WORTH_A_THREAD, _shared.local.cap)
+    if cap < 2:
         return 1
     allowed = [_shared.threads_before] if _shared.holders else _blas_threads()
-    return int(min(work / _WORTH_A_THREAD, config.NUMBA_NUM_THREADS, *allowed))
+    return int(min([cap, *allowed]))
 
 
 def _blas_threads() -> list[int]:
@@ -76,7 +82,7 @@ def split(n: int, parts: int) -> list[slice]:
 def run(task: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     """[task(item) for item in items] on `threads` threads, the caller's among them.
 
-    Inside a task `thread_count` is 1, so nested work neither waits on the pool nor crowds the cores.
+    Inside a task `thread_count` is 1, so nested work never waits on the pool.
     """
     if threads == 1 or len(items) == 1:
         return [task(item) for item in items]
@@ -84,13 +90,13 @@ def run(task: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     pending = list(reversed(range(len(items))))
 
     def work() -> None:
-        _shared.local.busy = True
+        before, _shared.local.cap = _shared.local.cap, 1
         try:
             while (k := _take(pending)) is not None:
                 results[k] = task(items[k])
         finally:
             pending.clear()  # after an error or Ctrl-C, the other threads stop too
-            _shared.local.busy = False
+            _shared.local.cap = before
 
     others = [_shared.pool.submit(work) for _ in range(min(threads, len(items)) - 1)]
     work()
@@ -126,3 +132,23 @@ def serial_blas() -> Iterator[None]:
             if shared.holders == 1:
                 shared.limiter.restore_original_limits()
             shared.holders -= 1
+
+
+def at_most(n_jobs: int | None) -> AbstractContextManager[None]:
+    """Cap this caller's threads, counted as scikit-learn does: -1 is all, -2 all but one."""
+    if n_jobs is None:
+        return nullcontext()
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}")
+    return _capped(n_jobs if n_jobs > 0 else max(1, config.NUMBA_NUM_THREADS + 1 + n_jobs))
+
+
+@contextmanager
+def _capped(count: int) -> Iterator[None]:
+    before = _shared.local.cap
+    _shared.local.cap = min(before, count)
+    try:
+        with serial_blas() if count < config.NUMBA_NUM_THREADS else nullcontext():
+            yield
+    finally:
+        _shared.local.cap = before

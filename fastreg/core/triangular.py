@@ -1,4 +1,4 @@
-"""Triangular factors: of a Gram matrix by Cholesky, and of the rows themselves by Householder QR."""
+"""Triangular factors: of a Gram matrix by Cholesky, and of the rows by Householder QR."""
 
 from contextlib import AbstractContextManager, nullcontext
 
@@ -21,7 +21,7 @@ def scaled_cholesky(
     """(L, scale, condition) with L L' = diag(scale) (gram[:d, :d] + ridge I) diag(scale).
 
     The scaled matrix has a unit diagonal; a zero column has scale 0. `condition` estimates the
-    norm of its inverse, by which rounding errors in `gram` grow. It is infinite if L does not exist.
+    norm of its inverse, by which rounding errors in `gram` grow. It is infinite if there is no L.
     """
     scaled, scale = np.empty((d, d)), np.empty(d)
     equilibrate(read_only(gram), ridge, scaled, scale)

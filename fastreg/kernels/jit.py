@@ -9,7 +9,7 @@ from typing import Any
 import numba
 
 # Numba invalidates a cached function only when its own file changes, so a kernel would keep the old
-# code of a helper defined elsewhere. Its name is part of its cache key: put all sources in the name.
+# code of a helper defined elsewhere. Its name is in its cache key: hash all sources into that.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 

@@ -96,7 +96,7 @@ class Emitter:
 
 
 def lowering(signature: Any, emit: Any) -> Any:
-    """What an `@intrinsic` returns. `emit` gets an Emitter, then the arguments, arrays as pointers."""
+    """An `@intrinsic`'s result. `emit` gets an Emitter and the arguments, arrays as pointers."""
 
     def generate(context: Any, builder: Any, called: Any, values: Any) -> Any:
         e = Emitter(context, builder)

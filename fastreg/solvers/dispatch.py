@@ -8,6 +8,7 @@ import numpy as np
 from ..core.problem import Problem
 from ..core.solution import Solution
 from .base import Request, Solver
+from .conjugate import ConjugateGradient
 from .coordinate import CoordinateDescent
 from .nonnegative import NonNegative
 from .normal import NormalEquations
@@ -39,9 +40,23 @@ def solve(
     return (solver or choose(problem)).run(problem, Request(start, history, callback))
 
 
-def choose(problem: Problem) -> Solver:
+def choose(problem: Problem, tol: float | None = None, max_iter: int | None = None) -> Solver:
+    """`tol` and `max_iter` are for `conjugate_gradient`, should it be the choice."""
     if problem.l1:
         return CoordinateDescent()
     if problem.positive:
         return NonNegative()
+    n, d = problem.n, problem.d
+    if problem.is_sparse and (n * d * min(n, d) > 4e9 or (d >= n and n * d > 2**18)):
+        return conjugate_gradient(problem, tol, max_iter)
     return NormalEquations()
+
+
+def conjugate_gradient(problem: Problem, tol: float | None, max_iter: int | None) -> Solver:
+    """In place of a direct solver: `tol` is a relative error in the fitted values."""
+    # Preconditioning changes the norm in which the answer is smallest; a ridge makes it unique.
+    return ConjugateGradient(
+        tol=(1e-12 if tol is None else tol) ** 2,
+        max_iter=max_iter or 10_000 + 10 * min(problem.n, problem.d),
+        precondition=problem.l2 > 0,
+    )

@@ -1,6 +1,6 @@
 """`Fit`: the result of a direct solve, with what inference and further fitting need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -25,6 +25,12 @@ class Factor(Protocol):
     def solve(self, right: np.ndarray) -> np.ndarray:
         """Its pseudo-inverse times a vector or matrix."""
 
+    def inverse_root(self) -> np.ndarray:
+        """A matrix B with B B' its pseudo-inverse."""
+
+    def identifiable(self, mean: np.ndarray) -> np.ndarray:
+        """Whether the data determine the intercept, and then each slope, given X's means."""
+
     def singular_values(self) -> np.ndarray:
         """Those of its square root, largest first; zeros may be left out."""
 
@@ -46,10 +52,14 @@ class Fit:
 
     coef: np.ndarray  # k x d
     intercept: np.ndarray
-    rss: np.ndarray  # weighted residual sums of squares
+    rss: np.ndarray  # weighted sums of squares: of the residuals,
+    tss: np.ndarray  # and of the targets about `mean`
+    mean: np.ndarray  # of [X, Y]; zeros if there is no intercept
+    weight: float
+    rows: int  # that have weight
     factor: Factor | RowProducts
     method: str
-    n_passes: int
+    n_passes: int = 1
     moments: Moments | None = None  # wide problems form none
 
     def solution(self, problem: Problem) -> Solution:
@@ -63,3 +73,18 @@ class Fit:
             n_passes=self.n_passes,
             rank=None if problem.l2 else self.factor.rank,
         )
+
+
+def join(fits: list[Fit]) -> Fit:
+    """One fit from those of groups of targets on the same X."""
+    d = fits[0].coef.shape[1]
+    return replace(
+        fits[0],
+        coef=np.concatenate([fit.coef for fit in fits]),
+        intercept=np.concatenate([fit.intercept for fit in fits]),
+        rss=np.concatenate([fit.rss for fit in fits]),
+        tss=np.concatenate([fit.tss for fit in fits]),
+        mean=np.concatenate([fits[0].mean[:d], *(fit.mean[d:] for fit in fits)]),
+        n_passes=sum(fit.n_passes for fit in fits),
+        moments=None,
+    )

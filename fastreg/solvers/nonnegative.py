@@ -1,13 +1,14 @@
-"""Least squares and ridge with w >= 0, by Lawson and Hanson's active-set method on a root of X'X."""
+"""Least squares and ridge with w >= 0, by an active-set method on a root of X'X."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.moments import Moments
 from ..core.problem import Problem
 from ..core.solution import Solution, Status
 from .base import Request, Solver
-from .wide import centred_rows
+from .qr import root_of
 
 
 @dataclass(frozen=True)
@@ -15,27 +16,31 @@ class NonNegative(Solver):
     """Exact, and after one pass over X independent of N. Chosen for `positive` with no L1 term."""
 
     def run(self, problem: Problem, request: Request) -> Solution:
-        X, Y, weights = problem.X, problem.y[:, None], problem.weights
-        if problem.d >= problem.n:
-            root, mean = centred_rows(problem)
-        else:
-            used = problem.moments().with_root(X, Y, weights).about(problem.fit_intercept)
-            assert used.root is not None
-            root, mean = used.root, used.mean
-        coef = nonnegative(root[:, :-1], root[:, -1], problem.l2 * problem.total_weight)
-        intercept = float(mean[-1] - mean[:-1] @ coef)
-        return Solution(coef, intercept, Status.CONVERGED, "NonNegative", n_iter=1, n_passes=1)
+        if problem.l1:
+            self.require_smooth(problem)
+        root, mean, _ = root_of(problem.replace(targets=problem.y[:, None]), exact=False)
+        coef, intercept = _from_root(root, mean, problem.d, problem.l2 * problem.total_weight)
+        return Solution(coef[0], float(intercept[0]), Status.CONVERGED, "NonNegative", 1, 1)
 
 
-def nonnegative(A: np.ndarray, b: np.ndarray, ridge: float) -> np.ndarray:
-    """The w >= 0 that minimises |A w - b|^2 + ridge |w|^2."""
+def nonnegative_from_moments(
+    moments: Moments, l2: float, fit_intercept: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Slopes (k, d) and intercepts (k,)."""
+    used = moments.about(fit_intercept)
+    return _from_root(used.stable_root(), used.mean, used.d, l2 * used.weight)
+
+
+def _from_root(
+    root: np.ndarray, mean: np.ndarray, d: int, ridge: float
+) -> tuple[np.ndarray, np.ndarray]:
     from scipy.optimize import nnls
 
-    d = A.shape[1]
-    if not b.any():
-        return np.zeros(d)
     if ridge:
-        A, b = np.vstack([A, np.sqrt(ridge) * np.eye(d)]), np.concatenate([b, np.zeros(d)])
-    norms, size = np.linalg.norm(A, axis=0), np.linalg.norm(b)
+        root = np.vstack([root, np.sqrt(ridge) * np.eye(d, root.shape[1])])
+    norms = np.linalg.norm(root, axis=0)
     norms[norms == 0] = 1.0
-    return nnls(A / norms, b / size, maxiter=30 * d)[0] * size / norms
+    scaled = root / norms
+    coef = np.array([nnls(scaled[:, :d], b, maxiter=30 * d)[0] for b in scaled[:, d:].T])
+    coef *= norms[d:, None] / norms[:d]
+    return coef, mean[d:] - coef @ mean[:d]

@@ -6,18 +6,18 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from ..core.moments import Moments
+from ..core.moments import MAX_CONDITION, Moments
 from ..core.problem import Problem
 from ..core.solution import Solution
 from ..core.triangular import scaled_cholesky
 from ..kernels.normal import assess
 from .base import Request, Solver
+from .fit import Fit, join
 from .qr import fit_by_qr, fit_root
-from .fit import Fit
 from .refine import refine
 from .wide import fit_wide
 
-_MAX_CONDITION = 1e7  # up to here one correction reaches the last digit
+_TARGETS_AT_ONCE = 48  # moments hold the products of targets with each other, which no fit needs
 _UNREFINED = 200.0  # the error, in units in the last place, that is not worth another pass
 _CHEAP_PASS = 30_000  # elements: so few that the pass is always taken
 
@@ -50,6 +50,13 @@ class Cholesky:
         scale = self.scale if right.ndim == 1 else self.scale[:, None]
         return lapack.dpotrs(self.lower, right * scale, lower=1, overwrite_b=1)[0] * scale
 
+    def inverse_root(self) -> np.ndarray:
+        return lapack.dtrtri(self.lower, lower=1)[0].T * self.scale[:, None]
+
+    def identifiable(self, mean: np.ndarray) -> np.ndarray:
+        varies = self.scale > 0
+        return np.append(not mean[~varies].any(), varies)
+
     def singular_values(self) -> np.ndarray:
         kept = self.scale > 0
         return linalg.svdvals(self.lower[kept] / self.scale[kept, None])
@@ -64,6 +71,10 @@ def fit_direct(problem: Problem, moments: Moments | None = None) -> Fit:
     """The least-squares or ridge fit. `moments` are the problem's, if they are at hand."""
     if moments is None and problem.d >= problem.n:
         return fit_wide(problem) or fit_by_qr(problem)
+    k, size = problem.targets.shape[1], max(_TARGETS_AT_ONCE, problem.d)
+    if moments is None and k > size:
+        groups = [problem.targets[:, first : first + size] for first in range(0, k, size)]
+        return join([fit_direct(problem.replace(targets=group)) for group in groups])
     moments = moments or problem.moments()
     return fit_by_cholesky(problem, moments) or fit_by_qr(problem, moments)
 
@@ -75,7 +86,7 @@ def fit_by_cholesky(problem: Problem, moments: Moments) -> Fit | None:
     if fit:
         fit.moments = moments
         if error > _UNREFINED or problem.targets.size * problem.d <= _CHEAP_PASS:
-            refine(fit, problem, used.mean, used.weight)
+            refine(fit, problem)
     return fit
 
 
@@ -83,13 +94,8 @@ def fit_stable(moments: Moments, l2: float, fit_intercept: bool) -> Fit:
     """The fit from moments alone, through their root where the cross-products would lose digits."""
     used = moments.about(fit_intercept)
     fit, error = solve_cross(used, l2)
-    if used.root is not None and error > _UNREFINED:
-        fit = fit_root(used.root, used.mean, used.weight, (used.n, used.d), l2)
-    if fit is None:
-        raise ValueError(
-            "the columns are too nearly dependent to solve from cross-products alone: "
-            "build the moments with stable=True"
-        )
+    if fit is None or (used.root is not None and error > _UNREFINED):
+        fit = fit_root(used.stable_root(), used.mean, used.weight, (used.n, used.d), l2)
     fit.moments = moments
     return fit
 
@@ -97,7 +103,7 @@ def fit_stable(moments: Moments, l2: float, fit_intercept: bool) -> Fit:
 def solve_cross(used: Moments, l2: float) -> tuple[Fit | None, float]:
     """The Cholesky answer, and its expected error in units in the last place."""
     d, factor = used.d, cholesky(used, l2)
-    if not factor.condition <= _MAX_CONDITION:
+    if not factor.condition <= MAX_CONDITION:
         return None, np.inf
     coef = np.ascontiguousarray(factor.solve(used.cross[:d, d:]).T)
     intercept, rss = np.empty(len(coef)), np.empty(len(coef))
@@ -106,4 +112,6 @@ def solve_cross(used: Moments, l2: float) -> tuple[Fit | None, float]:
     )
     if rounding * factor.condition > 1e-2:  # columns may differ by rounding alone: QR decides
         return None, np.inf
-    return Fit(coef, intercept, rss, factor, "NormalEquations", 1), factor.condition * cancellation
+    tss = used.cross.diagonal()[d:]
+    fit = Fit(coef, intercept, rss, tss, used.mean, used.weight, used.n, factor, "NormalEquations")
+    return fit, factor.condition * cancellation

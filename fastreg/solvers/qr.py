@@ -11,8 +11,8 @@ from ..core.problem import Problem
 from ..core.solution import Solution
 from ..core.triangular import blas_for, centred_root, stack
 from .base import Request, Solver
-from .rank import dependence, noise
 from .fit import Fit
+from .rank import dependence, noise
 from .refine import refine
 from .wide import centred_rows
 
@@ -28,7 +28,7 @@ class QR(Solver):
 
 @dataclass(frozen=True, eq=False)
 class Triangle:
-    """R'R = Z' (X'SX + ridge I) Z, with Z an orthonormal basis of X's row space (None: identity)."""
+    """R'R = Z' (X'SX + ridge I) Z, with Z an orthonormal basis of X's rows (None: identity)."""
 
     upper: np.ndarray
     space: np.ndarray | None
@@ -46,6 +46,17 @@ class Triangle:
         reduced = _substitute(self.upper, right)
         return reduced if self.space is None else self.space @ reduced
 
+    def inverse_root(self) -> np.ndarray:
+        return self.back_substitute(np.eye(self.rank))
+
+    def identifiable(self, mean: np.ndarray) -> np.ndarray:
+        if self.space is None:
+            return np.ones(len(mean) + 1, dtype=bool)
+        # A column that is in no dependence has a basis vector to itself.
+        known = self.space[:, np.count_nonzero(self.space, axis=0) == 1].any(axis=1)
+        outside = mean - self.space @ (mean @ self.space)
+        return np.append(np.linalg.norm(outside) <= 1e-9 * np.linalg.norm(mean[~known]), known)
+
     def singular_values(self) -> np.ndarray:
         return linalg.svdvals(self.upper)
 
@@ -53,35 +64,56 @@ class Triangle:
 def fit_by_qr(problem: Problem, moments: Moments | None = None) -> Fit:
     """`moments` are the problem's, if they are at hand."""
     root, mean, moments = root_of(problem, moments)
-    weight = problem.total_weight
-    fit = fit_root(root, mean, weight, (problem.n, problem.d), problem.l2)
+    fit = fit_root(root, mean, problem.total_weight, (problem.weighted_rows, problem.d), problem.l2)
     fit.moments, fit.n_passes = moments, 2
-    refine(fit, problem, mean, weight)
+    refine(fit, problem)
     return fit
 
 
+def fit_truncated(data: Problem | Moments, cutoff: float, fit_intercept: bool) -> Fit:
+    """Least squares on the directions whose singular values exceed `cutoff` times the largest."""
+    moments: Moments | None
+    if isinstance(data, Moments):
+        used = data.about(fit_intercept)
+        root, mean, moments, weight, n = used.stable_root(), used.mean, data, data.weight, data.n
+    else:
+        (root, mean, moments), weight, n = root_of(data), data.total_weight, data.weighted_rows
+    _, values, directions = linalg.svd(root[:, : data.d], full_matrices=False)
+    space = directions[values > cutoff * values[0]].T
+    return replace(fit_root(root, mean, weight, (n, data.d), 0.0, space), moments=moments)
+
+
 def root_of(
-    problem: Problem, moments: Moments | None = None
+    problem: Problem, moments: Moments | None = None, *, exact: bool = True
 ) -> tuple[np.ndarray, np.ndarray, Moments | None]:
-    """A with A'A the cross-products that the fit works on, their means, and any moments formed."""
+    """A with A'A the cross-products that the fit works on, their means, and any moments formed.
+
+    Unless `exact`, a well-conditioned problem's root comes from Cholesky, which is cheaper.
+    """
     if moments is None and problem.d >= problem.n:
         return *centred_rows(problem), None
-    moments = moments or problem.moments()
-    root = centred_root(problem.X, problem.targets, problem.weights, moments.mean)
-    moments = replace(moments, root=root)
+    moments, rows = moments or problem.moments(), (problem.X, problem.targets, problem.weights)
+    if exact:
+        moments = replace(moments, root=centred_root(*rows, moments.mean))
+    moments = moments.with_root(*rows)
     used = moments.about(problem.fit_intercept)
-    assert used.root is not None
-    return used.root, used.mean, moments
+    return used.stable_root(), used.mean, moments
 
 
 def fit_root(
-    root: np.ndarray, mean: np.ndarray, weight: float, shape: tuple[int, int], l2: float
+    root: np.ndarray,
+    mean: np.ndarray,
+    weight: float,
+    shape: tuple[int, int],
+    l2: float,
+    space: np.ndarray | None = None,
 ) -> Fit:
-    """Solve from any A whose A'A is the cross-products of [X, Y] about `mean`."""
+    """Solve from any A whose A'A is the cross-products of [X, Y] about `mean`, within `space`."""
     n, d = shape
     targets = root[:, d:]
     with blas_for(min(len(root), d)):
-        space = _row_space(root[:, :d], mean[:d], weight, n)
+        if space is None:
+            space = _row_space(root[:, :d], mean[:d], weight, n)
         reduced = root if space is None else np.hstack([root[:, :d] @ space, targets])
         rank = reduced.shape[1] - targets.shape[1]
         penalty = np.sqrt(l2 * weight) * np.eye(rank if l2 else 0, reduced.shape[1])
@@ -92,7 +124,8 @@ def fit_root(
         factor = Triangle(upper, space, _inverse_norm(upper / np.linalg.norm(upper, axis=0)) ** 2)
         coef = factor.back_substitute(triangle[:rank, rank:])
     rss = np.square(triangle[rank:, rank:]).sum(axis=0)
-    return Fit(coef.T.copy(), mean[d:] - mean[:d] @ coef, rss, factor, "QR", 1)
+    tss, intercept = np.square(targets).sum(axis=0), mean[d:] - mean[:d] @ coef
+    return Fit(coef.T.copy(), intercept, rss, tss, mean, weight, n, factor, "QR")
 
 
 def _row_space(root: np.ndarray, mean: np.ndarray, weight: float, n: int) -> np.ndarray | None:
@@ -102,14 +135,7 @@ def _row_space(root: np.ndarray, mean: np.ndarray, weight: float, n: int) -> np.
     if len(root) >= d and errors.all() and _inverse_norm(stack(root) / errors) * d < 1:
         return None
     found = dependence(root, errors)
-    if not len(found.dependent):
-        return None
-    rank = len(found.basis)
-    space = np.empty((d, rank))
-    spanning = np.vstack([np.eye(rank), found.combination.T])
-    order = np.concatenate([found.basis, found.dependent])
-    space[order] = linalg.qr(spanning, mode="economic", check_finite=False)[0]
-    return space
+    return found.row_space() if len(found.dependent) else None
 
 
 def _inverse_norm(upper: np.ndarray) -> float:

@@ -12,7 +12,7 @@ def noise(spread: np.ndarray, mean: np.ndarray, weight: float, n: int) -> np.nda
     """The norm of the rounding error that each centred column, of norm `spread`, may carry.
 
     One part is from storing its entries, and grows with their offset: b + 1000 is a copy of b only
-    to 1e-13. The other is from the factorisation. Both scale with the column, so units do not matter.
+    to 1e-13. The other is from the factorisation. Neither depends on the column's units.
     """
     return EPS * ((32 + min(n, len(spread)) + n**0.5) * spread + 2 * weight**0.5 * np.abs(mean))
 
@@ -25,24 +25,46 @@ class Dependence:
     dependent: np.ndarray
     combination: np.ndarray
 
+    def row_space(self) -> np.ndarray:
+        """An orthonormal basis, d x rank, of the space that X's rows span."""
+        order, rank = np.concatenate([self.basis, self.dependent]), len(self.basis)
+        space = np.empty((len(order), rank))
+        spanning = np.vstack([np.eye(rank), self.combination.T])
+        space[order] = linalg.qr(spanning, mode="economic", check_finite=False)[0]
+        return space
+
 
 def dependence(root: np.ndarray, errors: np.ndarray) -> Dependence:
     """Pivoted QR of a root of X'X, with each column measured in units of its own `noise`."""
     unit = np.where(errors > 0, errors, 1.0)
-    d = len(unit)
-    if not len(root):
-        return Dependence(np.arange(0), np.arange(d), np.empty((0, d)))
     triangle, order = linalg.qr(root / unit, mode="r", pivoting=True, check_finite=False)
-    rank = int(np.count_nonzero(np.abs(triangle.diagonal()) > 1))
-    while True:
-        # A pivot alone can overstate a column's independence. Row i of the inverse gives the
-        # smallest change to the other columns, in units of their noise, that makes i dependent.
-        inverse = linalg.solve_triangular(triangle[:rank, :rank], np.eye(rank), check_finite=False)
-        if not rank or np.linalg.norm(inverse[:, -1]) < 1:
+    return _read_off(triangle, order, int(np.count_nonzero(abs(triangle.diagonal()) > 1)), unit)
+
+
+def earliest_dependence(root: np.ndarray, errors: np.ndarray) -> Dependence:
+    """The same rank, with the basis taken from the left, so that later columns get the blame."""
+    unit = np.where(errors > 0, errors, 1.0)
+    found = dependence(root / unit, errors / unit)
+    rank, chosen = len(found.basis), list[int]()
+    spanned = np.zeros((rank, rank))
+    for j, row in enumerate(found.row_space()):  # Gram-Schmidt, twice for orthogonality
+        if len(chosen) == rank:
             break
-        rank -= 1
+        rest = row - (spanned @ row) @ spanned
+        rest -= (spanned @ rest) @ spanned
+        if (size := np.linalg.norm(rest)) > 1e-6 * np.linalg.norm(row):
+            spanned[len(chosen)] = rest / size
+            chosen.append(j)
+    order = np.concatenate([chosen, np.delete(np.arange(len(unit)), chosen)]).astype(int)
+    triangle = linalg.qr((root / unit)[:, order], mode="r", check_finite=False)[0]
+    return _read_off(triangle, order, len(chosen), unit)
+
+
+def _read_off(triangle: np.ndarray, order: np.ndarray, rank: int, unit: np.ndarray) -> Dependence:
+    inverse = linalg.solve_triangular(triangle[:rank, :rank], np.eye(rank), check_finite=False)
     combination = inverse @ triangle[:rank, rank:]
     # An entry that noise alone could explain is zero; left in, it would tie unrelated columns.
-    combination[np.abs(combination) < np.linalg.norm(inverse, axis=1)[:, None] / 2] = 0.0
+    explained = np.outer(np.linalg.norm(inverse, axis=1), np.linalg.norm(combination, axis=0) + 1)
+    combination[np.abs(combination) < explained / 4] = 0.0
     basis, dependent = order[:rank], order[rank:]
     return Dependence(basis, dependent, combination * unit[dependent] / unit[basis, None])

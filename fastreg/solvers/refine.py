@@ -17,9 +17,9 @@ from .fit import EPS, Fit, RowProducts
 _MAX_STEPS = 8
 
 
-def refine(fit: Fit, problem: Problem, mean: np.ndarray, weight: float) -> None:
-    """Bring `fit` to the exact minimiser, rounded. `mean` is zero if there is no intercept."""
-    d, factor = problem.d, fit.factor
+def refine(fit: Fit, problem: Problem) -> None:
+    """Bring `fit` to the exact minimiser, rounded."""
+    d, factor, mean, weight = problem.d, fit.factor, fit.mean, fit.weight
     assert not isinstance(factor, RowProducts)
     rows = problem.replace(X=by_rows(problem.X)) if problem.is_sparse else problem
     shrink = min(1.0, EPS * factor.condition)

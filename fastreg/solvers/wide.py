@@ -27,7 +27,8 @@ def centred_rows(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
             mean += rest
         if weights is not None:
             rows *= np.sqrt(weights)[:, None]
-    if not np.isfinite(blas.ddot(rows.ravel(), rows.ravel())):
+    squares = np.einsum("ij,ij->j", rows, rows)
+    if not np.isfinite(squares).all() or rows[:, squares < 1e-280].any():
         problem.refuse_values()
     return rows, mean
 
@@ -59,4 +60,7 @@ def fit_wide(problem: Problem) -> Fit | None:
     factor = RowProducts(products, np.count_nonzero(scale) - problem.fit_intercept)
     intercept = mean[d:] - (mean[:d, None] * coef[:d]).sum(axis=0)
     rss = np.square(residual).sum(axis=0)
-    return Fit(coef[:d].T.copy(), intercept, rss, factor, "NormalEquations", 5)
+    tss, weight, used = np.square(Y).sum(axis=0), problem.total_weight, problem.weighted_rows
+    return Fit(
+        coef[:d].T.copy(), intercept, rss, tss, mean, weight, used, factor, "NormalEquations", 5
+    )

@@ -1,0 +1,40 @@
+"""Predictions, with the check for NaN made on the result and not in a pass of its own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..kernels.predict import linear
+from . import threads
+from .checks import check_finite
+from .layout import Matrix, flat, read_only, row_blocks
+
+
+def predict(
+    X: Matrix, coef: np.ndarray, intercept: Any, names: Sequence[Any] | None = None
+) -> np.ndarray:
+    """X coef' + intercept in float64, for `coef` of shape (d,) or (k, d)."""
+    n, d = X.shape
+    if not isinstance(X, np.ndarray):
+        out = X @ coef.T
+        out += intercept
+        finite = np.isfinite(out).all()
+    elif coef.ndim == 1:
+        out, slopes = np.empty(n), read_only(np.ascontiguousarray(coef, dtype=np.float64))
+        level, count = np.asarray(intercept, dtype=np.float64).item(), threads.thread_count(n * d)
+
+        def fill(rows: slice) -> bool:
+            return linear(flat(X[rows]), slopes, level, out[rows])
+
+        finite = all(threads.run(fill, threads.split(n, count), count))
+    else:
+        out, finite = np.empty((n, len(coef))), True
+        with np.errstate(invalid="ignore"):
+            for rows in row_blocks(slice(0, n), max(d, len(coef)) // 8 + 1):
+                np.matmul(X[rows], coef.T, out=out[rows])
+                out[rows] += intercept
+                finite &= np.isfinite(out[rows, 0]).all()
+    if not finite:
+        check_finite(X, "X", names)
+    return out

@@ -1,0 +1,86 @@
+"""`check_rank`: is the least-squares loss strictly convex, and if not, which columns are why?"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+
+from ..core.checks import as_matrix, column_names
+from ..core.moments import Moments
+from ..core.problem import Problem
+from ..solvers.qr import root_of
+from ..solvers.rank import earliest_dependence, noise
+
+_SHOWN = 10
+
+
+@dataclass(frozen=True, repr=False)
+class RankReport:
+    """With an intercept, all of this describes the centred columns.
+
+    `dependent` maps each column that is a combination of earlier ones (and a constant) to those
+    columns. A constant column maps to none. Columns are names, or positions if X has no names.
+    """
+
+    rank: int
+    n_features: int
+    condition_number: float  # of the columns scaled to equal norms, so free of units
+    kappa: float  # of the Hessian in the units given, which is what gradient descent faces
+    dependent: dict[Hashable, tuple[Hashable, ...]]
+
+    @property
+    def strictly_convex(self) -> bool:
+        return self.rank == self.n_features
+
+    def __repr__(self) -> str:
+        head = f"Rank {self.rank} of {self.n_features} columns: the loss is"
+        if self.strictly_convex:
+            return f"{head} strictly convex. Condition number {self.condition_number:.3g}."
+        causes = [
+            f"{column!r} depends on {_some([repr(other) for other in others], ', ')}"
+            if others
+            else f"{column!r} is constant"
+            for column, others in self.dependent.items()
+        ]
+        return f"{head} convex, but not strictly. {_some(causes, '; ')}."
+
+
+def check_rank(
+    X: Any, *, fit_intercept: bool = True, names: Sequence[Hashable] | None = None
+) -> RankReport:
+    """The rank of X by pivoted QR, judging each column against its own rounding error.
+
+    X may also be stable `Moments`, whose features `names` then label.
+    """
+    if isinstance(X, Moments):
+        used = X.about(fit_intercept)
+        root, mean, weight, (n, d) = used.stable_root(), used.mean, used.weight, (X.n, X.d)
+    else:
+        matrix, names = as_matrix(X), column_names(X) if names is None else names
+        n, d = matrix.shape
+        problem = Problem(matrix, np.zeros(n), fit_intercept=fit_intercept).replace(names=names)
+        root, mean, _ = root_of(problem, exact=False)
+        weight = n
+    root, labels = root[:, :d], list(range(d) if names is None else names)
+    spread = np.linalg.norm(root, axis=0)
+    found = earliest_dependence(root, noise(spread, mean[:d], weight, n))
+    basis = np.fromiter((labels[j] for j in found.basis), dtype=object, count=len(found.basis))
+    dependent = {
+        labels[j]: tuple(basis[shares != 0])
+        for j, shares in zip(found.dependent, found.combination.T, strict=True)
+    }
+    if dependent:
+        return RankReport(len(basis), d, np.inf, np.inf, dependent)
+    return RankReport(d, d, _condition(root / spread), _condition(root) ** 2, {})
+
+
+def _condition(root: np.ndarray) -> float:
+    values = linalg.svdvals(root)
+    return float(values[0] / values[-1]) if values[-1] else np.inf
+
+
+def _some(items: list[str], separator: str) -> str:
+    rest = f" and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN else ""
+    return separator.join(items[:_SHOWN]) + rest

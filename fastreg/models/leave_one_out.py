@@ -1,0 +1,109 @@
+"""Exact leave-one-out residuals of ridge regression, for many penalties from one decomposition.
+
+Leaving row i out turns its residual r_i into r_i / (1 - h_i), with h_i its leverage.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+from scipy import linalg
+
+from ..core import threads
+from ..core.layout import by_rows, dense, row_blocks
+from ..core.moments import Moments, check_summary_fits
+from ..core.problem import Problem
+from ..core.triangular import blas_for
+from ..solvers.wide import centred_rows
+
+R = TypeVar("R")
+
+_MAX_CONDITION = 1e7  # of X'X + alpha I: past it, "auto" decomposes a root instead of the square
+
+
+def leave_one_out(
+    problem: Problem,
+    moments: Moments | None,
+    alphas: np.ndarray,
+    mode: str,
+    use: Callable[[np.ndarray], R],
+) -> list[R]:
+    """`use` of the residuals of each block of rows in turn: (rows, targets, alphas) arrays.
+
+    Residuals are multiplied by the root of the row's weight. Wide problems have no `moments`.
+    """
+    if moments is None:
+        return [use(_wide_residuals(problem, alphas, mode))]
+    residuals = TallResiduals(moments, problem, alphas, mode)
+    X, width = by_rows(problem.X), problem.d + len(alphas) * problem.targets.shape[1]
+    problem = problem.replace(X=X)
+    blocks = list(row_blocks(slice(0, problem.n), 2 * width, at_least=512))
+    with threads.serial_blas():
+        count = threads.thread_count(problem.n * width * 8)
+        return threads.run(lambda rows: use(residuals(problem.take(rows))), blocks, count)
+
+
+class TallResiduals:
+    """From X'X = V diag(values) V': leverages and fits are sums over the columns of X V."""
+
+    def __init__(self, moments: Moments, problem: Problem, alphas: np.ndarray, mode: str) -> None:
+        d, used = moments.d, moments.about(problem.fit_intercept)
+        with blas_for(d):
+            values, self.vectors = linalg.eigh(used.cross[:d, :d], driver="evd", check_finite=False)
+            projected = self.vectors.T @ used.cross[:d, d:]
+            if _wants_root(values, alphas, mode):
+                stable = moments.with_root(problem.X, problem.targets, problem.weights)
+                root = stable.about(problem.fit_intercept).root
+                assert root is not None
+                left, singular, right = linalg.svd(root[:, :d], full_matrices=False)
+                values, self.vectors = singular**2, right.T
+                projected = singular[:, None] * (left.T @ root[:, d:])
+        self.inverse = 1 / (np.maximum(values, 0)[:, None] + alphas)
+        self.coef = (projected[:, :, None] * self.inverse[:, None, :]).reshape(len(values), -1)
+        self.mean = used.mean
+        self.level = 1 / used.weight if problem.fit_intercept else 0.0
+
+    def __call__(self, rows: Problem) -> np.ndarray:
+        rotated = (dense(rows.X) - self.mean[: rows.d]) @ self.vectors
+        fitted = (rotated @ self.coef).reshape(rows.n, rows.targets.shape[1], -1)
+        residuals = np.subtract(
+            (rows.targets - self.mean[rows.d :])[:, :, None], fitted, out=fitted
+        )
+        leverage = np.square(rotated, out=rotated) @ self.inverse
+        if rows.weights is None:
+            remaining = np.subtract(1 - self.level, leverage, out=leverage)
+        else:
+            weights = rows.weights[:, None]
+            remaining = 1 - weights * (leverage + self.level)
+            residuals *= np.sqrt(weights)[:, :, None]
+        residuals /= remaining[:, None, :]
+        return residuals
+
+
+def _wide_residuals(problem: Problem, alphas: np.ndarray, mode: str) -> np.ndarray:
+    """With G = X X' + alpha I, the residual is (G^-1 y)_i / (G^-1)_ii, free of cancellation."""
+    n, d = problem.n, problem.d
+    check_summary_fits(n)
+    scale = np.ones((n, 1)) if problem.weights is None else np.sqrt(problem.weights)[:, None]
+    if problem.is_sparse:
+        Y, rows = problem.targets * scale, problem.X.multiply(scale).tocsr()
+        products = (rows @ rows.T).toarray()
+        if not (np.isfinite(products).all() and np.isfinite(Y).all()):
+            problem.refuse_values()
+    else:
+        rows, Y = np.hsplit(centred_rows(problem)[0], [d])
+        products = rows @ rows.T
+    # The intercept takes one direction for itself; working in the rest also centres a sparse X.
+    basis = np.linalg.qr(scale, mode="complete")[0][:, 1:] if problem.fit_intercept else np.eye(n)
+    values, vectors = np.linalg.eigh(basis.T @ products @ basis)
+    if not problem.is_sparse and _wants_root(values, alphas, mode):
+        vectors, singular, _ = np.linalg.svd(basis.T @ rows, full_matrices=False)
+        values = singular**2
+    vectors, inverse = basis @ vectors, 1 / (np.maximum(values, 0)[:, None] + alphas)
+    dual = np.tensordot(vectors, (vectors.T @ Y)[:, :, None] * inverse[:, None, :], axes=1)
+    return dual / (np.square(vectors) @ inverse)[:, None, :]
+
+
+def _wants_root(values: np.ndarray, alphas: np.ndarray, mode: str) -> bool:
+    ill = values[-1] > _MAX_CONDITION * (max(values[0], 0) + alphas.min())
+    return mode == "svd" or (mode == "auto" and ill)

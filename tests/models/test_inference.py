@@ -1,0 +1,73 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from fastreg import LinearRegression, Moments, check_rank
+from fastreg.data.bundled import boston, nist
+from fastreg.data.synthetic import conditioned
+
+
+@pytest.mark.parametrize("name", nist())
+def test_summary_matches_nist_certified_values(name):
+    data = nist()[name]
+    found = LinearRegression(fit_intercept=data.fit_intercept).fit(data.X, data.y).summary()
+    close = {"rtol": 1e-6 if name == "Filip" else 1e-9, "atol": 0 if data.residual_sd else 1e-12}
+    assert_allclose(found.coefficients["std_error"], data.standard_errors, **close)
+    assert_allclose([found.residual_sd, found.r2], [data.residual_sd, data.r2], **close)
+    assert_allclose(1 / found.f, 1 / data.f, **close)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_summary_matches_statsmodels(intercept, rng):
+    sm = pytest.importorskip("statsmodels.api")
+    data, weights = boston(), rng.uniform(0.5, 2, 506)
+    found = LinearRegression(fit_intercept=intercept).fit(data.X, data.y, weights).summary(0.9)
+    fit = sm.WLS(data.y, sm.add_constant(data.X) if intercept else data.X, weights).fit()
+    expected = np.c_[fit.params, fit.bse, fit.tvalues, fit.pvalues, fit.conf_int(0.1)]
+    assert_allclose(found.coefficients, expected, rtol=1e-7)
+    assert_allclose(
+        [found.r2, found.adjusted_r2, found.f, found.f_p],
+        [fit.rsquared, fit.rsquared_adj, fit.fvalue, fit.f_pvalue],
+    )
+
+
+def test_summary_withholds_errors_that_the_data_do_not_determine(rng):
+    a, b, y = rng.normal(size=(3, 50))
+    found = LinearRegression().fit(pd.DataFrame({"a": a, "b": b, "c": b + 1000}), y).summary()
+    reduced = LinearRegression().fit(pd.DataFrame({"a": a, "b": b}), y).summary()
+    assert_allclose(found.coefficients.loc["a"], reduced.coefficients.loc["a"])
+    assert "not identifiable: intercept, b, c" in str(found)
+    wide = LinearRegression().fit(rng.normal(size=(4, 9)), y[:4]).summary()
+    assert "No residual degrees of freedom" in str(wide)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_dependent_columns_are_named_whatever_their_units(seed):
+    rng = np.random.default_rng(seed)
+    a, b, c = rng.normal(size=(3, 500))
+    level = rng.integers(0, 3, 500)
+    columns = {"a": a, "b": b, "shifted": b + 1000, "c": c, "sum": a - 3 * c, "fixed": 0.1}
+    frame = pd.DataFrame(columns | {f"is{k}": level == k for k in range(3)})
+    frame = frame * 10.0 ** rng.integers(-9, 9, 9)
+    expected = {"shifted": ("b",), "sum": ("a", "c"), "fixed": (), "is2": ("is0", "is1")}
+    for found in (
+        check_rank(frame),
+        check_rank(Moments.of(frame, a, stable=True), names=list(frame)),
+    ):
+        assert (found.rank, found.strictly_convex, found.dependent) == (5, False, expected)
+    assert "'sum' depends on 'a', 'c'" in str(found)
+
+
+def test_an_ill_conditioned_x_still_has_full_rank():
+    assert check_rank(nist()["Filip"].X).strictly_convex
+    assert check_rank(conditioned(100, 8, 1e16)[0]).kappa == pytest.approx(1e16, rel=1e-5)
+
+
+def test_rank_of_wide_constant_and_sparse_input(rng):
+    X = rng.normal(size=(6, 15))
+    assert list(check_rank(X).dependent) == list(range(5, 15))
+    assert check_rank(sparse.csr_array(X), fit_intercept=False).rank == 6
+    assert check_rank(np.ones((5, 2))).dependent == {0: (), 1: ()}
+    assert check_rank(np.ones((1, 2))).rank == 0
