@@ -80,7 +80,7 @@ class Entrant:
 
     name: str
     library: str
-    prepare: Callable[[Job, float | None], Call]
+    prepare: Callable[[Job, Any], Call]
     ladder: tuple[float, ...] = ()
     read: Callable[[Any], Answer] = read_fit
     takes: Callable[[Job], bool] = lambda job: True

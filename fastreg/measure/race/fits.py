@@ -173,7 +173,7 @@ RECIPES = (Entrant("numpy Gram + solve", "numpy", _numpy_gram, takes=_dense_smoo
 # Likely winners come first, so that the sweeps of the others can stop early.
 PEERS = (
     estimator("sklearn Ridge cholesky", _SKLEARN, ridge, _dense_smooth, solver="cholesky"),
-    estimator("sklearnex", "sklearnex.linear_model", least_squares, _dense_smooth),
+    estimator("sklearnex fit", "sklearnex.linear_model", least_squares, _dense_smooth),
     *(
         estimator(
             f"sklearn Ridge {solver}",
@@ -205,10 +205,10 @@ PEERS = (
         precompute=True,
         max_iter=UNLIMITED,
     ),
-    estimator("skglm", "skglm", lasso, _l1, TOLERANCES, max_iter=100),
-    estimator("celer", "celer", lasso, _l1, TOLERANCES, max_iter=100),
+    estimator("skglm CD", "skglm", lasso, _l1, TOLERANCES, max_iter=100),
+    estimator("celer CD", "celer", lasso, _l1, TOLERANCES, max_iter=100),
     estimator("sklearn CD", _SKLEARN, lasso, _l1, TOLERANCES, max_iter=UNLIMITED),
-    Entrant("glmnet", "glmnet", partial(_glmnet, 1), TOLERANCES, takes=_l1),
+    Entrant("glmnet CD", "glmnet", partial(_glmnet, 1), TOLERANCES, takes=_l1),
     Entrant("glmnet short path", "glmnet", partial(_glmnet, 5), TOLERANCES, takes=_l1),
     estimator(
         "sklearn LassoLars",

@@ -44,7 +44,7 @@ class Timed:
 class Order:
     """One entrant at one setting. With a `scorer`, the call returns a generator to follow."""
 
-    prepare: Callable[[Job, float | None], Call]
+    prepare: Callable[[Job, Any], Call]
     read: Callable[[Any], Answer]
     setting: float | None
     fresh_arrays: bool

@@ -42,9 +42,9 @@ _METHOD = [
     "Each library runs in a process of its own with the same thread limit, and is suspended while "
     "another is timed. There are {draws} draws of each synthetic problem and {repeats} repeats on "
     "each, in random order; a real set is the same in every draw. Intervals are Student's at 95%, "
-    "on the logarithms of the draws' medians, and ratios are paired by draw. A ratio whose "
-    "interval holds 1 is a tie, or undecided if the times are over 1.5 times apart. Intervals are "
-    "not adjusted for the number of comparisons.",
+    "on the logarithms of the draws' medians, and ratios are paired by draw. A ratio within 3% "
+    "of 1 is a tie. So is one whose interval holds 1, unless the times are over 1.5 times apart: "
+    "that is undecided. Intervals are not adjusted for the number of comparisons.",
     "A call shorter than 20 ms is repeated at once, and the best of that burst is one run. Idle "
     "OpenBLAS threads are told to sleep after a millisecond or two (OPENBLAS_THREAD_TIMEOUT=22), "
     "which speeds up any solver that mixes NumPy's and SciPy's copies of it.",

@@ -24,7 +24,16 @@ _TEXT = [
     "status",
     "detail",
 ]
-_NUMBERS = ["draw", "seconds", "error", "setting", "iterations", "peak_bytes", "numba_seconds"]
+_NUMBERS = [
+    "draw",
+    "seconds",
+    "error",
+    "setting",
+    "iterations",
+    "peak_bytes",
+    "numba_seconds",
+    "certificate",
+]
 _NAMED_AT_MOST = 3
 
 
@@ -55,6 +64,7 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> Findings:
         for status in ("absent", "left out")
     )
     summary = [
+        *_doubts(runs, settings.epsilon),
         *_workload_sentences(workloads),
         *_solver_sentences(AUTOMATIC.name, ranked, gains, settings.epsilon),
         *(
@@ -81,6 +91,12 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> Findings:
         absent=absent,
         left_out=left_out,
     )
+
+
+def _doubts(runs: pd.DataFrame, epsilon: float) -> Iterator[str]:
+    unsure = runs[runs["certificate"] > epsilon].drop_duplicates(RACE).itertuples()
+    if named := [f"{r.model} on {r.problem} (to {r.certificate:.1g})" for r in unsure]:
+        yield f"The optimum could not be certified to ε = {epsilon:g}, so distrust {_some(named)}."
 
 
 def _tally(verdicts: pd.Series) -> str:

@@ -31,7 +31,7 @@ def duel(
 ) -> Iterator[Row]:
     """Both memory orders. The second starts each peer at the setting found in the first."""
     kind = JOBS[workload.job]
-    context = {"part": "workload", "problem": workload.name, "model": workload.job}
+    context: Row = {"part": "workload", "problem": workload.name, "model": workload.job}
     context |= {"n": workload.n, "d": workload.d, "group": workload.group, "measure": kind.error}
     context |= {"floor": workload.floor, "counted": workload.counted}
     earlier: list[Entry] = []

@@ -46,7 +46,7 @@ def measure(settings: CompareSettings, recorder: Recorder) -> None:
             Task(
                 f"{model} on {source.label}",
                 partial(race, source, model, entrants, *shared),
-                bytes_per_cell * source.n * source.d,
+                bytes_per_cell * source.cells(model),
             )
             for source in sources
             for model in settings.model

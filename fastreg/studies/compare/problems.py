@@ -32,6 +32,7 @@ FILES = {
     "surveying": ("surveying.svm", None),
 }
 NAMES = (*SIZES, "boston", *FILES)
+_L1_MODELS = ("lasso", "enet")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class Source:
     n: int
     d: int
     draw: Callable[[int], tuple[Matrix, np.ndarray]]
+    density: float = 1.0
+
+    def cells(self, model: str) -> float:
+        """The numbers in a copy of X. The optimum of OLS or ridge is certified on a dense one."""
+        return self.n * self.d * (self.density if model in _L1_MODELS else 1.0)
 
 
 def sources(settings: CompareSettings, recorder: Recorder) -> list[Source]:
@@ -68,12 +74,12 @@ def job_for(X: Matrix, y: np.ndarray, model: str, settings: CompareSettings) -> 
     """Dense data is centred for everybody, and laid out as the peers of that model prefer."""
     data = Centred(X, y)
     spread = np.sqrt(2 * data.null_loss)
-    l1 = settings.l1_share * data.l1_max / spread if model in ("lasso", "enet") else 0.0
+    l1 = settings.l1_share * data.l1_max / spread if model in _L1_MODELS else 0.0
     l2 = {"ridge": settings.l2, "enet": l1}.get(model, 0.0)
     if sparse.issparse(X):
         return Job(data.X if l1 else sparse.csr_array(X), y / spread, l1, l2)
-    laid_out = np.asarray(data.X, order="F" if l1 else "C")
-    return Job(laid_out, data.y / spread, l1, l2, fit_intercept=False)
+    lay_out = np.asfortranarray if l1 else np.ascontiguousarray
+    return Job(lay_out(data.X), data.y / spread, l1, l2, fit_intercept=False)
 
 
 def _synthetic(spec: str, settings: CompareSettings) -> Source:
@@ -87,14 +93,15 @@ def _synthetic(spec: str, settings: CompareSettings) -> Source:
     if n < 3 or d < 1 or (family == "ill-conditioned" and n <= d):
         raise ValueError(f"--problem {spec} has too few rows or columns")
     support = max(1, min(n, d) // 4)
+    density = max(SPARSE_DENSITY, 3 / n) if family == "sparse" else 1.0
     generate = {
         "ill-conditioned": partial(synthetic.conditioned, kappa=settings.kappa),
         "correlated": partial(
             synthetic.gaussian, correlation=settings.correlation, support=support
         ),
-        "sparse": partial(synthetic.sparse_gaussian, density=max(SPARSE_DENSITY, 3 / n)),
+        "sparse": partial(synthetic.sparse_gaussian, density=density),
     }.get(family, partial(synthetic.gaussian, support=support))
-    return Source(f"{family} {n}x{d}", n, d, lambda seed: generate(n, d, seed=seed))
+    return Source(f"{family} {n}x{d}", n, d, lambda seed: generate(n, d, seed=seed), density)
 
 
 def _table(
@@ -103,7 +110,7 @@ def _table(
     from fastreg.data.tables import read_xy
 
     table = read_xy(path, target, options=reading)
-    recorder.note(*(f"{name}: {note}" for note in table.notes))
+    recorder.note(*(f"{name}: {note.replace(str(path), path.name)}" for note in table.notes))
     return _real(name, table.X, table.y)
 
 
@@ -114,4 +121,4 @@ def _real(name: str, X: Matrix, y: np.ndarray) -> Source:
             f"{name} leaves nothing to fit: its target or all its features are constant"
         )
     n, d = X.shape
-    return Source(f"{name} {n}x{d}", n, d, lambda seed: (X, y))
+    return Source(f"{name} {n}x{d}", n, d, lambda seed: (X, y), X.size / (n * d))

@@ -35,6 +35,7 @@ def race(
         contest = Contest.to_epsilon(job, settings.epsilon)
         context = {"part": "race", "problem": source.label, "model": model, "draw": draw}
         context |= {"n": source.n, "d": source.d, "target": settings.epsilon}
+        context["certificate"] = contest.scorer.certificate if contest.scorer else None
         entries = [Entry(workers, e, contest) for e in starts if e.user or e.takes(job)]
         patience = _tune(entries, starts, settings.patience)
         time_interleaved(entries, settings.repeats, patience, rng)

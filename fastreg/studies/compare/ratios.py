@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-WIDEST_TIE = 1.5
+SAME, WIDEST_TIE = 1.03, 1.5
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,10 @@ class Estimate:
     def verdict(self) -> str:
         """For a speed-up: win or loss if the whole interval says so, and otherwise a tie.
 
-        Times that differ widely, with an interval too wide to confirm it, are no tie.
+        Times that differ widely, with an interval too wide to confirm it, are no tie. Times
+        within `SAME` always are: two processes running the same code can differ by that much.
         """
-        if self.low > 1 or self.high < 1:
+        if (self.low > 1 or self.high < 1) and not 1 / SAME < self.value < SAME:
             return "win" if self.low > 1 else "loss"
         return "tie" if 1 / WIDEST_TIE <= self.value <= WIDEST_TIE else "undecided"
 

@@ -13,7 +13,7 @@ Row = dict[str, Any]
 def identity(entrant: Entrant) -> Row:
     """The columns that say whose row it is. A user's solver is a library of its own."""
     role = "user" if entrant.user else "fastreg" if entrant.library == "fastreg" else "peer"
-    library = entrant.name if entrant.user else entrant.library
+    library = f"your {entrant.name}" if entrant.user else entrant.library
     return {"solver": entrant.name, "library": library, "role": role}
 
 
