@@ -1,9 +1,13 @@
 """Stored results of any of three tools, as named values that `diff` can compare."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from fastreg.measure.foreign import Run, read_runs
+from fastreg.measure.store import Result, load
 
 
 @dataclass(frozen=True)
@@ -24,10 +28,88 @@ class Stored:
     software: dict[str, str]  # may differ, and is then named
 
 
+@dataclass(frozen=True)
+class _Layout:
+    """Where a study's table holds what a change of our code can make worse."""
+
+    rows: str  # a query
+    keys: tuple[str, ...]
+    measures: dict[str, str]  # column to unit
+
+
+_LAYOUTS = {
+    "complexity": _Layout(
+        "operation not in ('fma', 'gemm', 'stream')",  # these measure the machine
+        ("operation", "solver", "n", "d", "kappa"),
+        {"seconds": "seconds"},
+    ),
+    "momentum": _Layout(
+        "experiment in ('solvers', 'beta', 'size', 'sweeps')",
+        ("problem", "solver", "n", "d", "beta", "step", "correlation", "penalty", "epsilon"),
+        {"first": "iterations"},
+    ),
+    "compare": _Layout(
+        "kind == 'run' and role != 'peer'",
+        ("problem", "model", "solver", "order"),
+        {"seconds": "seconds", "iterations": "iterations"},
+    ),
+    "accuracy": _Layout(
+        "solver == 'fastreg'", ("problem", "n", "d", "kappa"), {"digits": "negated digits"}
+    ),
+}
+_FAILURES = ("wrong", "not converged", "censored", "diverged", "error", "crashed", "timeout")
+_PROBLEM_SETTINGS = ("seed", "epsilon", "kappa", "correlation")
+
+
 def read_stored(path: Path) -> Stored:
     if not path.exists():
         raise ValueError(f"{path} does not exist")
+    files = [path / f"{name}.json" for name in _LAYOUTS] if path.is_dir() else [path]
+    studies = [
+        file for file in files if file.stem in _LAYOUTS and file.with_suffix(".csv").exists()
+    ]
+    if studies:
+        return _own(path, [load(file.parent, file.stem) for file in studies])
     return _foreign(_latest(path))
+
+
+def _own(path: Path, results: list[Result]) -> Stored:
+    values, conditions, software = {}, {}, {}
+    for result in results:
+        machine = result.machine
+        values |= dict(_study_values(result))
+        conditions |= {key: str(machine.get(key)) for key in ("cpu", "cores", "system")}
+        conditions[f"{result.name} threads"] = str(machine.get("threads"))
+        for key in _PROBLEM_SETTINGS:
+            if isinstance(setting := result.settings.get(key), int | float):
+                conditions[f"{result.name} {key}"] = f"{setting:g}"
+        software |= machine.get("versions", {})
+        software |= {key: str(machine.get(key)) for key in ("python", "environment")}
+    return Stored("fastreg", str(path), values, conditions, software)
+
+
+def _study_values(result: Result) -> Iterator[tuple[str, Value]]:
+    layout = _LAYOUTS[result.name]
+    needed = ["status", "kind", "role", "operation", "experiment", *layout.keys, *layout.measures]
+    table = result.table.reindex(columns=list(dict.fromkeys(needed))).query(layout.rows)
+    for choice, rows in table.groupby(list(layout.keys), dropna=False, sort=False):
+        known = [
+            (key, cell) for key, cell in zip(layout.keys, choice, strict=True) if pd.notna(cell)
+        ]
+        parts = [cell if isinstance(cell, str) else f"{key}={cell:.6g}" for key, cell in known]
+        name = f"{result.name}({', '.join(parts)})"
+        failures = rows["status"][rows["status"].isin(_FAILURES)]
+        for column, unit in layout.measures.items():
+            samples = rows[column].dropna() * (-1 if unit.startswith("negated") else 1)
+            if len(failures):
+                yield f"{name} {unit}", Value(unit, None, failure=failures.iloc[0])
+                break
+            if len(samples):
+                low, median, high = samples.quantile([0.25, 0.5, 0.75])
+                yield (
+                    f"{name} {unit}",
+                    Value(unit, median, (low, high) if unit == "seconds" else None),
+                )
 
 
 def _latest(path: Path) -> Run:
