@@ -58,7 +58,8 @@ def add_products(
     n, d, targets = shape
     first, last = stripe
     side = len(shift)
-    fine, coarse = (x_row, LANES * x_row) if x_column == 1 else (x_column, LANES * x_row)
+    # Prefetch in memory order: a line from each row, or 16 lines from each of 8 columns.
+    fine, coarse = (x_row, 16 * x_row) if x_column == 1 else (LANES * x_row, x_column)
     for top in range(0, n, BLOCK):
         rows = min(BLOCK, n - top)
         for p in range(last):
@@ -87,7 +88,7 @@ def add_products(
                     out,
                     ((p * side + q) * LANES, side),
                     xs,
-                    (base, fine, coarse) if wanted < d else (0, fine * 0, coarse * 0),
+                    (base, fine, coarse) if wanted < d else (0, 0, 0),
                 )
                 wanted += LANES
 

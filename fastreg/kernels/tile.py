@@ -20,7 +20,7 @@ def add_tile(_: Any, panels: Any, where: Any, out: Any, into: Any, source: Any, 
 
     `where` is (offset of panel A, offset of the w panels B, distance between panels, rows, w), and
     `into` is (offset, row step). To hide the wait for memory behind the arithmetic, row i also
-    prefetches `source[a + (i % 8) b + (i // 8) c]`, with `ahead` = (a, b, c).
+    prefetches `source[a + (i % 16) b + (i // 16) c]`, with `ahead` = (a, b, c).
     """
 
     def emit(
@@ -43,8 +43,8 @@ def add_tile(_: Any, panels: Any, where: Any, out: Any, into: Any, source: Any, 
                 e.prefetch(place)
             with cgutils.for_range(build, rows) as loop:
                 i = loop.index
-                fine = build.mul(build.and_(i, index(LANES - 1)), b)
-                coarse = build.mul(build.udiv(i, index(LANES)), c)
+                fine = build.mul(build.and_(i, index(15)), b)
+                coarse = build.mul(build.udiv(i, index(16)), c)
                 e.prefetch(e.at(source, build.add(a, build.add(fine, coarse))))
                 row = e.at(panels, build.mul(i, index(LANES)))
                 starts = [build.add(right, build.mul(index(j), distance)) for j in range(count)]

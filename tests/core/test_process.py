@@ -1,0 +1,112 @@
+"""What depends on the process: threads, forks, imports and the kernel cache."""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import fastreg
+from fastreg.core import threads
+from fastreg.data.synthetic import gaussian
+
+SOLVES = {
+    "direct": (0.0, fastreg.NormalEquations()),
+    "qr": (0.0, fastreg.QR()),
+    "momentum": (0.0, fastreg.Momentum()),
+    "lasso": (0.1, fastreg.CoordinateDescent()),
+}
+
+
+def fit(name):
+    l1, solver = SOLVES[name]
+    return fastreg.solve(fastreg.Problem(*gaussian(8000, 70), l1=l1), solver).coef
+
+
+@pytest.mark.parametrize("name", SOLVES)
+def test_concurrent_fits_agree_and_leave_blas_as_it_was(name):
+    expected, before = fit(name), threadpool_info()
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(fit, [name] * 8):
+            assert_allclose(found, expected, atol=1e-10)
+    assert threadpool_info() == before
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork on this system")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_can_fit():
+    expected, context = fit("direct"), multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe()
+    child = context.Process(target=lambda: sender.send(fit("direct")), daemon=True)
+    child.start()
+    assert receiver.poll(120)
+    assert_allclose(receiver.recv(), expected)
+
+
+def test_asking_for_one_thread_gives_one():
+    with threadpool_limits(1):
+        assert threads.thread_count() == 1
+    with threads.at_most(1):
+        assert threads.thread_count() == 1
+
+
+def test_an_error_in_a_task_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        threads.run(lambda k: 1 / k, [3, 2, 0, 1], threads=2)
+
+
+def python(code, cwd=None, **variables):
+    environment = {**os.environ, **{name: str(value) for name, value in variables.items()}}
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, cwd=cwd, env=environment, text=True)
+
+
+def test_solving_imports_no_heavy_library():
+    code = """
+import sys, fastreg
+print(sorted({"numba", "numpy"} & set(sys.modules)))
+fastreg.solve(fastreg.Problem([[1], [2], [4]], [1, 2, 3]))
+print(sorted({"sklearn", "pandas", "vl_convert", "dask"} & set(sys.modules)))
+"""
+    assert python(code).split() == ["[]", "[]"]
+
+
+CALL = """
+from fastreg.kernels.caller import caller
+print(caller(), sum(caller.stats.cache_hits.values()))
+"""
+
+
+@pytest.fixture
+def copy(tmp_path):
+    """A copy of the kernels, plus one whose helper is in another file."""
+    kernels = tmp_path / "fastreg" / "kernels"
+    source = Path(fastreg.__file__).parent / "kernels"
+    shutil.copytree(source, kernels, ignore=shutil.ignore_patterns("__pycache__"))
+    (kernels.parent / "__init__.py").touch()
+    header = "from .jit import kernel\n"
+    (kernels / "helper.py").write_text(header + "@kernel\ndef helper(): return 1")
+    (kernels / "caller.py").write_text(
+        header + "from .helper import helper\n@kernel\ndef caller(): return helper()"
+    )
+    return tmp_path
+
+
+def test_a_second_process_compiles_nothing_and_an_upgrade_runs_new_code(copy):
+    assert [python(CALL, copy).split() for _ in range(2)] == [["1", "0"], ["1", "1"]]
+    helper = copy / "fastreg" / "kernels" / "helper.py"
+    helper.write_text(helper.read_text().replace("return 1", "return 22"))
+    assert python(CALL, copy).split() == ["22", "0"]
+
+
+def test_kernels_run_where_no_cache_can_be_written(copy):
+    blocked = copy / "fastreg" / "kernels" / "__pycache__"
+    blocked.touch()  # a file in the folder's place stops even root
+    found = python(CALL, copy, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR="")
+    assert found.split() == ["1", "0"]
