@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fastreg import __version__
-from fastreg.cli import gate, studies
+from fastreg.cli import fit, gate, studies
 from fastreg.cli.errors import guarded
 from fastreg.studies import NAMES
 
@@ -22,6 +22,8 @@ for name in NAMES:
 app.command()(studies.render)
 app.command()(gate.check)
 app.command()(gate.diff)
+app.command()(fit.fit)
+app.command()(fit.predict)
 
 for command in app.registered_commands:
     command.callback = command.callback and guarded(command.callback)

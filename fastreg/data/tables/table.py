@@ -67,7 +67,7 @@ def open_table(path: Path, wanted: Sequence[str], options: ReadOptions) -> Table
         return Table(parts[0].header, tuple(parts))
     parts = [
         part
-        for file in _table_files(path)
+        for file in table_files(path)
         for part in _open_file(file, wanted, options, _partition(file.relative_to(path)))
     ]
     first = parts[0].header
@@ -98,7 +98,7 @@ def _open_file(
     return [open_delimited(path, lines, wanted, options)]
 
 
-def _table_files(folder: Path) -> list[Path]:
+def table_files(folder: Path) -> list[Path]:
     """In the order people number them: part 2 before part 10."""
     files = [
         file

@@ -1,7 +1,7 @@
 """A table's rows, as written and in order, with a prediction beside each."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,21 +19,15 @@ from fastreg.data.tables.write import text_separator, write_table
 from fastreg.models.files.model import TableModel
 
 
-@dataclass(frozen=True)
-class Predicted:
-    rows: int
-    notes: list[str]
-
-
 def predict_file(
     model: TableModel,
     path: Path,
     out: Path,
     options: ReadOptions,
     column: str = "prediction",
-    progress: Callable[[int], None] = lambda rows: None,
-) -> Predicted:
-    """Write `out` whole or not at all. `progress` is told of each batch of rows done."""
+    progress: Callable[[str, int], None] = lambda step, rows: None,
+) -> tuple[int, list[str]]:
+    """Write `out` whole or not at all. Returns its count of rows, and notes for the user."""
     encoding = model.encoding
     categorical = tuple(category.name for category in encoding.categories)
     options = replace(
@@ -61,12 +55,12 @@ def predict_file(
             yield [*chunk.columns, predictions]
             gaps.add(block.gaps)
             rows += block.size
-            progress(block.size)
+            progress("Predicting", block.size)
         if not rows:
             raise ValueError(f"{path} has a header but no rows")
 
     write_table(out, [*table.header.written, column], batches(), separator)
-    return Predicted(rows, [*schema.notes, *gaps.describe(rows, "have an empty prediction")])
+    return rows, [*schema.notes, *gaps.describe(rows, "have an empty prediction")]
 
 
 def _match_columns(model: TableModel, table: Table, options: ReadOptions) -> Schema:

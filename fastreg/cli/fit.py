@@ -1,0 +1,126 @@
+"""`fastreg fit` and `fastreg predict`."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from fastreg.cli.console import err, out
+from fastreg.cli.reading import with_read_options
+from fastreg.data.options import ReadOptions
+
+_TABLE = typer.Argument(help="CSV, TSV, Parquet, Excel or libsvm, or a folder of them.")
+_LOG_SECONDS = 10
+
+
+def _option(text: str, metavar: str) -> typer.models.OptionInfo:
+    return typer.Option(help=text, metavar=metavar)
+
+
+@with_read_options
+def fit(
+    file: Annotated[Path, _TABLE],
+    reading: ReadOptions,
+    target: Annotated[str | None, _option("What to predict; libsvm needs none.", "COLUMN")] = None,
+    features: Annotated[list[str] | None, _option("Use only these columns.", "A,B")] = None,
+    model: Annotated[str, _option("ols, ridge, lasso or elastic-net.", "NAME")] = "ols",
+    alpha: Annotated[
+        float | None, _option("The penalty on standardised features; else cross-validated.", "X")
+    ] = None,
+    l1_ratio: Annotated[float | None, _option("The elastic net's L1 share (0.5).", "X")] = None,
+    cv: Annotated[str, _option("Folds, or 'loo' for leave-one-out.", "K")] = "5",
+    seed: Annotated[int, _option("Decides which rows share a fold.", "N")] = 0,
+    one_pass: Annotated[
+        bool, typer.Option("--one-pass", help="Read the table once: no MAE or MedAE.")
+    ] = False,
+    save: Annotated[Path | None, _option("Store the model for `predict`.", "MODEL.json")] = None,
+    report: Annotated[Path | None, _option("Write a page of diagnostics here.", "DIR")] = None,
+    scheduler: Annotated[str | None, _option("Run on this Dask cluster.", "ADDRESS")] = None,
+) -> None:
+    """Fit a linear model to a table of any length, and cross-validate it."""
+    from fastreg.models.files.fit import Job, fit_file
+    from fastreg.models.files.folds import Folds
+    from fastreg.models.files.training import Recipe
+    from fastreg.report.fit_text import describe
+
+    if not (cv.isdecimal() or cv.lower() == "loo"):
+        raise ValueError(f"--cv is a number of folds or 'loo', not {cv!r}")
+    kind = model.lower().replace("_", "-").replace("elasticnet", "elastic-net")
+    recipe = Recipe({"enet": "elastic-net"}.get(kind, kind), alpha, l1_ratio)
+    folds = Folds(int(cv) if cv.isdecimal() else None, seed)
+    page = report and report / "index.html"
+    for output in filter(None, (save, page)):
+        _check_output(output, file)
+    job = Job(file, target, features, reading, recipe, folds, one_pass, bool(page), scheduler)
+    with _row_counter() as progress:
+        result = fit_file(job, progress)
+    out.print(describe(result))
+    if save:
+        result.model.save(save)
+        out.print(f"Saved the model to {save}")
+    if page:
+        from fastreg.report.fit_page import write_fit_page
+
+        write_fit_page(page, result, file.resolve().name)
+        out.print(f"Wrote {page}")
+
+
+@with_read_options
+def predict(
+    model: Annotated[Path, typer.Argument(help="A model stored by `fit --save`.")],
+    file: Annotated[Path, _TABLE],
+    reading: ReadOptions,
+    output: Annotated[
+        Path, typer.Option("--out", metavar="FILE", help="A .csv, .tsv, .parquet or .xlsx file.")
+    ],
+    column: Annotated[str, _option("The new column's name.", "NAME")] = "prediction",
+) -> None:
+    """Write a table's rows, in order, with a prediction beside each."""
+    from fastreg.models.files.model import TableModel
+    from fastreg.models.files.predict import predict_file
+
+    _check_output(output, file, model)
+    if output.resolve().is_relative_to(file.resolve()):
+        raise ValueError(f"{output} would become part of the input folder. Write it elsewhere.")
+    fitted = TableModel.load(model)
+    with _row_counter() as progress:
+        rows, notes = predict_file(fitted, file, output, reading, column, progress)
+    out.print("\n".join([*notes, f"Wrote {rows:,} rows to {output}"]))
+
+
+def _check_output(output: Path, *inputs: Path) -> None:
+    """Refuse, before the work, an output that cannot be written or that is one of the inputs."""
+    if output.is_dir():
+        raise ValueError(f"{output} is a folder; name a file to write")
+    if blocking := next((parent for parent in output.parents if parent.is_file()), None):
+        raise ValueError(f"{blocking} is a file, so {output} cannot be written")
+    if output.exists():
+        from fastreg.data.tables.table import table_files
+
+        for path in inputs:
+            if any(map(output.samefile, table_files(path) if path.is_dir() else [path])):
+                raise ValueError(f"{output} is an input, and is never replaced. Name another file.")
+
+
+@contextmanager
+def _row_counter() -> Iterator[Callable[[str, int], None]]:
+    """Rows done in the current step: live on a terminal, now and then in a log."""
+    current, done, logged = "", 0, time.monotonic()
+
+    def advance(step: str, rows: int) -> None:
+        nonlocal current, done, logged
+        current, done = step, rows + (done if step == current else 0)
+        text = f"{step}: {done:,} rows" if done else step
+        display.update(task, description=text)
+        if display.disable and time.monotonic() - logged > _LOG_SECONDS:
+            logged = time.monotonic()
+            err.print(text)
+
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
+    with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as display:
+        task = display.add_task("Reading", total=None)
+        yield advance

@@ -1,0 +1,87 @@
+"""Where a pass over a table runs: in this process, or a part at a time on a Dask cluster."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from operator import methodcaller
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fastreg.data.tables.schema import Block, Schema
+from fastreg.data.tables.table import Table
+from fastreg.models.files.passes import Blocks, Summary, Validation
+
+Result = TypeVar("Result", Summary, Validation)
+# Told what is being done, and how many more rows it has been done to.
+Progress = Callable[[str, int], None]
+
+
+def _numbered(
+    table: Table, schema: Schema, start: int, done: Callable[[int], None] = lambda rows: None
+) -> Iterator[tuple[Block, np.ndarray]]:
+    for block in schema.blocks(table):
+        yield block, start + block.kept
+        start += block.size
+        done(block.size)
+
+
+@dataclass(frozen=True)
+class Local:
+    table: Table
+    schema: Schema
+    progress: Progress
+
+    def run(self, step: str, job: Callable[[Blocks], Result]) -> Result:
+        return job(_numbered(self.table, self.schema, 0, lambda rows: self.progress(step, rows)))
+
+
+def _run_part(job: Callable[[Blocks], Result], part: Table, schema: Schema, start: int) -> Result:
+    return job(_numbered(part, schema, start))
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Workers open the files themselves, by the same paths, and send back only their results."""
+
+    table: Table
+    schema: Schema
+    progress: Progress
+    client: Any
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        """Folds need each part's first row number, which for text takes a pass of its own."""
+        count = methodcaller("count")
+        tasks = [self.client.submit(count, part, pure=False) for part in self.table.parts]
+        return [task.result() for task in tasks]
+
+    def run(self, step: str, job: Callable[[Blocks], Result]) -> Result:
+        parts = (replace(self.table, parts=(part,)) for part in self.table.parts)
+        tasks = deque(
+            self.client.submit(_run_part, job, part, self.schema, start, pure=False)
+            for part, start in zip(parts, accumulate(self._counts, initial=0), strict=False)
+        )
+        total = job([])
+        for rows in self._counts:  # in order, so that the first bad cell is the one named
+            total.add(tasks.popleft().result())
+            self.progress(step, rows)
+        return total
+
+
+@contextmanager
+def engine_for(
+    table: Table, schema: Schema, progress: Progress, scheduler: str | None
+) -> Iterator[Local | Cluster]:
+    if scheduler is None:
+        yield Local(table, schema, progress)
+        return
+    if table.sparse:
+        raise ValueError("A libsvm file is fitted in memory, so --scheduler does not apply")
+    from distributed import Client
+
+    with Client(scheduler, set_as_default=False, timeout=10) as client:
+        yield Cluster(table, schema, progress, client)

@@ -1,0 +1,77 @@
+"""Held-out errors, gathered in bounded memory and whatever the order of the rows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+EXACT_ROWS = 100_000
+SKETCH_BITS = 11
+SKETCH_ERROR = 2.0 ** -(SKETCH_BITS + 1)
+PLOTTED_ROWS = 2000
+_DROPPED_BITS = 52 - SKETCH_BITS
+
+
+@dataclass
+class Errors:
+    """Absolute errors: their sums, and enough of them for a median.
+
+    Past EXACT_ROWS, each is rounded to SKETCH_BITS binary places and equal ones are counted
+    together. That moves the median by at most SKETCH_ERROR of itself, and leaves 2,048 counters
+    for each power of two that the errors span.
+    """
+
+    count: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+    values: np.ndarray = field(default_factory=lambda: np.empty(0))
+    repeats: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    @classmethod
+    def of(cls, residuals: np.ndarray) -> "Errors":
+        size = np.abs(residuals)
+        return cls(len(size), size.sum(), np.square(size).sum(), size, np.ones(len(size)))
+
+    @property
+    def sketched(self) -> bool:
+        return self.count > EXACT_ROWS
+
+    def add(self, other: "Errors") -> None:
+        self.count += other.count
+        self.total += other.total
+        self.squares += other.squares
+        self.values = np.concatenate([self.values, other.values])
+        self.repeats = np.concatenate([self.repeats, other.repeats])
+        if self.sketched and len(self.values) > EXACT_ROWS:
+            self._round()
+
+    def _round(self) -> None:
+        # Non-negative floats sort as their bit patterns do, so leading bits make a log scale.
+        bins = (self.values.view(np.int64) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
+        repeats = np.bincount(bins - bins.min(), self.repeats)
+        filled = np.flatnonzero(repeats)
+        self.values = ((filled + bins.min()) << _DROPPED_BITS).view(np.float64)
+        self.repeats = repeats[filled]
+
+    def median(self) -> float:
+        if not self.sketched:
+            return float(np.median(self.values))
+        self._round()
+        middle = [(self.count + 1) // 2, self.count // 2 + 1]
+        return float(self.values[np.searchsorted(self.repeats.cumsum(), middle)].mean())
+
+
+@dataclass
+class Scatter:
+    """Actual and predicted values of the rows that drew the lowest lots: a uniform sample."""
+
+    lots: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
+    actual: np.ndarray = field(default_factory=lambda: np.empty(0))
+    predicted: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def add(self, other: "Scatter") -> None:
+        new = other.lots < self.lots[-1] if len(self.lots) == PLOTTED_ROWS else slice(None)
+        lots = np.concatenate([self.lots, other.lots[new]])
+        keep = np.argsort(lots)[:PLOTTED_ROWS]
+        self.lots = lots[keep]
+        self.actual = np.concatenate([self.actual, other.actual[new]])[keep]
+        self.predicted = np.concatenate([self.predicted, other.predicted[new]])[keep]

@@ -1,0 +1,231 @@
+"""Fit a model to a table and cross-validate it, in memory that does not grow with the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from fastreg.core.moments import Moments
+from fastreg.data.options import ReadOptions
+from fastreg.data.tables.encoding import Encoding
+from fastreg.data.tables.schema import Schema
+from fastreg.data.tables.selection import open_for_fit
+from fastreg.models.diagnostics import check_rank
+from fastreg.models.files.engines import Cluster, Local, Progress, engine_for
+from fastreg.models.files.errors import SKETCH_ERROR, Scatter
+from fastreg.models.files.folds import Folds
+from fastreg.models.files.model import TableModel
+from fastreg.models.files.passes import FoldModels, Validation, summarise, validate
+from fastreg.models.files.samples import Sample, merge, squared_error, subset, target_variance
+from fastreg.models.files.training import (
+    Recipe,
+    Search,
+    Trained,
+    leave_one_out,
+    penalty_path,
+    search_alpha,
+    train,
+    train_folds,
+)
+
+_DEFAULT_READING, _OLS, _FIVE_FOLDS = ReadOptions(), Recipe(), Folds()
+_MAX_RANK_FLOPS = 2e10
+_UNCONVERGED = "{} did not converge, so its result is approximate. A larger --alpha would help."
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to fit. `one_pass` forgoes the metrics that need a second; `plot` adds what a page draws."""
+
+    path: Path
+    target: str | None
+    features: Sequence[str] | None = None
+    reading: ReadOptions = _DEFAULT_READING
+    recipe: Recipe = _OLS
+    folds: Folds = _FIVE_FOLDS
+    one_pass: bool = False
+    plot: bool = False
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.folds.count is None and (self.one_pass or self.recipe.kind not in ("ols", "ridge")):
+            raise ValueError(
+                "--cv loo is for ols and ridge, and takes a second pass. Give a number of folds."
+            )
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each metric has a value a fold; leave-one-out pools its rows as one fold."""
+
+    metrics: dict[str, np.ndarray]
+    method: str
+    notes: list[str]
+    scatter: Scatter
+
+
+@dataclass(frozen=True)
+class PenaltyPath:
+    """A row of effects for each alpha of the search."""
+
+    search: Search
+    effects: np.ndarray
+
+
+@dataclass(frozen=True)
+class FileFit:
+    model: TableModel
+    trained: Trained
+    rows: int
+    scores: Scores
+    rank: str
+    path: PenaltyPath | None
+    notes: list[str]
+
+    @cached_property
+    def effects(self) -> np.ndarray:
+        """What one standard deviation of each feature adds to the prediction."""
+        return self.model.coef * self.trained.deviations
+
+
+def fit_file(job: Job, progress: Progress = lambda step, rows: None) -> FileFit:
+    path = job.path.resolve() if job.scheduler else job.path
+    table, schema = open_for_fit(path, job.target, job.features, job.reading)
+    with engine_for(table, schema, progress, job.scheduler) as engine:
+        first_pass = partial(summarise, schema, job.folds, job.scheduler is not None)
+        summary = engine.run("Summarising", first_pass)
+        census, encoding = summary.census, summary.encoding
+        notes = census.notes()
+        if census.used < max(job.folds.slices, 5):
+            raise ValueError(
+                f"Only {census.used} rows are complete, and cross-validation needs at least 5 and "
+                f"one for each fold (--cv). {' '.join(notes)}"
+            )
+        slices = summary.samples()
+        if len({index % (job.folds.count or 5) for index in slices}) < 2:
+            raise ValueError("All complete rows fell in one fold. Give another --seed.")
+        progress("Fitting", 0)
+        trained = train(job.recipe, list(slices.values()), encoding)
+        score = _score_folds if job.folds.count else _score_left_out
+        scores = score(job, engine, slices, encoding, trained)
+    model = _model(job, schema, encoding, trained)
+    whole = merge(list(slices.values()))
+    rank, deficient = _rank(whole, encoding, trained.columns)
+    if deficient and not trained.alpha:
+        notes.append(f"{rank} Other coefficients fit as well; these have the smallest norm.")
+    if not trained.converged:
+        notes.append(_UNCONVERGED.format("The fit to all rows"))
+    penalties = (
+        _trace(job.recipe, whole, [*slices.values()], encoding, trained) if job.plot else None
+    )
+    return FileFit(model, trained, census.used, scores, rank, penalties, [*notes, *scores.notes])
+
+
+def _rank(whole: Sample, encoding: Encoding, columns: np.ndarray) -> tuple[str, bool]:
+    """The finding, and whether it is that the columns are dependent."""
+    n, d = whole.n, len(columns)
+    if d >= n:
+        return (
+            f"The {d:,} features of {n:,} rows cannot be independent: the rank is below {n:,}.",
+            True,
+        )
+    if not d:
+        return "No feature varies.", True
+    if encoding.sparse and n * d * d > _MAX_RANK_FLOPS:
+        return "The rank of so large a sparse table is not computed.", False
+    used = subset(whole, columns, np.ones(d))
+    names = [encoding.names[j] for j in columns]
+    found = check_rank(used if isinstance(used, Moments) else used.X, names=names)
+    return str(found), not found.strictly_convex
+
+
+def _trace(
+    recipe: Recipe, whole: Sample, slices: list[Sample], encoding: Encoding, trained: Trained
+) -> PenaltyPath:
+    """The model's own path or, for OLS, the ridge path that ends in it."""
+    recipe = Recipe("ridge") if recipe.kind == "ols" else recipe
+    search = trained.search or search_alpha(recipe, whole, slices, encoding)
+    coefs, _ = penalty_path(recipe, whole, encoding, search.alphas)
+    return PenaltyPath(search, coefs * trained.deviations)
+
+
+def _model(job: Job, schema: Schema, encoding: Encoding, trained: Trained) -> TableModel:
+    assert schema.target
+    return TableModel(
+        job.recipe.kind,
+        trained.alpha,
+        job.recipe.l1_ratio if job.recipe.kind == "elastic-net" else None,
+        schema.target.name,
+        encoding,
+        trained.coef,
+        trained.intercept,
+        {c.name: c.format.unit for c in schema.numeric if c.format and c.format.unit},
+        job.reading.missing,
+    )
+
+
+def _score_folds(
+    job: Job, engine: Local | Cluster, slices: dict[int, Sample], encoding: Encoding, _: Trained
+) -> Scores:
+    folds: dict[int, list[Sample]] = {}
+    for index, sample in slices.items():
+        folds.setdefault(index % (job.folds.count or 1), []).append(sample)
+    lines, mse, variance, notes = {}, [], [], []
+    for fold, fitted in zip(
+        folds, train_folds(job.recipe, [*folds.values()], encoding), strict=True
+    ):
+        held_out = merge(folds[fold])
+        if not fitted.converged:
+            notes = [_UNCONVERGED.format("A fold's fit")]
+        lines[fold] = fitted.coef, fitted.intercept
+        mse.append(squared_error(held_out, fitted.coef[None], np.array([fitted.intercept]))[0])
+        variance.append(target_variance(held_out))
+    validation = Validation()
+    if not job.one_pass:
+        second_pass = partial(validate, FoldModels(encoding, lines), job.folds, job.plot)
+        validation = engine.run("Validating", second_pass)
+        if sum(e.count for e in validation.errors.values()) != sum(s.n for s in slices.values()):
+            raise ValueError(f"{job.path} changed while it was being read")
+    method = f"{len(folds)}-fold cross-validation, seed {job.folds.seed}"
+    if job.recipe.tuned:
+        method += ", with alpha chosen afresh inside each fold's training rows"
+    return _scores(np.array(mse), np.array(variance), validation, method, notes)
+
+
+def _score_left_out(
+    job: Job, engine: Local | Cluster, slices: dict[int, Sample], encoding: Encoding, fit: Trained
+) -> Scores:
+    whole = merge(list(slices.values()))
+    second_pass = partial(validate, leave_one_out(whole, encoding, fit), job.folds, job.plot)
+    validation = engine.run("Validating", second_pass)
+    if not validation.errors:
+        raise ValueError("Each row alone fixes a coefficient, so --cv needs a number of folds")
+    errors, notes = validation.errors[0], []
+    if errors.count < whole.n:
+        notes.append(
+            f"Leave-one-out skips {whole.n - errors.count:,} rows that alone fix a coefficient, "
+            "such as the only row of a category."
+        )
+    if fit.alpha:
+        notes.append(
+            "Leave-one-out keeps the scaling and alpha of the fit to all rows, so its errors are "
+            "slightly optimistic. A number of folds in --cv refits both."
+        )
+    mse, variance = np.array([errors.squares / errors.count]), np.array([target_variance(whole)])
+    return _scores(mse, variance, validation, "leave-one-out cross-validation", notes)
+
+
+def _scores(
+    mse: np.ndarray, variance: np.ndarray, validation: Validation, method: str, notes: list[str]
+) -> Scores:
+    metrics = {"r2": 1 - mse / np.where(variance > 0, variance, np.nan)}
+    if not variance.all():
+        notes = [*notes, "R² is undefined: the target does not vary within some fold."]
+    if errors := [validation.errors[fold] for fold in sorted(validation.errors)]:
+        metrics["mae"] = np.array([e.total / e.count for e in errors])
+        metrics["medae"] = np.array([e.median() for e in errors])
+    if any(e.sketched for e in errors):
+        notes = [*notes, f"MedAE comes from a bounded sketch, within {SKETCH_ERROR:.3%} of exact."]
+    return Scores(metrics | {"mse": mse, "rmse": np.sqrt(mse)}, method, notes, validation.scatter)

@@ -1,0 +1,178 @@
+"""The two passes over a table: one for the folds' summaries, one for the held-out errors.
+
+Each pass gives a result that can be added to that of the rows before, so it runs alike over one
+chunk, over a million, or a part at a time on a cluster.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from fastreg.core.moments import Moments, check_summary_fits
+from fastreg.core.problem import Problem
+from fastreg.data.tables.encoding import Census, Encoding
+from fastreg.data.tables.schema import Block, Schema
+from fastreg.models.files.errors import Errors, Scatter
+from fastreg.models.files.folds import Folds, scramble
+from fastreg.models.files.samples import Sample, check_rows_fit, merge
+
+# Each block comes with the number, in the whole table, of each of its complete rows.
+Blocks = Iterable[tuple[Block, np.ndarray]]
+_DESIGN_CELLS = 1 << 22
+
+
+def _pieces(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
+    """Rows in runs short enough that their 0/1 columns stay small."""
+    step = max(_DESIGN_CELLS // width, width)
+    return (rows[start : start + step] for start in range(0, len(rows), step))
+
+
+@dataclass
+class Summary:
+    """Each slice's moments, which grow a column whenever a new level appears.
+
+    While the rows take less room than their moments would, as wide or sparse ones do, the rows
+    are held instead.
+    """
+
+    census: Census
+    folds: Folds
+    encoding: Encoding = field(default_factory=lambda: Encoding(()))
+    moments: dict[int, Moments] = field(default_factory=dict)
+    held: list[tuple[Block, np.ndarray]] = field(default_factory=list)
+
+    def add(self, other: "Summary") -> None:
+        """Append the summary, in moments, of the rows that follow."""
+        self._widen(other.census)
+        places = other.encoding.positions_in(self.encoding)
+        for index, moments in other.moments.items():
+            self._merge(index, moments.widened(len(self.encoding.names), places))
+
+    def add_block(self, block: Block, rows: np.ndarray) -> None:
+        self._widen(Census.of(self.census.schema, block))
+        self.held.append((block, rows))
+        if not isinstance(block.numbers, np.ndarray):
+            return
+        rows_used, width = self.census.used, len(self.encoding.names)
+        if self.moments or rows_used > self.folds.slices * width:
+            self.release_rows()
+        else:
+            check_rows_fit(rows_used, width)
+
+    def release_rows(self) -> None:
+        """Replace the held rows by their moments."""
+        check_summary_fits(len(self.encoding.names) + 1, 3 * self.folds.slices)
+        for block, rows in self.held:
+            slices = self.folds.slice_of(rows)
+            for index in range(self.folds.slices):
+                for piece in _pieces(np.flatnonzero(slices == index), len(self.encoding.names)):
+                    X = self.encoding.matrix(block, piece)
+                    self._merge(index, Moments.of(X, block.y[piece], stable=True))
+        self.held.clear()
+
+    def samples(self) -> dict[int, Sample]:
+        """The slices that have any rows."""
+        if self.moments:
+            return dict(sorted(self.moments.items()))
+        blocks = [block for block, _ in self.held if len(block.y)]
+        rows = merge([Problem(self.encoding.matrix(b, np.arange(len(b.y))), b.y) for b in blocks])
+        slices = self.folds.slice_of(np.concatenate([numbers for _, numbers in self.held]))
+        return {
+            int(index): Problem(rows.X[slices == index], rows.y[slices == index])
+            for index in np.unique(slices)
+        }
+
+    def _widen(self, more: Census) -> None:
+        self.census.add(more)
+        narrow, wide = self.encoding, self.census.encoding()
+        if self.moments and len(wide.names) > len(narrow.names):
+            places = narrow.positions_in(wide)
+            self.moments = {k: m.widened(len(wide.names), places) for k, m in self.moments.items()}
+        self.encoding = wide
+
+    def _merge(self, index: int, moments: Moments) -> None:
+        known = self.moments.get(index)
+        self.moments[index] = known + moments if known else moments
+
+
+def summarise(schema: Schema, folds: Folds, remote: bool, blocks: Blocks) -> Summary:
+    """The first pass. A `remote` summary is to be sent elsewhere, so it holds no rows."""
+    summary = Summary(Census(schema), folds)
+    for block, rows in blocks:
+        summary.add_block(block, rows)
+    if remote:
+        summary.release_rows()
+    return summary
+
+
+class HeldOut(Protocol):
+    """Predicts each row by a model that has not seen it, or NaN where there is none."""
+
+    def __call__(self, block: Block, folds: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class FoldModels:
+    """Each fold's coefficients and intercept, from the other folds."""
+
+    encoding: Encoding
+    lines: dict[int, tuple[np.ndarray, float]]
+
+    def __call__(self, block: Block, folds: np.ndarray) -> np.ndarray:
+        predicted = np.full(len(folds), np.nan)
+        for fold, (coef, intercept) in self.lines.items():
+            rows = np.flatnonzero(folds == fold)
+            predicted[rows] = self.encoding.product(block, coef)[rows] + intercept
+        return predicted
+
+
+@dataclass(frozen=True)
+class LeaveOneOut:
+    """Left out, a row's residual is e / (1 - h), with leverage h = 1/n + |(x - mean) W|²."""
+
+    encoding: Encoding
+    coef: np.ndarray
+    intercept: float
+    mean: np.ndarray
+    whitening: np.ndarray
+    count: int
+
+    def __call__(self, block: Block, folds: np.ndarray) -> np.ndarray:
+        residuals = block.y - self.encoding.product(block, self.coef) - self.intercept
+        for piece in _pieces(np.arange(len(folds)), len(self.mean)):
+            whitened = (self.encoding.matrix(block, piece) - self.mean) @ self.whitening
+            slack = 1 - 1 / self.count - np.square(whitened).sum(axis=1)
+            residuals[piece] /= np.where(slack > 1e-8, slack, np.nan)
+        return block.y - residuals
+
+
+@dataclass
+class Validation:
+    rows: int = 0
+    errors: dict[int, Errors] = field(default_factory=dict)
+    scatter: Scatter = field(default_factory=Scatter)
+
+    def add(self, other: "Validation") -> None:
+        self.rows += other.rows
+        for fold, errors in other.errors.items():
+            self.errors.setdefault(fold, Errors()).add(errors)
+        self.scatter.add(other.scatter)
+
+
+def validate(held_out: HeldOut, folds: Folds, plot: bool, blocks: Blocks) -> Validation:
+    """The second pass. Only if there is a `plot` to draw does it keep a sample of the rows."""
+    validation = Validation()
+    for block, rows in blocks:
+        fold_of = folds.fold_of(rows)
+        predicted = held_out(block, fold_of)
+        known = ~np.isnan(predicted)
+        rows, fold_of, y, predicted = (v[known] for v in (rows, fold_of, block.y, predicted))
+        errors = {
+            int(fold): Errors.of((y - predicted)[fold_of == fold])
+            for fold in np.flatnonzero(np.bincount(fold_of))
+        }
+        scatter = Scatter(scramble(rows, folds.seed + 1), y, predicted) if plot else Scatter()
+        validation.add(Validation(block.size, errors, scatter))
+    return validation
