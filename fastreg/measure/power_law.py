@@ -27,8 +27,8 @@ class Exponent:
         if np.isnan(self.estimate):
             return "unknown"
         if np.isnan(self.low):
-            return f"{self.estimate:.2f} (too few sizes for an interval)"
-        return f"{self.estimate:.2f} ({self.low:.2f} to {self.high:.2f})"
+            return f"{self.estimate:z.2f} (too few sizes for an interval)"
+        return f"{self.estimate:z.2f} ({self.low:z.2f} to {self.high:z.2f})"
 
 
 @dataclass(frozen=True)

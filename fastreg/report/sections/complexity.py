@@ -47,7 +47,8 @@ STATISTICS = [
     f"predicts better if its mean log error there is lower by {MATERIAL_GAIN} and beyond chance.",
 ]
 MEASUREMENT = [
-    "Every round times each size once, after a warm-up, in a new random order. A ridge "
+    "Each round visits the sizes in a new random order, and warms each up. Single passes over X "
+    "are timed on larger arrays, meant to exceed the cache. A ridge "
     "penalty keeps the systems well conditioned and lets N fall below D, where D³ overtakes ND². "
     "(There fastreg would turn to an N x N system; the study keeps it on the D x D one.) "
     "Working memory is the peak beyond X and y, traced or resident, whichever is larger. "
@@ -114,7 +115,7 @@ def _slopes(result: Result) -> Iterator[Block]:
                 axis,
                 Axis("slope", "Local exponent"),
                 [Line(rows)],
-                SERIES,
+                replace(SERIES, domain=list(slopes.series.unique())),
                 caption=f"Between neighbouring sizes, at the largest {fixed.upper()}.",
             )
 
@@ -200,6 +201,7 @@ def _fastest(result: Result) -> Iterator[Block]:
     if result.findings["fastest"]:
         cells = _labelled(result.findings["fastest"])
         cells["panel"] = [f"κ = {kappa:,g}" for kappa in cells.kappa]
+        cells["rows"] = "N = " + cells.N
         cells["label"] = [
             "tie" if tied else f"{lead:.1f}x" if lead < ops.PATIENCE else f">{ops.PATIENCE}x"
             for tied, lead in zip(cells.tied, cells.lead.astype(float), strict=True)
@@ -208,12 +210,21 @@ def _fastest(result: Result) -> Iterator[Block]:
         yield Chart(
             f"Fastest to a verified ε = {result.settings['epsilon']:g}",
             BY_D,
-            BY_N,
+            Axis("rows", "Size"),
             [Cells(cells, label="label")],
             Axis("solver", "Fastest"),
             "panel",
             "Least squares, set-up included. A cell gives the lead over the runner-up.",
             [Axis("seconds", "Time", unit="s"), Axis("runner_up", "Runner-up")],
+        )
+        times = pd.DataFrame(result.findings["map_times"])
+        wide = times.pivot(index=["n", "d", "kappa"], columns="solver", values="median")
+        yield Table(
+            "Time to ε in each cell",
+            wide.rename_axis(["Rows N", "Columns D", "Condition κ"]).reset_index(),
+            note="A dash: the solver was outpaced, or failed.",
+            formats=dict.fromkeys(wide.columns, seconds),
+            folded=True,
         )
     if failures := result.findings["failures"]:
         yield Table("Solves that failed", pd.DataFrame(failures).rename(columns=str.capitalize))

@@ -8,9 +8,9 @@ from fastreg.studies.runner import Study
 
 @dataclass(frozen=True)
 class ComplexitySettings(ReadingSettings):
-    """Sizes double, so that a model can be judged at twice the largest size it has seen.
+    """Each grid holds half its largest size, so a model is judged at twice what it has seen.
 
-    They are not powers of two, whose strides collide in the cache.
+    Sizes are not powers of two, whose strides collide in the cache.
     """
 
     # Threads join in as a problem grows, which would read as a lower exponent.
@@ -21,13 +21,13 @@ class ComplexitySettings(ReadingSettings):
         low=2,
     )
     d: tuple[int, ...] = option((50, 100, 200, 400, 800), "Columns, likewise.", low=1)
-    # A pass over X slows down where X outgrows the cache, so the large sizes here lie beyond it.
+    # A pass over X slows down where X outgrows the cache, so these sizes all lie beyond it.
     pass_n: tuple[int, ...] = option(
-        (25_000, 50_000, 100_000, 140_000, 200_000, 280_000),
+        (100_000, 140_000, 200_000, 280_000),
         "Rows, for a gradient step and a coordinate sweep.",
         low=2,
     )
-    pass_d: tuple[int, ...] = option((25, 50, 70, 100, 140, 200), "Columns, likewise.", low=1)
+    pass_d: tuple[int, ...] = option((50, 70, 100, 140, 200), "Columns, likewise.", low=1)
     map_n: tuple[int, ...] = option((1_000, 4_000), "Rows of the fastest-solver map.", low=2)
     map_d: tuple[int, ...] = option((10, 100, 500), "Columns of the map.", low=1)
     kappa: tuple[float, ...] = option((2, 100, 10_000), "Condition numbers of the map.", low=1)
@@ -66,6 +66,7 @@ run = Study(
     default=ComplexitySettings(),
     quick=ComplexitySettings(repeats=3),
     full=ComplexitySettings(
+        n=(125, 250, 500, 1_000, 2_000, 4_000, 8_000, 16_000, 32_000),
         d=(25, 50, 100, 200, 400, 800, 1_600),
         map_n=(500, 2_000, 8_000),
         map_d=(10, 100, 400, 1_600),

@@ -16,6 +16,7 @@ from fastreg.studies.complexity.growth import (
     slope_rows,
 )
 
+CELL = ["n", "d", "kappa"]
 Records = list[dict[str, object]]
 
 
@@ -32,6 +33,7 @@ class Findings:
     roofline: Roofline | None
     rates: pd.DataFrame
     dominance: efficiency.Dominance | None
+    map_times: pd.DataFrame
     fastest: pd.DataFrame
     failures: pd.DataFrame
     source: str | None
@@ -46,7 +48,9 @@ def analyse(table: pd.DataFrame, settings: ComplexitySettings) -> Findings:
     roof = efficiency.roofline(table)
     rates = efficiency.rates(series, roof) if roof else pd.DataFrame()
     dominance = efficiency.dominance(table)
-    fastest, failures = fastest_solvers(table), _failures(table)
+    timed = table[table.operation == ops.MAP].dropna(subset="seconds").groupby([*CELL, "solver"])
+    map_times = timed.seconds.agg(["min", "median", "max"]).reset_index()
+    fastest, failures = _fastest(map_times), _failures(table)
     asked = [parse_size(text) for text in settings.predict]
     predictions = [row for size in asked for s in series if (row := prediction(s, *size))]
     summary = [
@@ -69,20 +73,18 @@ def analyse(table: pd.DataFrame, settings: ComplexitySettings) -> Findings:
         roofline=roof,
         rates=rates,
         dominance=dominance,
+        map_times=map_times,
         fastest=fastest,
         failures=failures,
         source=source,
     )
 
 
-def fastest_solvers(table: pd.DataFrame) -> pd.DataFrame:
+def _fastest(times: pd.DataFrame) -> pd.DataFrame:
     """The winner of each cell of the map. It is tied with a runner-up whose repeats overlap."""
-    cell = ["n", "d", "kappa"]
-    timed = table[table.operation == ops.MAP].dropna(subset="seconds")
-    times = timed.groupby([*cell, "solver"]).seconds.agg(["min", "median", "max"]).reset_index()
-    ranked = times.sort_values([*cell, "median"]).groupby(cell)
-    both = ranked.nth(0).merge(ranked.nth(1), on=cell, how="left", suffixes=("", "_next"))
-    return both[[*cell, "solver"]].assign(
+    ranked = times.sort_values([*CELL, "median"]).groupby(CELL)
+    both = ranked.nth(0).merge(ranked.nth(1), on=CELL, how="left", suffixes=("", "_next"))
+    return both[[*CELL, "solver"]].assign(
         seconds=both["median"],
         runner_up=both.solver_next,
         lead=both.median_next / both["median"],

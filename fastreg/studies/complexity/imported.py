@@ -95,4 +95,4 @@ def _size(name: str, text: str) -> dict[str, float]:
 def _describe(run: Run, count: int) -> str:
     machine = run.machine.get("cpu") or run.machine.get("machine", "an unnamed machine")
     choice = f", the newest usable of {count} runs" if count > 1 else ""
-    return f"{run.path.name} ({run.tool}, commit {run.commit[:8]}, on {machine}{choice})"
+    return f"{run.path.name} ({run.tool}, commit {run.commit[:12]}, on {machine}{choice})"

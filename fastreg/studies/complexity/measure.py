@@ -26,7 +26,7 @@ def measure(settings: ComplexitySettings, recorder: Recorder) -> None:
             if user.name in (*DIRECT, *ITERATIVE, *ops.OPERATIONS):
                 raise ValueError(f"--solver: {user.name} is a name that the study uses; rename it")
         phases, races = Phases(settings, recorder.rng), Races(settings, recorder, workers, users)
-        first, *later = (phases.timing_tasks(turn + 1) for turn in range(settings.repeats))
+        first, *later = (phases.timing_tasks(turn) for turn in range(settings.repeats))
         growth = races.growth_tasks()
         # Repeats come last, so that a run cut short by its budget still covers the grid. A user's
         # solver meets the smallest size first: if it hangs there, it is spared the others.

@@ -74,5 +74,6 @@ WORK = {
     GRAM: Work(lambda n, d: n * (d + 1) * (d + 2), lambda n, d: 8 * n * (d + 1)),
     FACTORISATION: Work(lambda n, d: d**3 / 3, lambda n, d: 8 * d**2),
     STEP: Work(lambda n, d: 4 * n * d, lambda n, d: 8 * n * (d + 1)),
-    SWEEP: Work(lambda n, d: 4 * n * d, lambda n, d: 8 * n * (d + 1)),
+    # Its duality gap takes one more product with X.
+    SWEEP: Work(lambda n, d: 6 * n * d, lambda n, d: 16 * n * (d + 1)),
 }

@@ -8,8 +8,7 @@ from functools import partial
 
 import numpy as np
 
-import fastreg
-from fastreg import Problem, solve
+from fastreg import CoordinateDescent, GradientDescent, Problem, solve
 from fastreg.measure import roofline
 from fastreg.measure.memory import peak_growth
 from fastreg.measure.recorder import Task
@@ -37,18 +36,23 @@ class Phases:
         self._pool = np.empty(0)
 
     def timing_tasks(self, turn: int) -> list[Task]:
-        """One round: every size once."""
-        settings = self._settings
-        sizes = list(itertools.product(settings.n, settings.d))
-        passes = list(itertools.product(settings.pass_n, settings.pass_d))
-        factorisations = [(FACTORISATION_ROWS, d) for d in _factorisation_sizes(settings.d)]
-        plan = [
-            *((ops.TOTAL, self._normal_equations, *size) for size in sizes),
-            *((ops.FACTORISATION, self._factorisation, *size) for size in factorisations),
-            *(("passes", self._passes, *size) for size in passes),
-            ("roofline", self._roofline, roofline.STREAM_ROWS, roofline.ORDER),
+        """One round: every size once. The passes, timed several to a run, sit some rounds out."""
+        settings, task = self._settings, partial(_task, suffix=f", round {turn + 1}")
+        sizes = itertools.product(settings.n, settings.d)
+        passes = itertools.product(settings.pass_n, settings.pass_d)
+        return [
+            *(task(ops.TOTAL, self._normal_equations, n, d) for n, d in sizes),
+            *(
+                task(ops.FACTORISATION, self._factorisation, FACTORISATION_ROWS, d)
+                for d in _factorisation_sizes(settings.d)
+            ),
+            *(
+                task("passes", self._passes, n, d, copies=2)  # a sweep centres a copy of X
+                for n, d in passes
+                if turn % TIMED_PASSES == 0
+            ),
+            task("roofline", self._roofline, roofline.STREAM_ROWS, roofline.ORDER),
         ]
-        return [_task(*step, f", round {turn}") for step in plan]
 
     def memory_tasks(self) -> list[Task]:
         sizes = itertools.product(self._settings.n, self._settings.d)
@@ -69,11 +73,13 @@ class Phases:
         """Each solver gets X in the layout that it reads: by rows, or by columns."""
         X, y = self._data(n, d)
         count = 1 + TIMED_PASSES
-        step = fastreg.GradientDescent(step=1 / d, tol=0, max_iter=count)
-        yield ops.Row(ops.STEP, n, d, seconds=_per_iteration(Problem(X, y), step))
-        sweep = fastreg.CoordinateDescent(working_sets=False, tol=0, max_iter=count)
+        step = GradientDescent(step=1 / d, tol=0, max_iter=count)
+        for seconds in _iteration_times(Problem(X, y), step):
+            yield ops.Row(ops.STEP, n, d, seconds=seconds)
+        sweep = CoordinateDescent(working_sets=False, tol=0, max_iter=count)
         lasso = Problem(X.reshape(d, n).T, y, l1=1e-9)  # so small that every coordinate moves
-        yield ops.Row(ops.SWEEP, n, d, seconds=_per_iteration(lasso, sweep))
+        for seconds in _iteration_times(lasso, sweep):
+            yield ops.Row(ops.SWEEP, n, d, seconds=seconds)
 
     def _roofline(self, n: int, d: int) -> Rows:
         probes = roofline.probes(self._data(n, d)[0])
@@ -94,8 +100,11 @@ class Phases:
         return self._pool[: n * d].reshape(n, d), self._pool[n * d : n * (d + 1)]
 
 
-def _task(name: str, rows: Callable[[int, int], Rows], n: int, d: int, suffix: str = "") -> Task:
-    return Task(f"{name} {n}x{d}{suffix}", partial(rows, n, d), 8 * (n * (d + 4) + 6 * d**2))
+def _task(
+    name: str, rows: Callable[[int, int], Rows], n: int, d: int, copies: int = 1, suffix: str = ""
+) -> Task:
+    needed = 8 * (copies * n * (d + 4) + 6 * d**2)
+    return Task(f"{name} {n}x{d}{suffix}", partial(rows, n, d), needed)
 
 
 def _fit(X: np.ndarray, y: np.ndarray) -> object:
@@ -110,9 +119,9 @@ def _factorisation_sizes(grid: tuple[int, ...]) -> list[int]:
     return sorted({*whole, *(math.isqrt(a * b) for a, b in itertools.pairwise(whole))})
 
 
-def _per_iteration(problem: Problem, solver: Solver) -> float:
-    """The median time between iterates. Set-up and the first iteration are the warm-up."""
+def _iteration_times(problem: Problem, solver: Solver) -> np.ndarray:
+    """The times between iterates. Set-up and the first iteration are the warm-up."""
     stamps: list[float] = []
     settle()
     solve(problem, solver, callback=lambda coef: stamps.append(time.perf_counter()))
-    return float(np.median(np.diff(stamps)))
+    return np.diff(stamps)
