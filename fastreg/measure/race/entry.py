@@ -14,6 +14,7 @@ from .workers import Workers
 
 _BISECTIONS = 2
 _WORTH_BISECTING = 1.1
+_SECOND_CHANCE = 4
 _RESTART_SECONDS = 1.5
 _TRACING_SLOWDOWN = 10
 
@@ -146,6 +147,9 @@ class Entry:
         limit = min(self._workers.timeout, patience + _RESTART_SECONDS)
         try:
             points = self._run(setting, limit)
+            # A first run meets cold caches and fresh pages, and must not be all that condemns.
+            if patience < points[-1].seconds < min(_SECOND_CHANCE * patience, _RESTART_SECONDS):
+                points = min(points, self._run(setting), key=lambda run: run[-1].seconds)
         except Failure as failure:
             if failure.status == "timeout" and limit < self._workers.timeout:
                 raise Failure("outpaced", failure.detail) from None

@@ -221,6 +221,11 @@ PREDICT = tuple(
 LEAST_SQUARES = (
     estimator("fastreg", "fastreg", fits.least_squares),
     # statsmodels also computes the coefficients' covariance, and is never the fastest.
-    *(peer for peer in fits.PEERS if peer.library != "statsmodels"),
+    # No tolerance above 1e-7 gives the ten digits that these workloads ask for.
+    *(
+        replace(peer, ladder=tuple(tol for tol in peer.ladder if tol < 1e-6))
+        for peer in fits.PEERS
+        if peer.library != "statsmodels"
+    ),
 )
 LASSO = (estimator("fastreg", "fastreg", fits.lasso), *fits.PEERS)

@@ -82,6 +82,7 @@ class _Worker:
             stdout=subprocess.PIPE,
             env=environment,
             process_group=0,
+            pipesize=2**20,
         )
         self._replies: SimpleQueue[Any] = listen(self._process.stdout, lambda: _CLOSED)
         self._job: Job | None = None

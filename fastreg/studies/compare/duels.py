@@ -18,7 +18,7 @@ CLOSE = 1.5
 """A peer within this factor of the fastest peer is still swept and repeated."""
 ORDER_EFFECT = 2.0
 """A peer that is this many times further behind still is not tried in the second memory order."""
-_MIN_TIME = 0.02
+_MIN_TIME = 0.005
 _SHORT_RUN = 0.1
 
 
@@ -47,7 +47,7 @@ def duel(
         behind = [peer for peer in peers if _seconds(peer) > patience]
         time_interleaved(behind, 0, patience, rng)
         close = [ours.tune(), *(peer for peer in peers if peer not in behind)]
-        repeats = settings.repeats * (3 if patience < _SHORT_RUN else 1)
+        repeats = settings.repeats * (2 if patience < _SHORT_RUN else 1)
         time_interleaved(close, max(repeats, 2), math.inf, rng)
         for entry in (ours, *peers):
             yield from entry_rows(entry, context | {"order": order, "target": contest.target})
