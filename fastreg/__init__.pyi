@@ -7,6 +7,12 @@ from .core.problem import UnsupportedProblem as UnsupportedProblem
 from .core.solution import Solution as Solution
 from .core.solution import Status as Status
 from .models.diagnostics import check_rank as check_rank
+from .models.lasso import ElasticNet as ElasticNet
+from .models.lasso import Lasso as Lasso
+from .models.lasso_cv import ElasticNetCV as ElasticNetCV
+from .models.lasso_cv import LassoCV as LassoCV
+from .models.lasso_path import enet_path as enet_path
+from .models.lasso_path import lasso_path as lasso_path
 from .models.least_squares import LinearRegression as LinearRegression
 from .models.least_squares import Ridge as Ridge
 from .models.ridge_cv import RidgeCV as RidgeCV

@@ -74,6 +74,14 @@ def as_weights(weights: Any, n: int, *, allow_all_zero: bool = False) -> np.ndar
     return read_only(array)
 
 
+def as_start(coef: Any, d: int, name: str) -> np.ndarray:
+    """A copy of the coefficients from which a solver is to begin."""
+    start = np.array(coef, dtype=np.float64)
+    if start.shape != (d,) or not np.isfinite(start).all():
+        raise ValueError(f"{name} must be {d} finite numbers; it has shape {start.shape}")
+    return start
+
+
 def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> float:
     """A finite real option within [low, high]."""
     if not (isinstance(value, float | Real) and low <= value <= high and math.isfinite(value)):

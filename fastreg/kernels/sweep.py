@@ -1,4 +1,4 @@
-"""One sweep of coordinate descent over chosen columns, and the columns in the form that it needs."""
+"""One sweep of coordinate descent over chosen columns, and the dense copy that it needs."""
 
 import numpy as np
 

@@ -9,8 +9,8 @@ from ..core import checks
 from ..core.problem import Problem
 from .iterative import Iterative, State
 from .l1.columns import Columns
-from .l1.path import advance
 from .l1.record import MAX_ITER, TOL, Path
+from .l1.route import advance
 from .l1.sweeps import plain_sweeps
 
 
@@ -35,9 +35,10 @@ class CoordinateDescent(Iterative):
         checks.check_number("tol", self.tol)
         checks.check_count("max_iter", self.max_iter)
         checks.check_flag("working_sets", self.working_sets)
-        if self.precompute is not None and checks.check_flag("precompute", self.precompute):
-            if not self.working_sets:
-                raise ValueError("working_sets=False sweeps over X: it cannot take precompute=True")
+        if self.precompute is not None:
+            checks.check_flag("precompute", self.precompute)
+        if self.precompute and not self.working_sets:
+            raise ValueError("working_sets=False sweeps over X: it cannot take precompute=True")
 
     def states(self, problem: Problem, start: np.ndarray | None, each: bool) -> Iterator[State]:
         problem = problem.replace(targets=problem.y[:, None])

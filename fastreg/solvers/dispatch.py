@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core import checks
 from ..core.problem import Problem
 from ..core.solution import Solution
 from .base import Request, Solver
@@ -32,11 +33,7 @@ def solve(
     if not isinstance(solver, Solver | None):
         raise TypeError(f"solver must be an object such as fastreg.Momentum(), not {solver!r}")
     if start is not None:
-        start = np.array(start, dtype=np.float64)
-        if start.shape != (problem.d,) or not np.isfinite(start).all():
-            raise ValueError(
-                f"start must be {problem.d} finite numbers; it has shape {start.shape}"
-            )
+        start = checks.as_start(start, problem.d, "start")
     return (solver or choose(problem)).run(problem, Request(start, history, callback))
 
 

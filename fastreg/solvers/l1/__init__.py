@@ -1,1 +1,1 @@
-"""The lasso and elastic net along a path of penalties. `path` chooses among three methods."""
+"""The lasso and elastic net along a path of penalties. Begin at `path`, then `route`."""

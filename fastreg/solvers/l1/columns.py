@@ -107,7 +107,7 @@ class SparseBlock:
 
 
 def _shift_full_columns(X: Any, weights: np.ndarray, anchor: int) -> tuple[Any, np.ndarray]:
-    """Subtract a row from the columns that are mostly full: only their means can dwarf their spread."""
+    """Subtract a row from mostly full columns: only their means can dwarf their spread."""
     from scipy import sparse
 
     shift = np.zeros(X.shape[1])
@@ -120,7 +120,7 @@ def _shift_full_columns(X: Any, weights: np.ndarray, anchor: int) -> tuple[Any, 
 
 
 def strongest(scores: np.ndarray, threshold: float, most: int) -> np.ndarray:
-    """The indices, ascending, of the scores above `threshold`; of the `most` largest if more are."""
+    """The indices, ascending, of at most the `most` largest scores above `threshold`."""
     above = np.flatnonzero(scores > threshold)
     if len(above) > most:
         above = np.sort(above[np.argpartition(-scores[above], most)[:most]])

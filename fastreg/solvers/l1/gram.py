@@ -63,11 +63,11 @@ class ActiveSet:
         return coefs
 
 
-def on_gram(used: Moments, path: Path, target: int = 0, each: bool = False) -> Iterator[None]:
-    """`used` are the moments that the fit works on (see `Moments.about`). An iteration is a step."""
+def on_gram(used: Moments, path: Path, each: bool = False) -> Iterator[None]:
+    """An iteration is one step. `used` are the moments that the fit works on."""
     d, weight, rows = used.d, used.weight, slice(path.done, None)
-    products = used.cross[d + target]
-    yy = float(products[d + target])
+    products = used.cross[d]
+    yy = float(products[d])
     active = ActiveSet(np.ascontiguousarray(used.cross), yy, path.latest)
     active.describe(products[:d])
     penalties = path.l1s[rows] * weight, path.l2s[rows] * weight, path.positive
@@ -76,5 +76,5 @@ def on_gram(used: Moments, path: Path, target: int = 0, each: bool = False) -> I
         path.done = rows.start + done
         if each or path.finished:
             path.score(rows, yy, weight)
-            path.intercepts[rows] = used.intercept(path.coefs[rows], target)
+            path.intercepts[rows] = used.intercept(path.coefs[rows])
             yield

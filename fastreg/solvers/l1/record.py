@@ -1,5 +1,6 @@
 """`Path`: the penalties asked for, and the answers so far."""
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ MAX_ITER = 1000
 class Path:
     """Each method is a generator that fills this in, and yields after each piece of work.
 
-    Arrays have a row a penalty. The first `done` rows are final, and `latest` is where to go on from.
+    Arrays have a row a penalty. The first `done` rows are final; `latest` is where to go on from.
     """
 
     l1s: np.ndarray
@@ -25,6 +26,8 @@ class Path:
     max_iter: int = MAX_ITER  # for each penalty
 
     def __post_init__(self) -> None:
+        if self.positive:
+            self.latest = np.maximum(self.latest, 0.0)
         count = len(self.l1s)
         self.coefs = np.zeros((count, len(self.latest)))
         self.intercepts = np.zeros(count)
@@ -43,6 +46,15 @@ class Path:
     @property
     def finished(self) -> bool:
         return self.done == len(self.l1s)
+
+    def head(self, count: int) -> "Path":
+        """The first penalties, as a path that fills in the same arrays."""
+        if count == len(self.l1s):
+            return self
+        part = copy.copy(self)
+        for name in ("l1s", "l2s", "coefs", "intercepts", "gaps", "n_iter", "terms"):
+            setattr(part, name, getattr(self, name)[:count])
+        return part
 
     def loss(self, t: int) -> float:
         return float(self.terms[t, SMOOTH] + self.terms[t, PENALTY]) / self.weight

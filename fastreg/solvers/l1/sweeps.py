@@ -126,12 +126,15 @@ def on_columns(columns: Columns, path: Path) -> Iterator[None]:
 
 
 def _improve(descent: Descent, path: Path, penalty: Penalty, share: float, slow: bool) -> bool:
-    """Cut the set's gap to `share` of itself, or to `tol`. Returns whether sweeps proved too slow."""
+    """Cut the set's gap to `share` of itself, or to `tol`. Returns whether sweeps were slow."""
     m = len(descent.chosen)
-    goal = max(share * descent.score(path, penalty) if share else 0.0, path.tol / 2)
+    gap = descent.score(path, penalty)
+    goal = max(share * gap, path.tol / 2)
+    if gap <= goal or not m:
+        return slow
     factor_cost = m**3 / 20 + 1e6 if m <= _MAX_FACTORED else np.inf  # in entries swept
     cycle_cost = (_DEPTH + 3) * descent.block.entries + 1e5
-    for cycle in range(_MAX_CYCLES if m else 0):
+    for cycle in range(_MAX_CYCLES):
         spent = (cycle + _MAX_CYCLES * path.n_iter[path.done] * slow) * cycle_cost
         if spent > factor_cost:
             descent.finish(penalty, path.terms[path.done :][:1])

@@ -1,0 +1,157 @@
+"""`ElasticNet` and `Lasso`."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from ..core import checks
+from ..core.moments import Moments
+from ..core.problem import Problem
+from ..solvers.l1.path import Options, solve_path
+from ..solvers.l1.record import MAX_ITER, TOL, Path
+from ..solvers.l1.route import wants_gram
+from .base import LinearModel
+from .lasso_path import checked_options, enet_path, report
+from .least_squares import Ridge
+
+
+class L1Model(LinearModel):
+    """What the estimators with an L1 term share."""
+
+    positive: bool
+    tol: float
+    max_iter: int
+    precompute: Any
+    selection: str
+    copy_X: bool
+
+    def _options(self) -> Options:
+        return checked_options(
+            self.positive, self.tol, self.max_iter, self.precompute, self.selection, self.copy_X
+        )
+
+    def _keep(self, fits: Sequence[Path], vector: bool) -> Self:
+        """Set the results from a path of one penalty for each target."""
+        for fit in fits:
+            report(type(self).__name__, fit)
+        coef, intercept = [fit.coefs[0] for fit in fits], [fit.intercepts[0] for fit in fits]
+        self._store(np.array(coef), np.array(intercept), vector)
+        gaps = [fit.gaps[0] * fit.null_loss for fit in fits]
+        counts = [int(fit.n_iter[0]) for fit in fits]
+        self.dual_gap_, self.n_iter_ = (gaps[0], counts[0]) if vector else (np.array(gaps), counts)
+        return self
+
+
+class ElasticNet(L1Model):
+    """Minimise |y - X w - b|^2 / 2n + alpha l1_ratio |w|_1 + alpha (1 - l1_ratio) |w|^2 / 2.
+
+    Parameters and attributes are scikit-learn's. `tol` bounds the duality gap as a share of the
+    intercept-only model's loss; a dense fit usually ends exact to rounding, far below it.
+    `precompute` demands or forbids the Gram matrix of all columns, and "auto" decides by shape.
+    Nothing is drawn at random, so every `random_state` gives the same answer.
+    """
+
+    path = staticmethod(enet_path)
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        l1_ratio: float = 0.5,
+        fit_intercept: bool = True,
+        precompute: Any = "auto",
+        max_iter: int = MAX_ITER,
+        copy_X: bool = True,
+        tol: float = TOL,
+        warm_start: bool = False,
+        positive: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
+    ) -> None:
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.precompute = precompute
+        self.max_iter = max_iter
+        self.copy_X = copy_X
+        self.tol = tol
+        self.warm_start = warm_start
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """The input is checked whatever `check_input` is, since that takes no pass of its own."""
+        options, (l1, _) = self._options(), self._penalties()
+        problem, vector = self._problem(X, y, sample_weight)
+        targets = range(problem.targets.shape[1])
+        if len(targets) > 1 and l1 and wants_gram(problem, 1, options["precompute"]):
+            return self.fit_moments(problem.moments())
+        parts = [problem.replace(targets=problem.targets[:, k : k + 1]) for k in targets]
+        return self._solve(parts, options, vector)
+
+    def fit_moments(self, moments: Moments) -> Self:
+        """Fit the rows that `moments` summarise."""
+        options, (l1, l2) = self._options(), self._penalties()
+        vector = self._accept_moments(moments)
+        if not l1:
+            ridge = Ridge(l2 * moments.weight, fit_intercept=self.fit_intercept)
+            ridge.set_params(positive=self.positive).fit_moments(moments)
+            self.coef_, self.intercept_ = ridge.coef_, ridge.intercept_
+            self.n_iter_ = 1 if vector else ridge.n_iter_.tolist()
+            self.dual_gap_ = ridge.intercept_ * 0.0
+            return self
+        used, targets = moments.about(self.fit_intercept), range(len(moments.mean) - moments.d)
+        parts = [used] if vector else [used.select(targets=k) for k in targets]
+        return self._solve(parts, options, vector)
+
+    @property
+    def sparse_coef_(self) -> Any:
+        return sparse.csr_array(np.atleast_2d(self.coef_))
+
+    def _penalties(self) -> tuple[float, float]:
+        alpha = checks.check_number("alpha", self.alpha)
+        l1_ratio = checks.check_number("l1_ratio", self.l1_ratio, high=1)
+        return alpha * l1_ratio, alpha * (1 - l1_ratio)
+
+    def _solve(self, parts: Sequence[Problem | Moments], options: Options, vector: bool) -> Self:
+        (l1, l2), starts = self._penalties(), np.zeros((len(parts), parts[0].d))
+        if checks.check_flag("warm_start", self.warm_start) and hasattr(self, "coef_"):
+            starts.flat = checks.as_start(np.ravel(self.coef_), starts.size, "warm_start's coef_")
+        pairs = zip(parts, starts, strict=True)
+        fits = [solve_path(part, [l1], [l2], start, **options) for part, start in pairs]
+        return self._keep(fits, vector)
+
+
+class Lasso(ElasticNet):
+    """Minimise |y - X w - b|^2 / 2n + alpha |w|_1: `ElasticNet` with `l1_ratio=1`."""
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        precompute: Any = "auto",
+        copy_X: bool = True,
+        max_iter: int = MAX_ITER,
+        tol: float = TOL,
+        warm_start: bool = False,
+        positive: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
+    ) -> None:
+        super().__init__(
+            alpha,
+            l1_ratio=1.0,
+            fit_intercept=fit_intercept,
+            precompute=precompute,
+            max_iter=max_iter,
+            copy_X=copy_X,
+            tol=tol,
+            warm_start=warm_start,
+            positive=positive,
+            random_state=random_state,
+            selection=selection,
+        )

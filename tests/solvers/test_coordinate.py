@@ -1,0 +1,231 @@
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from fastreg import CoordinateDescent, Problem, Status, UnsupportedProblem, solve
+from fastreg.data.synthetic import gaussian, sparse_gaussian
+from fastreg.kernels import active_set
+from fastreg.measure.objective import Centred
+from fastreg.solvers.l1.path import solve_path
+
+METHODS = {
+    "gram": (CoordinateDescent(precompute=True), np.asarray),
+    "working set": (CoordinateDescent(precompute=False), np.asarray),
+    "sparse sweeps": (CoordinateDescent(precompute=False, tol=1e-12), sparse.csc_array),
+    "plain sweeps": (CoordinateDescent(working_sets=False, tol=1e-12), np.asarray),
+}
+FORMS = [np.asarray, np.asfortranarray, sparse.csc_array, sparse.csr_matrix]
+
+
+@pytest.fixture(params=METHODS)
+def fit(request):
+    solver, convert = METHODS[request.param]
+
+    def run(X, y, l1, l2=0.0, **options):
+        solution = solve(Problem(convert(X), y, l1, l2, **options), solver)
+        assert solution.converged
+        return solution
+
+    return run
+
+
+def weighted_gap(X, y, weights, positive, coef, l1, l2):
+    """The relative gap from its definition, in extended precision."""
+    shares = weights / weights.sum()
+    X, y = X.astype(np.longdouble), y - shares @ y
+    for _ in range(2):
+        X = X - shares @ X
+    residual = y - X @ coef
+    pull = X.T @ (shares * residual) - l2 * coef
+    shrink = l1 / max(l1, (pull if positive else np.abs(pull)).max())
+    smooth = (shares @ residual**2 + l2 * coef @ coef) / 2
+    dual = shrink * shares @ (residual * y) - shrink**2 * smooth
+    return (smooth + l1 * np.abs(coef).sum() - dual) / (shares @ y**2 / 2)
+
+
+@pytest.mark.parametrize("positive", [False, True])
+def test_orthogonal_columns_are_soft_thresholded(fit, positive, rng):
+    draw = rng.normal(size=(40, 5))
+    X = np.linalg.qr(draw - draw.mean(axis=0))[0] * 40**0.5
+    solution = fit(X, X @ [3, -2, 0.5, -0.9, 1.5] + 7, 1.0, 0.25, positive=positive)
+    assert_allclose(solution.coef * 1.25, [2, 0 if positive else -1, 0, 0, 0.5], rtol=1e-13)
+    assert solution.intercept == pytest.approx(7)
+
+
+AWKWARD = {
+    "plain": lambda X, rng: X,
+    "correlated": lambda X, rng: 0.03 * X + X[:, :1],
+    "duplicates": lambda X, rng: X[:, rng.integers(0, X.shape[1] // 2, X.shape[1])],
+    "unscaled": lambda X, rng: (X + 1) * 10 ** rng.uniform(-3, 3, X.shape[1]),
+    "offset": lambda X, rng: X + 1e7 * (np.arange(X.shape[1]) % 2),
+    "binary": lambda X, rng: 1.0 * (X > 0.8),
+    "low rank": lambda X, rng: X[:, :4] @ rng.normal(size=(4, X.shape[1])),
+}
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+@pytest.mark.parametrize("seed", range(16))
+def test_awkward_problems_are_solved_whatever_the_route(kind, seed):
+    rng = np.random.default_rng([seed, len(kind)])
+    n, d = rng.choice([8, 40, 150]), rng.choice([9, 70, 130])
+    X = AWKWARD[kind](rng.normal(size=(n, d)), rng)
+    y = X[:, :6] @ rng.normal(size=6) + rng.normal(size=n)
+    weights, positive = rng.integers(0, 3, n) + (np.arange(n) < 3) * 1.0, seed % 3 == 0
+    l1s = Centred(X, y).l1_max * np.geomspace(1e-4, 1, rng.choice([1, 20]))[::-1]
+    l2s, start = l1s * rng.choice([0, 0, 1e-6, 1]), rng.normal(size=d) * (seed % 5 == 0)
+    problem = Problem(FORMS[seed % 4](X), y, sample_weight=weights)
+    precompute = rng.choice([None, True, False])
+    path = solve_path(problem, l1s, l2s, start, positive=positive, precompute=precompute)
+    assert path.converged
+    assert not positive or path.coefs.min() >= 0
+    for answer in zip(path.coefs, l1s, l2s, strict=True):
+        assert weighted_gap(X, y, weights, positive, *answer) < 2e-9
+
+
+@pytest.mark.parametrize(
+    ("shape", "share", "l2_per_l1"),
+    [
+        ((600, 300), 1e-3, 0),  # a tall working set outgrown
+        ((20, 3000), 1e-2, 500),  # a wide one outgrown
+    ],
+)
+def test_a_large_support_is_handed_over(shape, share, l2_per_l1):
+    X, y = gaussian(*shape)
+    data = Centred(X, y)
+    l1 = share * data.l1_max
+    solution = solve(Problem(X, y, l1, l1 * l2_per_l1))
+    assert np.count_nonzero(solution.coef) > shape[1] / 2
+    assert data.gap(solution.coef, l1, l1 * l2_per_l1) < 1e-9
+
+
+def test_a_large_factor_is_reused_as_l2_falls():
+    X, y = gaussian(900, active_set._CHEAP_FACTOR + 100)
+    data = Centred(X, y)
+    l1s = data.l1_max * np.geomspace(1e-2, 1e-3, 6)
+    for coef, l1 in zip(solve_path(Problem(X, y), l1s, l1s).coefs, l1s, strict=True):
+        assert data.gap(coef, l1, l1) < 1e-12
+
+
+def test_a_large_offset_moves_only_the_intercept(fit):
+    X, y = gaussian(200, 2)
+    plain, moved = fit(X, y, 0.01), fit(X + np.array([1e8, 0]), y, 0.01)
+    assert_allclose(moved.coef, plain.coef, rtol=1e-7)
+    assert moved.intercept == pytest.approx(plain.intercept - 1e8 * plain.coef[0], rel=1e-7)
+
+
+def test_constant_columns_get_exactly_zero(fit, rng):
+    X, y = gaussian(50, 3)
+    weights = rng.uniform(0.1, 3, 50)
+    padded = np.column_stack([X, np.full(50, 0.1), np.zeros(50)])
+    expected = [*fit(X, y, 1e-6, sample_weight=weights).coef, 0, 0]
+    assert_allclose(fit(padded, y, 1e-6, sample_weight=weights).coef, expected, rtol=1e-9)
+
+
+def test_units_change_neither_the_answer_nor_the_iterations(fit, rng):
+    X = 1e-3 * rng.normal(size=(100, 3))
+    y = X @ [1, -2, 0]
+    l1 = Centred(X, y).l1_max / 100
+    plain, small = fit(X, y, l1), fit(X, y * 1e-6, l1 * 1e-6)
+    assert_allclose(plain.coef, [0.98, -1.98, 0], atol=0.01)
+    assert_allclose(small.coef, plain.coef * 1e-6, rtol=1e-9)
+    assert small.n_iter == plain.n_iter
+
+
+def test_a_shifted_copy_shares_its_coefficient_under_a_ridge(rng):
+    a, b = rng.normal(size=(2, 500))
+    solution = solve(Problem(np.column_stack([a, b, b + 1000]), a + 4 * b, l1=1e-4, l2=1e-4))
+    assert_allclose(solution.coef, [1, 2, 2], atol=1e-3)
+
+
+def test_the_intercept_is_not_penalised(fit, rng):
+    X = rng.normal(size=(30, 3))
+    y = 500 + X @ [1, 2, 3]
+    free, crushed = fit(X, y, 1e-13), fit(X, y, 1e9)
+    assert_allclose([*free.coef, free.intercept], [1, 2, 3, 500], rtol=1e-5)
+    assert_allclose([*crushed.coef, crushed.intercept], [0, 0, 0, y.mean()], rtol=1e-14)
+
+
+@pytest.mark.parametrize("precompute", [True, False])
+def test_layouts_agree_and_are_left_as_they_were(precompute, rng):
+    X, y = sparse_gaussian(300, 20, density=0.3)
+    X, y, weights = X.toarray().astype(np.float32), y + 50, rng.uniform(0.1, 2, 300)
+    solver = CoordinateDescent(tol=1e-13, precompute=precompute)
+    expected = solve(Problem(X.astype(float), y, 0.01, sample_weight=weights), solver)
+    for form in [*FORMS, np.ndarray.tolist, lambda X: np.repeat(X, 2, axis=1)[:, ::2]]:
+        given = form(X.copy())
+        solution = solve(Problem(given, y, 0.01, sample_weight=weights), solver)
+        assert_allclose(solution.coef, expected.coef, atol=1e-10)
+        assert solution.intercept == pytest.approx(expected.intercept, abs=1e-10)
+        assert_array_equal(given.toarray() if sparse.issparse(given) else given, X)
+
+
+def test_plain_sweeps_match_a_numpy_loop_step_for_step():
+    X, y = gaussian(40, 6, correlation=0.8)
+    data, coef, seen = Centred(X, y), np.zeros(6), []
+    solver = CoordinateDescent(working_sets=False, tol=0, max_iter=5)
+    solution = solve(Problem(X, y, 0.1, 0.05), solver, callback=seen.append)
+    assert (len(seen), solution.status) == (5, Status.MAX_ITER)
+    for iterate in seen:
+        for j, column in enumerate(data.X.T):
+            square = column @ column / 40
+            free = column @ (data.y - data.X @ coef) / 40 + square * coef[j]
+            coef[j] = np.sign(free) * max(abs(free) - 0.1, 0) / (square + 0.05)
+        assert_allclose(iterate, coef, atol=1e-13)
+    assert solution.error == pytest.approx(data.gap(coef, 0.1, 0.05))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_history_falls_from_the_start_to_the_objective(method):
+    (solver, convert), (X, y) = METHODS[method], gaussian(150, 100, correlation=0.3)
+    solution = solve(Problem(convert(X), y, 0.05), solver, start=np.ones(100), history=True)
+    data = Centred(X, y)
+    ends = [
+        np.mean((data.y - data.predict(coef)) ** 2) / 2 + 0.05 * np.abs(coef).sum()
+        for coef in (np.ones(100), solution.coef)
+    ]
+    assert len(solution.history) == solution.n_iter + 1
+    assert_allclose(solution.history[[0, -1]], ends)
+    assert (np.diff(solution.history) < 1e-12).all()
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e200])
+def test_unusable_values_are_refused(fit, value):
+    X, y = gaussian(20, 4)
+    X[7, 2] = value
+    with pytest.raises(ValueError, match=r"column 2, row 7|too large"):
+        fit(X, y, 0.1)
+
+
+def test_several_targets_are_refused():
+    with pytest.raises(UnsupportedProblem, match="one target"):
+        solve(Problem(np.eye(3), np.eye(3), l1=0.1))
+
+
+def test_concurrent_fits_agree():
+    problem = Problem(*gaussian(60, 500, support=5), l1=0.05)
+    with ThreadPoolExecutor(4) as pool:
+        for solution in pool.map(solve, [problem] * 4):
+            assert_allclose(solution.coef, solve(problem).coef, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("make", "share"),
+    [
+        (lambda: gaussian(40_000, 50), 0.1),
+        (lambda: gaussian(8_000, 400, support=10), 0.1),
+        (lambda: sparse_gaussian(4_000, 8_000, density=1e-3, support=20), 0.02),
+    ],
+)
+def test_extra_memory_is_a_small_share_of_a_dense_x(make, share):
+    X, y = make()
+    problem = Problem(X, y, l1=Centred(X, y).l1_max / 20)
+    solve(problem)
+    tracemalloc.start()
+    solve(problem)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < share * 8 * problem.n * problem.d
