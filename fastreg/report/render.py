@@ -43,9 +43,15 @@ def _section(result: Result) -> Section:
     return replace(
         section,
         byline=_byline(result),
-        blocks=[*map(Text, result.run["notes"]), *section.blocks],
+        blocks=[*_notes(result), *section.blocks],
         method=[*section.method, rerun, *records],
     )
+
+
+def _notes(result: Result) -> list[Text]:
+    """The run's notes, which name the user's table without its folder."""
+    data = Path(result.settings.get("data") or "")
+    return [Text(note.replace(str(data), data.name or str(data))) for note in result.run["notes"]]
 
 
 def _byline(result: Result) -> str:
