@@ -1,13 +1,15 @@
 """Cross-products of [X, Y, 1] about a shift: the pass that `Moments` are made from."""
 
+import functools
 import math
+import operator
 
 import numpy as np
 
-from ..kernels.gram import PANEL, add_products, sample_means
+from ..kernels.gram import PANEL, add_products, add_sparse_products, sample_means
 from ..kernels.simd import LANES
 from . import threads
-from .layout import UNWEIGHTED, Matrix, aligned_zeros, flat, row_blocks
+from .layout import UNWEIGHTED, Matrix, aligned_zeros, flat, read_only, row_blocks
 
 _FLOPS_PER_READ = 16
 _FLOPS_PER_CALL = 2e10  # a fraction of a second, so that Ctrl-C is heard
@@ -21,9 +23,11 @@ def guess_means(X: Matrix, Y: np.ndarray, weights: np.ndarray | None) -> np.ndar
     if isinstance(X, np.ndarray):
         sample_means(flat(X), n, given, shift[:d])
     else:
-        present = np.ones(n) if weights is None else weights
-        full = (X != 0).T @ present > present.sum() / 2
-        shift[:d][full] = X[[present.argmax()]].toarray()[0, full]
+        share = np.ones(n) if weights is None else weights
+        pattern = type(X)((np.ones(len(X.data)), X.indices, X.indptr), shape=X.shape)
+        full = np.flatnonzero(share @ pattern > share.sum() / 2)
+        if len(full):
+            shift[full] = X[[share.argmax()]][:, full].toarray()[0]
     sample_means(flat(Y), n, given, shift[d:])
     return shift
 
@@ -61,9 +65,7 @@ def shifted_products(
         for k in range(stripes)
     ]
     threads.run(add, jobs, count)
-    for other in sums[1:]:
-        sums[0] += other
-    return sums[0].reshape(side, side)
+    return functools.reduce(operator.iadd, sums).reshape(side, side)
 
 
 @np.errstate(invalid="ignore")  # an infinity is reported from the result
@@ -72,10 +74,22 @@ def _sparse_products(
 ) -> np.ndarray:
     from scipy import sparse
 
-    n, d = X.shape
-    ones = sparse.csr_array(np.ones((n, 1)))
+    (n, d), side, X = X.shape, len(shift) + 1, X.tocsr()
     if shift[:d].any():
-        X = sparse.csr_array(X) - ones @ sparse.csr_array(shift[None, :d])
-    Z = sparse.hstack([sparse.csr_array(X), sparse.csr_array(Y - shift[d:]), ones], format="csr")
-    weighted = Z if weights is None else sparse.diags_array(weights) @ Z
-    return (Z.T @ weighted).toarray(order="C")
+        X = sparse.csr_array(X) - sparse.csr_array(np.ones((n, 1))) @ sparse.csr_array(
+            shift[None, :d]
+        )
+        X.sort_indices()
+    Y = np.column_stack([Y - shift[d:], np.ones(n)])
+    entries = read_only(X.indices), read_only(X.data)
+
+    def add(rows: slice) -> np.ndarray:
+        out, given = np.zeros((side, side)), UNWEIGHTED if weights is None else weights[rows]
+        add_sparse_products(
+            read_only(X.indptr[rows.start :]), *entries, np.ascontiguousarray(Y[rows]), given, out
+        )
+        return out
+
+    work = X.nnz * (X.nnz / n + 4)
+    count = min(threads.thread_count(work), 1 + int(work / side**2 / 8))
+    return functools.reduce(operator.iadd, threads.run(add, threads.split(n, count), count))

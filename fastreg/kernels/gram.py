@@ -120,3 +120,31 @@ def centre(products: np.ndarray, mean: np.ndarray, low: np.ndarray, cross: np.nd
         mean[i] = shift + low[i]
         low[i] -= mean[i] - shift
     return worst
+
+
+@kernel
+def add_sparse_products(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    Y: np.ndarray,
+    weights: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Add the upper triangle of Z'SZ to `out` for Z = [X, Y], X in CSR form with sorted columns.
+
+    A row with k entries takes k^2 flops.
+    """
+    targets = Y.shape[1]
+    d = len(out) - targets
+    for i in range(len(Y)):
+        weight, end = weights[i] if len(weights) else 1.0, np.uintp(starts[i + 1])
+        for p in range(np.uintp(starts[i]), end):
+            row, value = out[np.uintp(columns[p])], weight * values[p]
+            for q in range(p, end):
+                row[np.uintp(columns[q])] += value * values[q]
+            for t in range(targets):
+                row[np.uintp(d + t)] += value * Y[i, t]
+        for s in range(targets):
+            for t in range(s, targets):
+                out[d + s, d + t] += weight * Y[i, s] * Y[i, t]

@@ -66,12 +66,12 @@ class Emitter:
     def load_first(self, pointer: Any, count: Any) -> Any:
         build, source = self.builder, self._as_vector(pointer)
         stored = source.type.pointee
-        result = cgutils.alloca_once(build, VECTOR)
-        # Some processors emulate a masked load lane by lane, so whole vectors avoid it.
+        result = cgutils.alloca_once_value(build, VECTOR(None))
+        # A masked load is slow where it is emulated, and wherever it points at unmapped memory.
         with build.if_else(build.icmp_signed(">=", count, count.type(LANES))) as (whole, part):
             with whole:
                 build.store(self.load(pointer), result)
-            with part:
+            with part, build.if_then(build.icmp_signed(">", count, count.type(0))):
                 lanes = ir.VectorType(count.type, LANES)(list(range(LANES)))
                 mask = build.icmp_signed("<", lanes, self.splat(count))
                 name = f"llvm.masked.load.v{LANES}{stored.element.intrinsic_name}.p0"

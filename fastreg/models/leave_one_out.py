@@ -14,7 +14,7 @@ from ..core.layout import by_rows, dense, row_blocks
 from ..core.moments import Moments, check_summary_fits
 from ..core.problem import Problem
 from ..core.triangular import blas_for
-from ..solvers.wide import centred_rows
+from ..solvers.wide import centred_rows, row_products
 
 R = TypeVar("R")
 
@@ -33,7 +33,8 @@ def leave_one_out(
     Residuals are multiplied by the root of the row's weight. Wide problems have no `moments`.
     """
     if moments is None:
-        return [use(_wide_residuals(problem, alphas, mode))]
+        with blas_for(problem.n):
+            return [use(_wide_residuals(problem, alphas, mode))]
     residuals = TallResiduals(moments, problem, alphas, mode)
     X, width = by_rows(problem.X), problem.d + len(alphas) * problem.targets.shape[1]
     problem = problem.replace(X=X)
@@ -92,16 +93,26 @@ def _wide_residuals(problem: Problem, alphas: np.ndarray, mode: str) -> np.ndarr
             problem.refuse_values()
     else:
         rows, Y = np.hsplit(centred_rows(problem)[0], [d])
-        products = rows @ rows.T
+        products = row_products(rows)
+        products += np.triu(products, 1).T
     # The intercept takes one direction for itself; working in the rest also centres a sparse X.
-    basis = np.linalg.qr(scale, mode="complete")[0][:, 1:] if problem.fit_intercept else np.eye(n)
-    values, vectors = np.linalg.eigh(basis.T @ products @ basis)
+    reflect = _reflection(scale[:, 0]) if problem.fit_intercept else lambda matrix: matrix
+    first = int(problem.fit_intercept)
+    values, vectors = np.linalg.eigh(reflect(reflect(products).T)[first:, first:])
     if not problem.is_sparse and _wants_root(values, alphas, mode):
-        vectors, singular, _ = np.linalg.svd(basis.T @ rows, full_matrices=False)
+        vectors, singular, _ = np.linalg.svd(reflect(rows)[first:], full_matrices=False)
         values = singular**2
-    vectors, inverse = basis @ vectors, 1 / (np.maximum(values, 0)[:, None] + alphas)
+    vectors = reflect(np.vstack([np.zeros((first, len(values))), vectors]))
+    inverse = 1 / (np.maximum(values, 0)[:, None] + alphas)
     dual = np.tensordot(vectors, (vectors.T @ Y)[:, :, None] * inverse[:, None, :], axes=1)
     return dual / (np.square(vectors) @ inverse)[:, None, :]
+
+
+def _reflection(direction: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """The Householder reflection that swaps a non-negative direction with the first axis."""
+    normal = direction.copy()
+    normal[0] += np.linalg.norm(direction)
+    return lambda matrix: matrix - np.outer(normal, 2 * (normal @ matrix) / (normal @ normal))
 
 
 def _wants_root(values: np.ndarray, alphas: np.ndarray, mode: str) -> bool:

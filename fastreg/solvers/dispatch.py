@@ -43,10 +43,19 @@ def choose(problem: Problem, tol: float | None = None, max_iter: int | None = No
         return CoordinateDescent()
     if problem.positive:
         return NonNegative()
-    n, d = problem.n, problem.d
-    if problem.is_sparse and (n * d * min(n, d) > 4e9 or (d >= n and n * d > 2**18)):
+    if problem.is_sparse and not _worth_factoring(problem):
         return conjugate_gradient(problem, tol, max_iter)
     return NormalEquations()
+
+
+def _worth_factoring(problem: Problem) -> bool:
+    """Whether a direct solve suits a sparse X. It works on dense blocks if X is wide or singular."""
+    n, d = problem.n, problem.d
+    if n * d <= 2**18:
+        return True
+    if problem.l2:  # Cholesky will do: is it cheaper than a hundred passes of conjugate gradients?
+        return d < n and d**3 < 3000 * problem.X.nnz
+    return d < n and n * d * d <= 4e9  # QR, which alone finds the rank, must be affordable
 
 
 def conjugate_gradient(problem: Problem, tol: float | None, max_iter: int | None) -> Solver:

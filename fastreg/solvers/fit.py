@@ -11,6 +11,7 @@ from ..core.problem import Problem
 from ..core.solution import Solution, Status
 
 EPS = float(np.finfo(np.float64).eps)
+UNREFINED = 200.0  # an error, in units in the last place, that is not worth another pass
 
 
 class Factor(Protocol):

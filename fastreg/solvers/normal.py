@@ -12,13 +12,12 @@ from ..core.solution import Solution
 from ..core.triangular import scaled_cholesky
 from ..kernels.normal import assess
 from .base import Request, Solver
-from .fit import Fit, join
+from .fit import UNREFINED, Fit, join
 from .qr import fit_by_qr, fit_root
 from .refine import refine
 from .wide import fit_wide
 
 _TARGETS_AT_ONCE = 48  # moments hold the products of targets with each other, which no fit needs
-_UNREFINED = 200.0  # the error, in units in the last place, that is not worth another pass
 _CHEAP_PASS = 30_000  # elements: so few that the pass is always taken
 
 
@@ -85,7 +84,7 @@ def fit_by_cholesky(problem: Problem, moments: Moments) -> Fit | None:
     fit, error = solve_cross(used, problem.l2)
     if fit:
         fit.moments = moments
-        if error > _UNREFINED or problem.targets.size * problem.d <= _CHEAP_PASS:
+        if error > UNREFINED or problem.targets.size * problem.d <= _CHEAP_PASS:
             refine(fit, problem)
     return fit
 
@@ -94,7 +93,7 @@ def fit_stable(moments: Moments, l2: float, fit_intercept: bool) -> Fit:
     """The fit from moments alone, through their root where the cross-products would lose digits."""
     used = moments.about(fit_intercept)
     fit, error = solve_cross(used, l2)
-    if fit is None or (used.root is not None and error > _UNREFINED):
+    if fit is None or (used.root is not None and error > UNREFINED):
         fit = fit_root(used.stable_root(), used.mean, used.weight, (used.n, used.d), l2)
     fit.moments = moments
     return fit
