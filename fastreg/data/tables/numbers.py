@@ -82,7 +82,7 @@ class NumberFormat:
             # With the two marks swapped, a stray point fails the cast as a comma would.
             *index, characters = text.buffers()
             swapped = pa.py_buffer(bytes(characters or b"").translate(_SWAP_MARKS))
-            text = pa.Array.from_buffers(text.type, len(text), [*index, swapped], offset=text.offset)
+            text = pa.Array.from_buffers(text.type, len(text), [*index, swapped], -1, text.offset)
         return plain_numbers(text)
 
     def _parse_dressed(self, text: pa.Array) -> np.ndarray:

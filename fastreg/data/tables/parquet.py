@@ -46,6 +46,8 @@ class RowGroups:
                     ]
                     yield Chunk(self.header.origin, columns, np.arange(row, row + len(batch)))
                     row += len(batch)
+        except FileNotFoundError:
+            raise
         except (pa.ArrowException, OSError, KeyError) as error:
             raise ValueError(f"{self.path} cannot be read from row {row} on: {error}") from None
 

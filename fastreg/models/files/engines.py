@@ -1,5 +1,6 @@
 """Where a pass over a table runs: in this process, or a part at a time on a Dask cluster."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from fastreg.models.files.passes import Blocks, Summary, Validation
 Result = TypeVar("Result", Summary, Validation)
 # Told what is being done, and how many more rows it has been done to.
 Progress = Callable[[str, int], None]
+_CONNECT_SECONDS = 10
 
 
 def _numbered(
@@ -81,7 +83,19 @@ def engine_for(
         return
     if table.sparse:
         raise ValueError("A libsvm file is fitted in memory, so --scheduler does not apply")
-    from distributed import Client
-
-    with Client(scheduler, set_as_default=False, timeout=10) as client:
-        yield Cluster(table, schema, progress, client)
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise ValueError(
+            "--scheduler needs Dask. In fastreg's source folder, run: pip install '.[dask]'"
+        ) from None
+    with Client(scheduler, set_as_default=False, timeout=_CONNECT_SECONDS) as client:
+        while not client.nthreads():
+            progress("Waiting for the cluster to have a worker", 0)
+            time.sleep(1)
+        try:
+            yield Cluster(table, schema, progress, client)
+        except FileNotFoundError as error:
+            raise OSError(f"Workers must see the table at the same path as you: {error}") from None
+        except KilledWorker as error:
+            raise OSError(f"The cluster's workers keep dying: {error}") from None
