@@ -11,9 +11,12 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from io import BufferedReader
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any
+
+import numpy as np
 
 START_UP = 300.0
 """Seconds allowed for what is not solving: imports, compilation, receiving the data."""
@@ -68,11 +71,25 @@ class Clock:
 
 
 def send(pipe: IO[bytes], message: object) -> None:
-    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+    """Write a message, with its arrays' bytes apart from the rest."""
+    buffers: list[pickle.PickleBuffer] = []
+    head = pickle.dumps(message, protocol=5, buffer_callback=buffers.append)
+    pickle.dump((head, [buffer.raw().nbytes for buffer in buffers]), pipe)
+    for buffer in buffers:
+        pipe.write(buffer.raw())
     pipe.flush()
 
 
-def listen(pipe: IO[bytes], on_close: Callable[[], object]) -> SimpleQueue[Any]:
+def _receive(pipe: BufferedReader) -> Any:
+    head, sizes = pickle.load(pipe)
+    # NumPy asks for huge pages and pickle does not, which would slow every pass over X.
+    buffers = [np.empty(size, np.uint8) for size in sizes]
+    if [pipe.readinto(buffer.data) for buffer in buffers] != sizes:
+        raise EOFError
+    return pickle.loads(head, buffers=buffers)
+
+
+def listen(pipe: BufferedReader, on_close: Callable[[], object]) -> SimpleQueue[Any]:
     """A queue that a thread fills from the pipe. `on_close` is called, and its result put last."""
     messages: SimpleQueue[Any] = SimpleQueue()
 
@@ -80,7 +97,7 @@ def listen(pipe: IO[bytes], on_close: Callable[[], object]) -> SimpleQueue[Any]:
         try:
             with pipe, suppress(EOFError, OSError, pickle.UnpicklingError):
                 while True:
-                    messages.put(pickle.load(pipe))
+                    messages.put(_receive(pipe))
         finally:
             messages.put(on_close())
 
