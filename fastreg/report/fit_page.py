@@ -29,7 +29,7 @@ def write_fit_page(path: Path, fit: FileFit, source: str) -> None:
     metrics = fit.scores.metrics
     quality = (
         f"On rows that it has not seen, R² is {metrics['r2'].mean():.4g} and RMSE is "
-        f"{metrics['rmse'].mean():.4g}, by {fit.scores.method}."
+        f"{metrics['rmse'].mean():,.6g}, by {fit.scores.method}."
     )
     blocks = [_metrics(fit), *_residuals(fit), _coefficients(fit)]
     if fit.path:
@@ -49,7 +49,7 @@ def _metrics(fit: FileFit) -> Table:
     if len(folds) > 1:
         labels = [*map(str, range(1, len(folds) + 1)), "mean", "standard deviation"]
         folds.loc[len(folds)], folds.loc[len(folds) + 1] = folds.mean(), folds.std(ddof=0)
-    formats = dict.fromkeys(folds, "{:,.5g}")
+    formats = dict.fromkeys(folds, "{:,.6g}")
     folds.insert(0, "Fold", labels)
     return Table("Errors on held-out rows", folds, formats=formats)
 
@@ -90,7 +90,7 @@ def _coefficients(fit: FileFit) -> Table:
     note = "In the file's own units."
     if len(shown) < len(names):
         note += f" These are the {len(shown)} largest in effect, of {len(names):,}."
-    formats = {"Coefficient": "{:.8g}", "Effect of one standard deviation": "{:,.4g}"}
+    formats = {"Coefficient": "{:.8g}", "Effect of one standard deviation": "{:,.6g}"}
     return Table("Coefficients", frame, note, formats, folded=len(frame) > 40)
 
 

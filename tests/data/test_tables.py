@@ -143,6 +143,7 @@ def test_what_is_left_out_or_merged_is_said(read, form, words):
         (text(size=["1", "", "", ""], rate=["", "1", "2", "3"]), "No row is complete"),
         (CLEAN.replace("Salem", "Köln").encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
+        ("x,price\n1,2\n2,3\n3,5\n4,4\n5,7\n15,21\n", "last row is the sum"),
         (HEAD, "no rows"),
         ("", "is empty"),
         (b"PAR1 and no more", "damaged Parquet"),

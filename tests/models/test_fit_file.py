@@ -228,10 +228,10 @@ def test_the_median_sketch_is_bounded_close_and_blind_to_order(rng):
     residuals = np.append(rng.standard_cauchy(400_000), 0.0)
     medians = set()
     for pieces in np.array_split(residuals, 7), np.array_split(residuals[::-1], 40):
-        total = errors.Errors()
+        total = errors.Errors(sketched=True)
         for piece in pieces:
-            total.add(errors.Errors.of(piece))
-            assert len(total.values) <= errors.EXACT_ROWS
+            total.add(errors.Errors.of(piece, sketched=True))
+            assert len(total.values) <= 20_000
         medians.add(total.median())
     assert len(medians) == 1
     assert medians.pop() == pytest.approx(np.median(abs(residuals)), rel=errors.SKETCH_ERROR)

@@ -106,14 +106,20 @@ class Census:
     gaps: Gaps = field(default_factory=Gaps)
     spellings: dict[str, Counter[str]] = field(default_factory=dict)
     indices: set[int] = field(default_factory=set)
+    sums: Any = 0.0  # of the numeric features and the target
+    last: Any = None  # their values in the last complete row
 
     @classmethod
     def of(cls, schema: Schema, block: Block) -> "Census":
         pairs = zip(schema.categorical, block.labels, strict=True)
         spellings = {column.name: _count(labels) for column, labels in pairs}
-        dense = isinstance(block.numbers, np.ndarray)
-        indices = set() if dense else set(np.unique(block.numbers.indices).tolist())
-        return cls(schema, block.size, block.gaps, spellings, indices)
+        census = cls(schema, block.size, block.gaps, spellings)
+        if not isinstance(block.numbers, np.ndarray):
+            census.indices = set(np.unique(block.numbers.indices).tolist())
+        elif len(block.y):
+            census.sums = np.append(block.numbers.sum(axis=0), block.y.sum())
+            census.last = np.append(block.numbers[-1], block.y[-1])
+        return census
 
     @property
     def used(self) -> int:
@@ -123,6 +129,8 @@ class Census:
         self.rows += other.rows
         self.gaps.add(other.gaps)
         self.indices |= other.indices
+        self.sums = self.sums + other.sums
+        self.last = self.last if other.last is None else other.last
         for name, counts in other.spellings.items():
             self.spellings.setdefault(name, Counter()).update(counts)
             if len(self.spellings[name]) > MAX_LEVELS:
@@ -143,10 +151,15 @@ class Census:
         return Encoding(numeric, tuple(categories), self.schema.options.exact_labels)
 
     def notes(self) -> list[str]:
-        """All that the user should know about how the table was read. Refuses an empty one."""
+        """All that the user should know about how the table was read. Refuses a useless one."""
         left_out = self.gaps.describe(self.rows, "were left out")
         if not self.used:
             raise ValueError(" ".join(["No row is complete.", *left_out, "See --ignore."]))
+        if self._ends_in_totals():
+            raise ValueError(
+                "The last row is the sum of the rows above it. Remove it, or label it 'Total' "
+                "in the first column."
+            )
         merged = [
             f"Column {name!r}: {listed(groups[0])} were read as one category"
             + (f", as were {len(groups) - 1} more such groups" if len(groups) > 1 else "")
@@ -155,6 +168,13 @@ class Census:
             if (groups := [group for group in self._groups(name) if len(group) > 1])
         ]
         return [*self.schema.notes, *left_out, *merged]
+
+    def _ends_in_totals(self) -> bool:
+        """Whether the target and most features add up. Small whole numbers can do so by chance."""
+        if self.last is None or self.used < 6:
+            return False
+        adds_up = np.isclose(self.sums, 2 * self.last, rtol=1e-6, atol=0) & (self.last != 0)
+        return len(adds_up) > 1 and adds_up[-1] and adds_up[:-1].mean() >= 0.5
 
     def _groups(self, name: str) -> list[list[str]]:
         counts = self.spellings.get(name, Counter())

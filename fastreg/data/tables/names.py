@@ -5,8 +5,9 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
-_GAPS = re.compile(r"[\s\x00-\x1f\u200b\ufeff]+")
+_GAPS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u200b\ufeff]+")
 
 
 def tidy(text: str) -> str:
@@ -19,6 +20,7 @@ def name_key(name: str) -> str:
     return tidy(unicodedata.normalize("NFKC", name).casefold().replace("_", " "))
 
 
+@lru_cache(maxsize=1 << 14)
 def label_key(label: str, exact: bool) -> str:
     """Equal for `Boston`, `boston ` and `Boston.`, and for `2` and `2.0`, unless `exact`."""
     if exact:

@@ -171,7 +171,7 @@ def _examine_text(counts: Counter[str]) -> _Evidence:
     total = counts.total()
     if 2 * sum(n for cell, n in counts.items() if _DATE.fullmatch(cell)) > total:
         return _Evidence(Kind.DATE)
-    matches = {cell: match for cell in counts if (match := _DRESSED.fullmatch(cell))}
+    matches = {cell: match for cell in counts if (match := _DRESSED.fullmatch(cell[:100]))}
     units: Counter[str] = Counter()
     for cell, match in matches.items():
         units[match["before"] or match["after"] or ""] += counts[cell]

@@ -1,5 +1,6 @@
 """Writing a table chunk by chunk, atomically, with text that no spreadsheet takes for a formula."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from datetime import date, time
@@ -95,7 +96,8 @@ def _write_workbook(path: Path, names: Sequence[str], batches: Batches) -> None:
     def cell(value: object) -> object:
         if isinstance(value, int | float | date | time | None):
             aware = getattr(value, "tzinfo", None) is not None
-            if not aware and not (isinstance(value, int) and abs(value) >= 10**15):
+            too_long = isinstance(value, int) and abs(value) >= 10**15
+            if not (aware or too_long or (isinstance(value, float) and not math.isfinite(value))):
                 return value
         if _SHEET_NUMBER.fullmatch(str(value)):
             return float(str(value))

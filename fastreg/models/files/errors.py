@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-EXACT_ROWS = 100_000
-SKETCH_BITS = 11
+EXACT_ROWS = 250_000
+SKETCH_BITS = 9
 SKETCH_ERROR = 2.0 ** -(SKETCH_BITS + 1)
 PLOTTED_ROWS = 2000
 _DROPPED_BITS = 52 - SKETCH_BITS
@@ -15,11 +15,12 @@ _DROPPED_BITS = 52 - SKETCH_BITS
 class Errors:
     """Absolute errors: their sums, and enough of them for a median.
 
-    Past EXACT_ROWS, each is rounded to SKETCH_BITS binary places and equal ones are counted
-    together. That moves the median by at most SKETCH_ERROR of itself, and leaves 2,048 counters
+    If `sketched`, each is rounded to SKETCH_BITS binary places and equal ones are counted
+    together. That moves the median by at most SKETCH_ERROR of itself, and leaves 512 counters
     for each power of two that the errors span.
     """
 
+    sketched: bool
     count: int = 0
     total: float = 0.0
     squares: float = 0.0
@@ -27,13 +28,9 @@ class Errors:
     repeats: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @classmethod
-    def of(cls, residuals: np.ndarray) -> "Errors":
+    def of(cls, residuals: np.ndarray, sketched: bool) -> "Errors":
         size = np.abs(residuals)
-        return cls(len(size), size.sum(), np.square(size).sum(), size, np.ones(len(size)))
-
-    @property
-    def sketched(self) -> bool:
-        return self.count > EXACT_ROWS
+        return cls(sketched, len(size), size.sum(), np.square(size).sum(), size, np.ones(len(size)))
 
     def add(self, other: "Errors") -> None:
         self.count += other.count
@@ -41,21 +38,21 @@ class Errors:
         self.squares += other.squares
         self.values = np.concatenate([self.values, other.values])
         self.repeats = np.concatenate([self.repeats, other.repeats])
-        if self.sketched and len(self.values) > EXACT_ROWS:
+        if self.sketched:
             self._round()
 
     def _round(self) -> None:
         # Non-negative floats sort as their bit patterns do, so leading bits make a log scale.
         bins = (self.values.view(np.int64) + (1 << _DROPPED_BITS - 1)) >> _DROPPED_BITS
-        repeats = np.bincount(bins - bins.min(), self.repeats)
-        filled = np.flatnonzero(repeats)
-        self.values = ((filled + bins.min()) << _DROPPED_BITS).view(np.float64)
+        lowest = bins.min()
+        repeats = np.bincount(bins - lowest, self.repeats)
+        filled = np.flatnonzero(repeats > 0)
+        self.values = ((filled + lowest) << _DROPPED_BITS).view(np.float64)
         self.repeats = repeats[filled]
 
     def median(self) -> float:
         if not self.sketched:
             return float(np.median(self.values))
-        self._round()
         middle = [(self.count + 1) // 2, self.count // 2 + 1]
         return float(self.values[np.searchsorted(self.repeats.cumsum(), middle)].mean())
 

@@ -14,10 +14,10 @@ from fastreg.data.tables.schema import Schema
 from fastreg.data.tables.selection import open_for_fit
 from fastreg.models.diagnostics import check_rank
 from fastreg.models.files.engines import Cluster, Local, Progress, engine_for
-from fastreg.models.files.errors import SKETCH_ERROR, Scatter
+from fastreg.models.files.errors import EXACT_ROWS, SKETCH_ERROR, Scatter
 from fastreg.models.files.folds import Folds
 from fastreg.models.files.model import TableModel
-from fastreg.models.files.passes import FoldModels, Validation, summarise, validate
+from fastreg.models.files.passes import FoldModels, HeldOut, Validation, summarise, validate
 from fastreg.models.files.samples import Sample, merge, squared_error, subset, target_variance
 from fastreg.models.files.training import (
     Recipe,
@@ -37,7 +37,7 @@ _UNCONVERGED = "{} did not converge, so its result is approximate. A larger --al
 
 @dataclass(frozen=True)
 class Job:
-    """What to fit. `one_pass` forgoes the metrics that need a second; `plot` adds what a page draws."""
+    """What to fit. `one_pass` forgoes MAE and MedAE; `plot` adds what a page draws."""
 
     path: Path
     target: str | None
@@ -182,12 +182,8 @@ def _score_folds(
         lines[fold] = fitted.coef, fitted.intercept
         mse.append(squared_error(held_out, fitted.coef[None], np.array([fitted.intercept]))[0])
         variance.append(target_variance(held_out))
-    validation = Validation()
-    if not job.one_pass:
-        second_pass = partial(validate, FoldModels(encoding, lines), job.folds, job.plot)
-        validation = engine.run("Validating", second_pass)
-        if sum(e.count for e in validation.errors.values()) != sum(s.n for s in slices.values()):
-            raise ValueError(f"{job.path} changed while it was being read")
+    rows = sum(sample.n for sample in slices.values())
+    validation = _second_pass(job, engine, FoldModels(encoding, lines), rows)
     method = f"{len(folds)}-fold cross-validation, seed {job.folds.seed}"
     if job.recipe.tuned:
         method += ", with alpha chosen afresh inside each fold's training rows"
@@ -198,8 +194,7 @@ def _score_left_out(
     job: Job, engine: Local | Cluster, slices: dict[int, Sample], encoding: Encoding, fit: Trained
 ) -> Scores:
     whole = merge(list(slices.values()))
-    second_pass = partial(validate, leave_one_out(whole, encoding, fit), job.folds, job.plot)
-    validation = engine.run("Validating", second_pass)
+    validation = _second_pass(job, engine, leave_one_out(whole, encoding, fit), whole.n)
     if not validation.errors:
         raise ValueError("Each row alone fixes a coefficient, so --cv needs a number of folds")
     errors, notes = validation.errors[0], []
@@ -217,6 +212,16 @@ def _score_left_out(
     return _scores(mse, variance, validation, "leave-one-out cross-validation", notes)
 
 
+def _second_pass(job: Job, engine: Local | Cluster, held_out: HeldOut, rows: int) -> Validation:
+    if job.one_pass:
+        return Validation()
+    second_pass = partial(validate, held_out, job.folds, job.plot, rows > EXACT_ROWS)
+    validation = engine.run("Validating", second_pass)
+    if validation.rows != rows:
+        raise ValueError(f"{job.path} changed while it was being read")
+    return validation
+
+
 def _scores(
     mse: np.ndarray, variance: np.ndarray, validation: Validation, method: str, notes: list[str]
 ) -> Scores:
@@ -227,5 +232,5 @@ def _scores(
         metrics["mae"] = np.array([e.total / e.count for e in errors])
         metrics["medae"] = np.array([e.median() for e in errors])
     if any(e.sketched for e in errors):
-        notes = [*notes, f"MedAE comes from a bounded sketch, within {SKETCH_ERROR:.3%} of exact."]
+        notes = [*notes, f"MedAE comes from a bounded sketch, within {SKETCH_ERROR:.1%} of exact."]
     return Scores(metrics | {"mse": mse, "rmse": np.sqrt(mse)}, method, notes, validation.scatter)

@@ -157,11 +157,11 @@ class Validation:
     def add(self, other: "Validation") -> None:
         self.rows += other.rows
         for fold, errors in other.errors.items():
-            self.errors.setdefault(fold, Errors()).add(errors)
+            self.errors.setdefault(fold, Errors(errors.sketched)).add(errors)
         self.scatter.add(other.scatter)
 
 
-def validate(held_out: HeldOut, folds: Folds, plot: bool, blocks: Blocks) -> Validation:
+def validate(held_out: HeldOut, folds: Folds, plot: bool, sketch: bool, blocks: Blocks) -> Validation:
     """The second pass. Only if there is a `plot` to draw does it keep a sample of the rows."""
     validation = Validation()
     for block, rows in blocks:
@@ -170,9 +170,9 @@ def validate(held_out: HeldOut, folds: Folds, plot: bool, blocks: Blocks) -> Val
         known = ~np.isnan(predicted)
         rows, fold_of, y, predicted = (v[known] for v in (rows, fold_of, block.y, predicted))
         errors = {
-            int(fold): Errors.of((y - predicted)[fold_of == fold])
+            int(fold): Errors.of((y - predicted)[fold_of == fold], sketch)
             for fold in np.flatnonzero(np.bincount(fold_of))
         }
         scatter = Scatter(scramble(rows, folds.seed + 1), y, predicted) if plot else Scatter()
-        validation.add(Validation(block.size, errors, scatter))
+        validation.add(Validation(len(block.y), errors, scatter))
     return validation
