@@ -57,6 +57,12 @@ def test_sizes_that_cannot_decide_give_undecided_and_still_a_page(tmp_path, size
     assert "is undecided" in (tmp_path / "out" / "index.html").read_text(encoding="utf-8")
 
 
+def test_a_grid_that_shows_mostly_overhead_is_called_too_small(tmp_path):
+    small = study(tmp_path, timings(lambda n, d: 1e8 + n * d**2))["summary"]
+    assert "too small to trust" in small[0] and "too small to trust" in small[-1]
+    assert "too small" not in str(study(tmp_path, timings(lambda n, d: n * d**2))["summary"])
+
+
 def test_solvers_in_one_csv_are_not_pooled(tmp_path):
     good, bad = timings(lambda n, d: n * d**2), timings(lambda n, d: n**2 * d)
     found = study(tmp_path, pd.concat([good.assign(Solver="a"), bad.assign(Solver="b")]))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fastreg.measure.bounds import Bound, judge_bound
-from fastreg.measure.cost_model import CostModel, Order, Trial, fit_cost_model
+from fastreg.measure.cost_model import CostModel, Term, Trial, fit_cost_model
 from fastreg.measure.power_law import Exponent, fit_power_law, local_slopes, per_size
 from fastreg.studies.complexity import operations as ops
 
@@ -24,6 +24,11 @@ class Growth:
     bound: Bound
     model: CostModel
     trial: Trial | None  # how that model did on the held-out sizes
+
+    @property
+    def overhead(self) -> float:
+        """The share of the greatest modelled cost that does not depend on size."""
+        return self.model.coefficients.get(Term(0, 0), 0.0) / self.model.predict(self.sizes).max()
 
 
 def growths(table: pd.DataFrame) -> list[Growth]:
@@ -70,6 +75,7 @@ def prediction(growth: Growth, n: int, d: int) -> dict[str, object] | None:
         "unit": growth.unit,
         "value": growth.model.predict(size)[0] + data,
         "beyond_grid": max(size[name][0] / growth.sizes[name].max() for name in growth.exponents),
+        "overhead": growth.overhead,
         "model": growth.trial.model,
         "held_out_error": growth.trial.median_error,
     }
@@ -93,7 +99,7 @@ def _growth(
     exponents = {variable: law.exponent(variable) for variable in claimed.variables}
     bound = judge_bound(sizes, claimed.claim, claimed.variables)
     trial = bound.held_out.winner if bound.held_out else None
-    order: Order = trial.order if trial else claimed.claim
+    order = trial.order if trial else claimed.claim
     return Growth(
         name, operation, unit, sizes, exponents, bound, fit_cost_model(sizes, order), trial
     )

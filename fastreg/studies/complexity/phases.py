@@ -60,7 +60,7 @@ class Phases:
 
     def _normal_equations(self, n: int, d: int) -> Rows:
         X, y = self._data(n, d)
-        calls = {ops.GRAM: lambda: Problem(X, y).moments(), ops.TOTAL: partial(_fit, X, y)}
+        calls = {ops.GRAM: lambda: Problem(X, y).moments(), ops.TOTAL: lambda: _fit(X, y)}
         for operation, (seconds,) in interleave(calls, 1, self._rng).items():
             yield ops.Row(operation, n, d, seconds=seconds)
 

@@ -12,6 +12,8 @@ from fastreg.studies.complexity import operations as ops
 from fastreg.studies.complexity.efficiency import Dominance
 from fastreg.studies.complexity.growth import Growth
 
+TOO_MUCH_OVERHEAD = 0.1
+TOO_SMALL = " Fixed overhead is {:.0%} of the largest cost: the grid is too small to trust this."
 TIGHTNESS = {
     "tight": " The bound is tight.",
     "loose": " The bound is not tight at these sizes.",
@@ -22,12 +24,13 @@ TIGHTNESS = {
 def verdicts(growths: list[Growth], source: str | None = None) -> Iterator[str]:
     for growth in growths:
         bound = growth.bound
+        supported = bound.verdict == "supported"
         ranges = {"n": bound.n_range, "d": bound.d_range}
         where = " and ".join(_span(name.upper(), *ranges[name]) for name in growth.exponents)
-        tightness = TIGHTNESS[bound.tightness] if bound.verdict == "supported" else ""
+        remark = TIGHTNESS[bound.tightness] + _small(growth.overhead) if supported else ""
         yield (
             f"{bound.claim} is {bound.verdict} for {_subject(growth)} at {where}: "
-            f"{bound.reason}.{tightness}"
+            f"{bound.reason}.{remark}"
         )
     if source:
         yield f"The timings were made elsewhere, and come from {source}."
@@ -107,14 +110,18 @@ def predictions(rows: list[dict[str, Any]]) -> Iterator[str]:
                 caveat += " With N ≤ D, fastreg solves a smaller N x N system instead."
             yield (
                 f"Predicted for {row['series']} at {row['n']:,} x {row['d']:,}: "
-                f"{seconds(row['value'])}{room}.{caveat}"
+                f"{seconds(row['value'])}{room}.{caveat}{_small(row['overhead'])}"
             )
 
 
 def failures(failed: pd.DataFrame) -> Iterator[str]:
     for row in failed.itertuples():
         detail = f" ({row.detail})" if isinstance(row.detail, str) and row.detail else ""
-        yield f"{row.solver} has the status '{row.status}' on {row.problems} problems{detail}."
+        yield f"{row.solver} ended as '{row.status}' on {row.problems} of its problems{detail}."
+
+
+def _small(overhead: float) -> str:
+    return TOO_SMALL.format(overhead) if overhead > TOO_MUCH_OVERHEAD else ""
 
 
 def _subject(growth: Growth) -> str:
