@@ -59,8 +59,8 @@ def position(axis: Axis, values: pd.Series, channel: str, padded: bool) -> Spec:
         guide |= {"title": axis.title if channel == "x" else None, "labelPadding": 6}
         return {"type": "nominal", "scale": {"domain": names, "type": "band"}, "axis": guide}
     scale, guide = _continuous(axis, values)
-    if padded and axis.domain is None:
-        scale["padding"] = 10
+    if padded:
+        scale["padding"] = 10 if axis.domain is None else 5
     return {"type": "quantitative", "scale": scale, "axis": guide | {"tickCount": 6}}
 
 
@@ -106,7 +106,13 @@ def _log_ticks(low: float, high: float) -> list[float]:
     """Round values at an even pitch: at least three, and about eight at most."""
     first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
     powers = [p for p in range(first, last + 1) if p % math.ceil((last - first + 1) / 9) == 0]
-    for leads in (1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7):
+    for leads in (
+        (1,),
+        (1, 3),
+        (1, 2, 5),
+        (1, 1.5, 2, 3, 5, 7),
+        (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8),
+    ):
         ticks = [float(f"{lead}e{power}") for power in powers for lead in leads]
         if len(inside := [tick for tick in ticks if low <= tick <= high]) >= 3:
             return inside

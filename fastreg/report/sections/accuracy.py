@@ -6,7 +6,7 @@ from fastreg.measure.store import Result
 from fastreg.measure.units import scientific
 from fastreg.report.blocks import Axis, Band, Block, Cells, Chart, Line, Section, Table
 
-_DIGITS = Axis("digits", "Correct digits", domain=(0, 15.5))
+_DIGITS = Axis("digits", "Correct digits", domain=(0, 15))
 _METHOD = [
     "Correct digits are -log10 of the relative error of the worst coefficient, the intercept "
     "included, from 0 to 15. A solver that raises an error scores 0. Nothing here is timed.",
@@ -40,7 +40,7 @@ def _nist(rows: pd.DataFrame) -> list[Block]:
         x=Axis("problem", "Set"),
         y=Axis("solver", "Solver"),
         layers=[Cells(rows.assign(label=label), label="label")],
-        color=Axis("digits", "Correct digits", domain=(0, 15)),
+        color=_DIGITS,
         tooltip=[Axis("kappa", "κ"), Axis("status", "The solver")],
         caption="The worst coefficient against its certified value. × marks a solver that raised "
         "an error.",

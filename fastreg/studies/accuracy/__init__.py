@@ -35,5 +35,5 @@ run = Study(
     quick=AccuracySettings(
         kappas=tuple(10.0**power for power in range(0, 29, 4)), n=(200,), draws=2, peers=PEERS[:-1]
     ),
-    full=AccuracySettings(n=(200, 20_000), draws=5),
+    full=AccuracySettings(draws=5),
 )
