@@ -1,7 +1,7 @@
 """Stored results of any of three tools, as named values that `diff` can compare."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -32,29 +32,30 @@ class Stored:
 class _Layout:
     """Where a study's table holds what a change of our code can make worse."""
 
-    rows: str  # a query
     keys: tuple[str, ...]
     measures: dict[str, str]  # column to unit
+    only: dict[str, list[str]] = field(default_factory=dict)
+    without: dict[str, list[str]] = field(default_factory=dict)
 
 
 _LAYOUTS = {
     "complexity": _Layout(
-        "operation not in ('fma', 'gemm', 'stream')",  # these measure the machine
         ("operation", "solver", "n", "d", "kappa"),
         {"seconds": "seconds"},
+        without={"operation": ["fma", "gemm", "stream"]},  # these measure the machine
     ),
     "momentum": _Layout(
-        "experiment in ('solvers', 'beta', 'size', 'sweeps')",
         ("problem", "solver", "n", "d", "beta", "step", "correlation", "penalty", "epsilon"),
         {"first": "iterations"},
+        only={"experiment": ["solvers", "beta", "size", "sweeps"]},
     ),
     "compare": _Layout(
-        "kind == 'run' and role != 'peer'",
         ("problem", "model", "solver", "order"),
         {"seconds": "seconds", "iterations": "iterations"},
+        only={"kind": ["run"], "role": ["fastreg", "user"]},
     ),
     "accuracy": _Layout(
-        "solver == 'fastreg'", ("problem", "n", "d", "kappa"), {"digits": "negated digits"}
+        ("problem", "n", "d", "kappa"), {"digits": "negated digits"}, only={"solver": ["fastreg"]}
     ),
 }
 _FAILURES = ("wrong", "not converged", "censored", "diverged", "error", "crashed", "timeout")
@@ -90,8 +91,13 @@ def _own(path: Path, results: list[Result]) -> Stored:
 
 def _study_values(result: Result) -> Iterator[tuple[str, Value]]:
     layout = _LAYOUTS[result.name]
-    needed = ["status", "kind", "role", "operation", "experiment", *layout.keys, *layout.measures]
-    table = result.table.reindex(columns=list(dict.fromkeys(needed))).query(layout.rows)
+    # A column is absent if no task of this run wrote it.
+    used = ["status", *layout.keys, *layout.measures, *layout.only, *layout.without]
+    table = result.table.reindex(columns=list(dict.fromkeys(used)))
+    for column, cells in layout.only.items():
+        table = table[table[column].isin(cells)]
+    for column, cells in layout.without.items():
+        table = table[~table[column].isin(cells)]
     for choice, rows in table.groupby(list(layout.keys), dropna=False, sort=False):
         known = [
             (key, cell) for key, cell in zip(layout.keys, choice, strict=True) if pd.notna(cell)
