@@ -17,7 +17,7 @@ from .workloads import Workload
 CLOSE = 1.5
 """A peer within this factor of the fastest peer is still swept and repeated."""
 ORDER_EFFECT = 2.0
-"""A peer that is this many times further behind still is not tried in the second memory order."""
+"""A peer this many times further behind, or never verified, is not tried in the second order."""
 _MIN_TIME = 0.005
 _SHORT_RUN = 0.1
 
@@ -47,6 +47,8 @@ def duel(
         behind = [peer for peer in peers if _seconds(peer) > patience]
         time_interleaved(behind, 0, patience, rng)
         close = [ours.tune(), *(peer for peer in peers if peer not in behind)]
+        for entry in close:
+            entry.runs.clear()  # only interleaved runs count
         repeats = settings.repeats * (2 if patience < _SHORT_RUN else 1)
         time_interleaved(close, max(repeats, 2), math.inf, rng)
         for entry in (ours, *peers):
@@ -59,19 +61,20 @@ def _tune_peers(peers: list[Entry], earlier: list[Entry], earlier_patience: floa
     before = dict(zip(peers, earlier, strict=False))
     patience = math.inf
     for peer in sorted(peers, key=lambda peer: _seconds(before[peer]) if before else 0):
-        if before and _seconds(before[peer]) > ORDER_EFFECT * earlier_patience + _SHORT_RUN:
+        if before and _seconds(before[peer]) >= ORDER_EFFECT * earlier_patience:
             peer.status = "outpaced" if before[peer].converged else before[peer].status
             peer.detail = "judged in the other memory order"
             continue
-        last = (before[peer].best or before[peer].trials[-1]) if before else None
-        peer.tune(patience, last.setting if last else None)
-        if peer.converged:
-            patience = min(patience, CLOSE * _seconds(peer) + LEAST_PATIENCE)
+        found = before[peer].best if before else None
+        peer.tune(patience, found.setting if found else None)
+        if not before and CLOSE * _seconds(peer) + LEAST_PATIENCE < patience:
+            peer.time()  # a leader's cold first run would keep slower peers in the running
+        patience = min(patience, CLOSE * _seconds(peer) + LEAST_PATIENCE)
     return patience
 
 
 def _seconds(entry: Entry) -> float:
-    """The time of its verified trial, or else a lower bound on that."""
-    if entry.converged and entry.best:
-        return entry.best.seconds
-    return entry.trials[-1].seconds if entry.status == "outpaced" and entry.trials else math.inf
+    """Its best verified time so far; infinite if it has none."""
+    if not entry.converged or not entry.best:
+        return math.inf
+    return min(run.seconds for run in (entry.best, *entry.runs))
