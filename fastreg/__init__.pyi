@@ -6,6 +6,8 @@ from .core.problem import Problem as Problem
 from .core.problem import UnsupportedProblem as UnsupportedProblem
 from .core.solution import Solution as Solution
 from .core.solution import Status as Status
+from .models.descent import GDRegressor as GDRegressor
+from .models.descent import SGDRegressor as SGDRegressor
 from .models.diagnostics import check_rank as check_rank
 from .models.lasso import ElasticNet as ElasticNet
 from .models.lasso import Lasso as Lasso
@@ -27,3 +29,4 @@ from .solvers.momentum import Nesterov as Nesterov
 from .solvers.nonnegative import NonNegative as NonNegative
 from .solvers.normal import NormalEquations as NormalEquations
 from .solvers.qr import QR as QR
+from .solvers.sgd import SGD as SGD

@@ -18,20 +18,23 @@ from .simd import LANES, fma, load, load_first, prefetch, splat, store, total
 Rows = tuple[Any, np.ndarray, np.ndarray, np.ndarray]
 Span = tuple[int, int]
 
-_AHEAD = 512  # elements by which prefetching leads
-_CACHED = 16_384  # elements of a column-major block, which is read twice
+BLOCK = 256  # rows of a column-major X that are read twice before moving on
+_AHEAD = 192  # elements by which prefetching leads along a row
 _ONES = np.ones(LANES)
 
 
 @kernel
 def by_rows(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray) -> float:
-    """Row-major X, four rows at a time: they are still in the cache for their second use."""
+    """Row-major X, four rows at a time: they are still in the cache for their second use.
+
+    Each comes from its own quarter of the span, as four streams draw more from memory than one.
+    """
     (xs, step, _), y, weights, mean = rows
     d, last = len(mean) - 1, span[1] - 1
     factor, level, squares = probe[d], mean[d], 0.0
-    ahead = max(_AHEAD // step, 4) * step
-    for i in range(span[0], span[1], 4):
-        i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+    q = (span[1] - span[0] + 3) // 4
+    for i in range(span[0], span[0] + q):
+        i1, i2, i3 = min(i + q, last), min(i + 2 * q, last), min(i + 3 * q, last)
         a0, a1, a2, a3 = i * step, i1 * step, i2 * step, i3 * step
         t0 = t1 = t2 = t3 = splat(0.0)
         for j in range(0, d, LANES):
@@ -40,12 +43,12 @@ def by_rows(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray) -> float
             t1 = fma(load_first(xs, a1 + j, d - j) - m, p, t1)
             t2 = fma(load_first(xs, a2 + j, d - j) - m, p, t2)
             t3 = fma(load_first(xs, a3 + j, d - j) - m, p, t3)
-            prefetch(xs, a0 + j + ahead)
-            prefetch(xs, a1 + j + ahead)
+            prefetch(xs, a0 + j + _AHEAD)
+            prefetch(xs, a1 + j + _AHEAD)
         r0 = total(t0) - factor * (y[np.uintp(i)] - level)
-        r1 = total(t1) - factor * (y[np.uintp(i1)] - level) if i + 1 <= last else 0.0
-        r2 = total(t2) - factor * (y[np.uintp(i2)] - level) if i + 2 <= last else 0.0
-        r3 = total(t3) - factor * (y[np.uintp(i3)] - level) if i + 3 <= last else 0.0
+        r1 = total(t1) - factor * (y[np.uintp(i1)] - level) if i + q <= last else 0.0
+        r2 = total(t2) - factor * (y[np.uintp(i2)] - level) if i + 2 * q <= last else 0.0
+        r3 = total(t3) - factor * (y[np.uintp(i3)] - level) if i + 3 * q <= last else 0.0
         s0, s1, s2, s3 = r0, r1, r2, r3
         if len(weights):
             s0, s1, s2, s3 = r0 * weights[i], r1 * weights[i1], r2 * weights[i2], r3 * weights[i3]
@@ -57,8 +60,8 @@ def by_rows(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray) -> float
             part = fma(load_first(xs, a2 + j, d - j) - m, splat(s2), part)
             part = fma(load_first(xs, a3 + j, d - j) - m, splat(s3), part)
             store(out, j, load(out, j) + part)
-            prefetch(xs, a2 + j + ahead)
-            prefetch(xs, a3 + j + ahead)
+            prefetch(xs, a2 + j + _AHEAD)
+            prefetch(xs, a3 + j + _AHEAD)
     return squares
 
 
@@ -67,7 +70,8 @@ def by_columns(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray, r: np
     """Column-major X, in blocks of rows, four columns at a time. `r` is scratch for a block."""
     (xs, _, step), y, weights, mean = rows
     d = len(mean) - 1
-    height = min(len(r), max(_CACHED // d // LANES, 8) * LANES)
+    # The processor can follow a few columns at once as streams from memory, if turns are short.
+    height = 32 if d <= 16 and d * (span[1] - span[0]) > 1_000_000 else BLOCK
     squares = splat(0.0)
     for top in range(span[0], span[1], height):
         n = min(height, span[1] - top)

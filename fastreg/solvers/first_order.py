@@ -7,17 +7,18 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from ..core.checks import check_count, check_flag, check_number
+from ..core.checks import check_choice, check_count, check_flag, check_number
 from ..core.layout import aligned_zeros
 from ..core.problem import Problem
 from ..kernels import descent
+from ..kernels.gradient import BLOCK
 from ..kernels.simd import LANES
 from .fit import EPS
 from .iterative import Iterative, State
-from .quadratic import SCRATCH, Quadratic
+from .quadratic import Quadratic
 from .spectrum import least_curvature
 
-_NARROW = 300  # up to so many columns, moments cost fewer passes than they save
+NARROW = 300  # up to so many columns, moments cost fewer passes than they save
 _WORK_PER_CALL = 200_000_000  # elements: a fraction of a second, so that Ctrl-C is heard
 _WORK_AHEAD = 200_000  # elements that a run may get ahead of a callback, which could stop it
 
@@ -32,11 +33,11 @@ class Tuning(NamedTuple):
 class FirstOrder(Iterative):
     """A method that reads the centred X once a step.
 
-    `stop="error"` ends when a bound on ε reaches `tol`. `stop="loss_change"` ends when a step changes
+    `stop="error"` ends when a bound on ε reaches `tol`. `stop="loss_change"` ends when a step moves
     the loss by at most `tol`, in the loss's own units, which says nothing about ε. `precompute`
     gives the same iterates from `Moments`, at O(D^2) a step. `precondition` divides the gradient by
-    the Hessian's diagonal, as if the columns were standardised; of many optima, it then finds the
-    one of least norm in those units.
+    the Hessian's diagonal, as if the columns were standardised. Of many optima, the one of least
+    norm is found; but `precondition` measures it in those units if the solver formed no moments.
     """
 
     tol: float = 1e-10
@@ -52,8 +53,7 @@ class FirstOrder(Iterative):
         check_count("max_iter", self.max_iter)
         check_flag("precompute", self.precompute)
         check_flag("precondition", self.precondition)
-        if self.stop not in ("error", "loss_change"):
-            raise ValueError(f"stop must be 'error' or 'loss_change'; got {self.stop!r}")
+        check_choice("stop", self.stop, ("error", "loss_change"))
 
     @property
     def _needs_spectrum(self) -> bool:
@@ -70,7 +70,7 @@ class FirstOrder(Iterative):
         spans = f.spans()
         block = max(2, min(256, _WORK_AHEAD // f.work)) if each else 1
         log = np.empty((block, d + 4))
-        out, scratch = aligned_zeros(d + LANES), aligned_zeros(SCRATCH)
+        out, scratch = aligned_zeros(d + LANES), aligned_zeros(BLOCK)
         while True:
             runs["logged"] = 0
             if len(spans) == 1 and not f.is_sparse:
@@ -80,6 +80,8 @@ class FirstOrder(Iterative):
                 descent.advance(runs, vectors, log, *f.sweep(vectors[descent.PROBE], spans))
             logged = log[: runs["logged"][0]]
             coefs = logged[:, :d]
+            if self.precondition and f.space is not None and not problem.l2:
+                coefs = coefs @ f.space @ f.space.T  # rescaled steps stray into the null space
             intercepts = f.mean[d] - (coefs * f.mean[:d]).sum(axis=1)
             for coef, intercept, (loss, error, iteration, passes) in zip(
                 coefs, intercepts.tolist(), logged[:, d:].tolist(), strict=True
@@ -89,7 +91,7 @@ class FirstOrder(Iterative):
 
     def _quadratic(self, problem: Problem) -> Quadratic:
         wanted = self._needs_spectrum or (self.tol > 0 and self.stop == "error")
-        if self.precompute or (wanted and problem.d <= _NARROW and not problem.is_sparse):
+        if self.precompute or (wanted and problem.d <= NARROW and not problem.is_sparse):
             return Quadratic.from_moments(problem, self.precompute)
         return Quadratic.of(problem)
 

@@ -37,9 +37,13 @@ class Iterative(Solver):
         """
 
     def run(self, problem: Problem, request: Request) -> Solution:
-        losses = []
         each = request.history or request.callback is not None
-        for state in self.states(problem, request.start, each):
+        return self.follow(self.states(problem, request.start, each), request)
+
+    def follow(self, states: Iterator[State], request: Request) -> Solution:
+        """Take states until one ends the run."""
+        losses = []
+        for state in states:
             if request.history:
                 losses.append(state.loss)
             if status := self._verdict(state, request):

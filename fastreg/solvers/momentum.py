@@ -82,7 +82,7 @@ class Nesterov(GradientDescent):
 class AdaptiveMomentum(FirstOrder):
     """The heavy ball, with Polyak's pair for the part of the spectrum that it has met so far.
 
-    Two gradients in a row differ by H v, which gives Rayleigh quotients at no cost. An unstable mode
+    Successive gradients differ by H v, which gives Rayleigh quotients at no cost. An unstable mode
     grows until it raises the estimate of L, and a slow one lingers until it lowers that of μ.
     """
 

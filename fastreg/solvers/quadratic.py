@@ -10,8 +10,8 @@ from ..core.problem import Problem
 from ..kernels import gradient
 from ..kernels.gram import sample_means
 from ..kernels.simd import LANES
+from .rank import dependence, noise
 
-SCRATCH = 512  # the most rows in a column-major block
 _THREAD_DISCOUNT = 4  # a repeated pass finds X in the cache, so fewer threads pay for their waking
 _CHOLESKY_SUFFICES = 1e8  # up to this condition, it gives the least eigenvalue to 8 digits
 
@@ -27,6 +27,7 @@ class Quadratic:
     variance: np.ndarray  # about `mean`
     passes: int  # that the set-up took
     root: np.ndarray | None = None  # root'root is the centred [X, y]' S [X, y]
+    space: np.ndarray | None = None  # if the root shows dependent columns: X's row space
     precomputed: bool = False  # `rows` are those of `root`, so a gradient does not read X
 
     @classmethod
@@ -50,20 +51,22 @@ class Quadratic:
     def from_moments(cls, problem: Problem, precompute: bool) -> "Quadratic":
         """Set up with a triangular root, which shows the spectrum and may stand in for the rows."""
         y, moments = problem.y, problem.moments()
-        root, condition = moments.cholesky_root()
-        again = condition > _CHOLESKY_SUFFICES
-        if again:
-            root = moments.with_root(problem.X, problem.targets, problem.weights).root
-        mean = moments.mean
-        if not problem.fit_intercept:
-            root, mean = np.vstack([root, moments.weight**0.5 * mean]), np.zeros_like(mean)
+        used, d = moments.about(problem.fit_intercept), problem.d
+        mean, squares = used.mean, used.cross.diagonal()
+        (root, condition), space, passes = used.cholesky_root(), None, 1
+        if condition > _CHOLESKY_SUFFICES:
+            stable = moments.with_root(problem.X, problem.targets, problem.weights)
+            root, passes = stable.about(problem.fit_intercept).stable_root(), 2
+            errors = noise(np.sqrt(squares[:d]), mean[:d], used.weight, problem.n)
+            found = dependence(root[:, :d], errors)
+            space = found.row_space() if len(found.dependent) else None
         if precompute:
             X, y = np.ascontiguousarray(root[:, :-1]), read_only(root[:, -1].copy())
             rows = _rows(X, y, None, np.zeros_like(mean))
         else:
             rows = _rows(_with_unit_step(problem.X), y, problem.weights, mean)
-        variance = moments.about(problem.fit_intercept).cross.diagonal() / moments.weight
-        return cls(problem, rows, moments.weight, mean, variance, 1 + again, root, precompute)
+        variance = squares / used.weight
+        return cls(problem, rows, used.weight, mean, variance, passes, root, space, precompute)
 
     @property
     def is_sparse(self) -> bool:
@@ -88,7 +91,8 @@ class Quadratic:
                 return out, gradient.by_entries(self.rows, span, probe, out)
             if self.rows[0][2] == 1:
                 return out, gradient.by_rows(self.rows, span, probe, out)
-            return out, gradient.by_columns(self.rows, span, probe, out, aligned_zeros(SCRATCH))
+            scratch = aligned_zeros(gradient.BLOCK)
+            return out, gradient.by_columns(self.rows, span, probe, out, scratch)
 
         (out, squares), *others = threads.run(part, spans, len(spans))
         for other, more in others:
@@ -97,11 +101,13 @@ class Quadratic:
         return out, squares
 
 
+def compressed(X: Matrix) -> tuple[np.ndarray, ...]:
+    """A CSR matrix as kernels take it."""
+    return tuple(read_only(np.ascontiguousarray(part)) for part in (X.data, X.indices, X.indptr))
+
+
 def _rows(X: Matrix, y: np.ndarray, weights: np.ndarray | None, mean: np.ndarray) -> gradient.Rows:
-    if isinstance(X, np.ndarray):
-        matrix = flat(X)
-    else:
-        matrix = tuple(read_only(np.ascontiguousarray(a)) for a in (X.data, X.indices, X.indptr))
+    matrix = flat(X) if isinstance(X, np.ndarray) else compressed(X)
     return matrix, y, UNWEIGHTED if weights is None else weights, mean
 
 

@@ -7,7 +7,6 @@ from scipy import linalg
 
 from ..core.triangular import blas_for
 from .quadratic import Quadratic
-from .rank import dependence, noise
 
 # Where the least eigenvalue is not measured, the bound on ε assumes that the Hessian, scaled to a
 # unit diagonal, has none between zero and this.
@@ -27,7 +26,7 @@ def extremes(f: Quadratic, scale: np.ndarray, need_lowest: bool) -> Spectrum:
         return Spectrum(*[f.problem.l2 * scale[0] or 1.0] * 2)
     if f.root is None:
         return _lanczos(f, scale, _STEPS_FOR_BOTH if need_lowest else _STEPS_FOR_HIGHEST)
-    # A multiple of the gradient never enters the null space of X, but a rescaled ridge gradient does.
+    # Steps never enter the null space of X, unless they follow a rescaled ridge gradient.
     low, high = _from_root(f, f.root, scale, f.problem.l2 > 0 and np.ptp(scale) > 0)
     return Spectrum(low + f.problem.l2 * scale.min(), high + f.problem.l2 * scale.max())
 
@@ -43,16 +42,11 @@ def least_curvature(f: Quadratic, metric: np.ndarray) -> float:
 def _from_root(
     f: Quadratic, root: np.ndarray, scale: np.ndarray, keep_zero: bool
 ) -> tuple[float, float]:
-    d, root = f.problem.d, root[:, :-1]
+    d = f.problem.d
     with blas_for(d):
-        values = linalg.svdvals(root * np.sqrt(scale / f.weight), check_finite=False) ** 2
-        rank = len(values)
-        if keep_zero:
-            return values[-1] if rank == d else 0.0, values[0]
-        if values[-1] <= 1e-8 * values[0]:
-            errors = noise(np.sqrt(f.variance[:d] * f.weight), f.mean[:d], f.weight, f.problem.n)
-            rank = len(dependence(root, errors).basis)
-    return values[max(rank - 1, 0)], values[0]
+        values = linalg.svdvals(root[:, :d] * np.sqrt(scale / f.weight), check_finite=False) ** 2
+    rank = np.count_nonzero(f.variance[:d]) if f.space is None else f.space.shape[1]
+    return 0.0 if keep_zero and rank < d else values[max(rank - 1, 0)], values[0]
 
 
 def _lanczos(f: Quadratic, scale: np.ndarray, steps: int) -> Spectrum:

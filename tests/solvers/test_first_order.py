@@ -167,7 +167,7 @@ def test_offsets_constants_and_weights(solver, layout):
     rng = np.random.default_rng(3)
     X, y = synthetic.gaussian(200, 3)
     counts = rng.integers(0, 4, 200)
-    padded = np.c_[X + [1e8, 0, 0], np.full(200, 0.1), np.zeros(200)]
+    padded = np.c_[X + np.array([1e8, 0, 0]), np.full(200, 0.1), np.zeros(200)]
     solution = solve(Problem(LAYOUTS[layout](padded), y, sample_weight=counts), solver(tol=1e-18))
     assert solution.converged
     expected = least_norm(X.repeat(counts, axis=0), y.repeat(counts))

@@ -1,0 +1,252 @@
+"""`GDRegressor` and `SGDRegressor`."""
+
+import copy
+import math
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from ..core import checks
+from ..core.predict import predict
+from ..core.problem import Problem
+from ..core.solution import Solution, Status
+from ..solvers.base import Request
+from ..solvers.dispatch import solve
+from ..solvers.first_order import NARROW
+from ..solvers.iterative import State
+from ..solvers.momentum import Momentum
+from ..solvers.sgd import SGD, Walk, begin
+from .base import LinearModel
+
+
+class GDRegressor(LinearModel):
+    """Minimise |y - X w - b|^2 + alpha |w|^2 by batch gradient descent with momentum.
+
+    `beta`, `step`, `tol` and `max_iter` are `Momentum`'s, so `beta=0` is plain gradient descent.
+    Unless a `step` is given, `precondition="auto"` descends as if the columns were standardised.
+    `precompute="auto"` takes the steps on the Gram matrix where that is faster.
+    """
+
+    _several_targets = False
+
+    def __init__(
+        self,
+        alpha: float = 0.0,
+        *,
+        beta: float | None = None,
+        step: float | None = None,
+        fit_intercept: bool = True,
+        tol: float = 1e-10,
+        max_iter: int = 10_000,
+        precondition: bool | str = "auto",
+        precompute: bool | str = "auto",
+        warm_start: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.beta = beta
+        self.step = step
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.precondition = precondition
+        self.precompute = precompute
+        self.warm_start = warm_start
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        warm = checks.check_flag("warm_start", self.warm_start) and hasattr(self, "coef_")
+        problem, _ = self._problem(X, y, sample_weight, reset=not warm)
+        problem = problem.replace(
+            l2=checks.check_number("alpha", self.alpha) / problem.total_weight
+        )
+        solution = solve(problem, self._solver(problem), start=self.coef_ if warm else None)
+        if self.tol or solution.status is Status.DIVERGED:
+            self._warn_unless_converged(solution)
+        self.coef_, self.intercept_ = solution.coef, solution.intercept
+        self.n_iter_ = solution.n_iter
+        return self
+
+    def _solver(self, problem: Problem) -> Momentum:
+        n, d = problem.n, problem.d
+        # A very wide X is left unscaled, since only then do the steps lead to the least norm.
+        scale = self.step is None and (d <= NARROW or d < n or problem.l2 > 0)
+        gram = d <= NARROW or (not problem.is_sparse and d * d <= 100 * n)
+        return Momentum(
+            self.beta,
+            self.step,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            precondition=_automatic("precondition", self.precondition, scale),
+            precompute=_automatic("precompute", self.precompute, gram),
+        )
+
+
+def _automatic(name: str, value: bool | str, chosen: bool) -> bool:
+    return chosen if value == "auto" else checks.check_flag(name, value)
+
+
+class SGDRegressor(LinearModel):
+    """Minimise mean(s (y - X w - b)^2) / 2 + alpha penalty(w), one row at a time.
+
+    Parameters are scikit-learn's, for the squared loss, and `momentum`. `tol` is relative to the
+    objective, so the units of y do not change the number of epochs. X should be standardised.
+    """
+
+    _several_targets = False
+
+    def __init__(
+        self,
+        loss: str = "squared_error",
+        *,
+        penalty: str | None = "l2",
+        alpha: float = 0.0001,
+        l1_ratio: float = 0.15,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-3,
+        shuffle: bool = True,
+        verbose: int = 0,
+        epsilon: float = 0.1,
+        random_state: Any = None,
+        learning_rate: str = "invscaling",
+        eta0: float = 0.01,
+        power_t: float = 0.25,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        n_iter_no_change: int = 5,
+        warm_start: bool = False,
+        average: bool | int = False,
+        momentum: float = 0.0,
+    ) -> None:
+        self.loss = loss
+        self.penalty = penalty
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.shuffle = shuffle
+        self.verbose = verbose
+        self.epsilon = epsilon
+        self.random_state = random_state
+        self.learning_rate = learning_rate
+        self.eta0 = eta0
+        self.power_t = power_t
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.warm_start = warm_start
+        self.average = average
+        self.momentum = momentum
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        solver = self._solver()
+        warm = checks.check_flag("warm_start", self.warm_start) and hasattr(self, "coef_")
+        problem = self._penalised(self._problem(X, y, sample_weight, reset=not warm)[0])
+        if warm:
+            coef_init = self.coef_ if coef_init is None else coef_init
+            intercept_init = self.intercept_ if intercept_init is None else intercept_init
+        start, level = _start("coef_init", coef_init, problem.d), None
+        if intercept_init is not None:
+            (level,) = _start("intercept_init", intercept_init, 1)
+        held_out = None
+        if checks.check_flag("early_stopping", self.early_stopping):
+            problem, held_out = _hold_out(problem, self.validation_fraction, solver.seed)
+        solution = self._run(solver, problem, begin(problem, start, level), held_out)
+        if solver.tol or solution.status is Status.DIVERGED:
+            self._warn_unless_converged(solution)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """One epoch over these rows, which continues the schedule, the momentum and the average."""
+        if self.early_stopping:
+            raise ValueError("early_stopping should be False with partial_fit")
+        solver, fitted = replace(self._solver(), tol=0.0, max_iter=1), hasattr(self, "_walk")
+        problem = self._penalised(self._problem(X, y, sample_weight, reset=not fitted)[0])
+        walk = copy.deepcopy(self._walk) if fitted else Walk(problem.d)
+        solution = self._run(solver, problem, walk, None)
+        if solution.status is Status.DIVERGED:
+            self._warn_unless_converged(solution)
+        return self
+
+    def _run(self, solver: SGD, problem: Problem, walk: Walk, held_out: Any) -> Solution:
+        states = solver.epochs(problem, walk, self.alpha, held_out)
+        solution = solver.follow(_printed(states) if self.verbose else states, Request())
+        if solution.status is Status.DIVERGED:  # the answer is where this run began
+            walk = Walk(problem.d, solution.coef, float(solution.intercept))
+        self.coef_, self.intercept_ = solution.coef, np.array([solution.intercept])
+        self.n_iter_, self.t_, self._walk = solution.n_iter, walk.scalars["steps"][0] + 1, walk
+        return solution
+
+    def _solver(self) -> SGD:
+        checks.check_choice("loss", self.loss, ("squared_error",))
+        if self.epsilon != 0.1:
+            raise ValueError("epsilon belongs to other losses than 'squared_error': leave it unset")
+        seed = self.random_state
+        if not isinstance(seed, int):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        return SGD(
+            eta0=self.eta0,
+            learning_rate=self.learning_rate,
+            power_t=self.power_t,
+            momentum=self.momentum,
+            average=self.average,
+            shuffle=self.shuffle,
+            seed=seed,
+            n_iter_no_change=self.n_iter_no_change,
+            # scikit-learn's tol=0 still stops, once the objective no longer falls.
+            tol=0.0 if self.tol is None else self.tol or sys.float_info.min,
+            max_iter=self.max_iter,
+        )
+
+    def _penalised(self, problem: Problem) -> Problem:
+        checks.check_choice("penalty", self.penalty, ("l2", "l1", "elasticnet", None))
+        alpha = checks.check_number("alpha", self.alpha) if self.penalty else 0.0
+        ratio = float(self.penalty == "l1")
+        if self.penalty == "elasticnet":
+            ratio = checks.check_number("l1_ratio", self.l1_ratio, high=1)
+        return problem.replace(l1=alpha * ratio, l2=alpha * (1 - ratio))
+
+
+def _start(name: str, values: Any, size: int) -> Any:
+    start = None if values is None else np.array(values, dtype=np.float64).ravel()
+    if start is not None and not (len(start) == size and np.isfinite(start).all()):
+        raise ValueError(f"{name} must be {size} finite number(s); it has shape {start.shape}")
+    return start
+
+
+def _hold_out(
+    problem: Problem, fraction: float, seed: int
+) -> tuple[Problem, Callable[[np.ndarray, float], float]]:
+    """The rows to train on, and a model's 1 - R² on the others."""
+    count = math.ceil(checks.check_number("validation_fraction", fraction, high=1) * problem.n)
+    held = np.random.default_rng(seed).permutation(problem.n) < count
+    weights = np.ones(problem.n) if problem.weights is None else problem.weights
+    if not (weights[held].any() and weights[~held].any()):
+        raise ValueError(f"validation_fraction={fraction} leaves no rows to train or to test on")
+    checks.check_finite(problem.X, "X", problem.names)  # now, while rows have the caller's numbers
+    checks.check_finite(problem.y, "y")
+    test, weights = problem.take(np.flatnonzero(held)), weights[held]
+    spread = np.average((test.y - np.average(test.y, weights=weights)) ** 2, weights=weights)
+
+    def unexplained(coef: np.ndarray, intercept: float) -> float:
+        errors = (test.y - predict(test.X, coef, intercept)) ** 2
+        return float(np.average(errors, weights=weights) / (spread or 1.0))
+
+    return problem.take(np.flatnonzero(~held)), unexplained
+
+
+def _printed(states: Iterator[State]) -> Iterator[State]:
+    for state in states:
+        print(f"Epoch {state.n_iter}: objective {state.loss:.6g}")
+        yield state

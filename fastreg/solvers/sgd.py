@@ -1,0 +1,238 @@
+"""Stochastic gradient descent, with scikit-learn's steps and schedules."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..core import checks, threads
+from ..core.layout import UNWEIGHTED, aligned_zeros, flat, read_only, row_blocks
+from ..core.predict import predict
+from ..core.problem import Problem, UnsupportedProblem
+from ..kernels import sgd
+from ..kernels.simd import LANES
+from .iterative import Iterative, State
+from .quadratic import Quadratic, compressed
+
+SCHEDULES = ("invscaling", "constant", "optimal", "adaptive")
+_WORK_PER_CALL = 50_000_000  # elements: a fraction of a second, so that Ctrl-C is heard
+_BLOWN_UP = 1e4  # times the loss of the start, or of predicting zero
+_FAR = 0.05  # of the intercept-only model's loss
+
+
+class Walk:
+    """All that one run remembers, so that it can go on with more rows."""
+
+    def __init__(self, d: int, start: np.ndarray | None = None, intercept: float = 0.0) -> None:
+        width = -(-d // LANES) * LANES
+        self.d, self.usual_loss = d, 0.0
+        self.vectors = aligned_zeros(4 * width).reshape(4, width)
+        self.scalars = np.zeros(1, sgd.WALK)
+        self.vectors[sgd.COEF, :d] = 0.0 if start is None else start
+        self.scalars["intercept"] = intercept
+
+    def answer(self) -> tuple[np.ndarray, float]:
+        """The slopes and intercept: the average, once averaging has begun."""
+        now = self.scalars[0]
+        if count := now["averaged"]:
+            return self.vectors[sgd.TOTAL, : self.d] / count, now["intercept_total"] / count
+        return self.vectors[sgd.COEF, : self.d].copy(), now["intercept"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SGD(Iterative):
+    """One step for each row, on X as given. An iteration is an epoch; X should be standardised.
+
+    The step at the t-th row is `eta0 / t**power_t` ("invscaling"), `eta0` ("constant"), Bottou's
+    1 / (alpha (t + t0)) with alpha = l1 + l2 ("optimal"), or `eta0` divided by 5 at each plateau
+    ("adaptive"). `average` is the step from which iterates are averaged; True is 1.
+
+    A plateau is `n_iter_no_change` epochs in a row that each better the objective by at most `tol`
+    of itself. It bounds no error, but ends the run unless the gradient shows the optimum to be far.
+    """
+
+    eta0: float = 0.01
+    learning_rate: str = "invscaling"
+    power_t: float = 0.25
+    momentum: float = 0.0
+    average: bool | int = False
+    shuffle: bool = True
+    seed: int = 0
+    n_iter_no_change: int = 5
+    tol: float = 1e-3
+    max_iter: int = 1000
+
+    def __post_init__(self) -> None:
+        checks.check_choice("learning_rate", self.learning_rate, SCHEDULES)
+        if checks.check_number("eta0", self.eta0) == 0 and self.learning_rate != "optimal":
+            raise ValueError("eta0 must be above 0")
+        if checks.check_number("momentum", self.momentum, high=1) == 1:
+            raise ValueError("momentum must be below 1, or the iterates never settle")
+        checks.check_number("power_t", self.power_t)
+        checks.check_number("tol", self.tol)
+        checks.check_flag("shuffle", self.shuffle)
+        for name, low in (("average", 0), ("seed", 0), ("n_iter_no_change", 1), ("max_iter", 1)):
+            checks.check_count(name, getattr(self, name), low)
+
+    def states(self, problem: Problem, start: np.ndarray | None, each: bool) -> Iterator[State]:
+        if problem.weights is not None:
+            problem = problem.replace(weights=read_only(problem.weights / problem.weights.mean()))
+        return self.epochs(problem, begin(problem, start), problem.l1 + problem.l2)
+
+    def epochs(
+        self,
+        problem: Problem,
+        walk: Walk,
+        alpha: float,
+        held_out: Callable[[np.ndarray, float], float] | None = None,
+    ) -> Iterator[State]:
+        """`states`, continuing `walk`. Weights multiply steps as they are, whatever their sum.
+
+        `held_out(coef, intercept)` is a loss to watch for a plateau in place of the objective.
+        """
+        self._configure(problem, walk, alpha)
+        rows, rng = _Rows(problem), np.random.default_rng(self.seed)
+        first = State(*walk.answer(), 0, rows.passes, rows.loss_before(walk), math.inf)
+        walk.usual_loss = max(walk.usual_loss, first.loss, rows.zero_loss)
+        yield first
+        best, before, gains = math.inf, math.inf, [math.inf]
+        for epoch in itertools.count(1):
+            loss = rows.visit(walk, int(rng.integers(2**63)) if self.shuffle else None)
+            coef, intercept = walk.answer()
+            with np.errstate(over="ignore", invalid="ignore"):
+                loss += _penalty(problem, coef)
+            lasting = loss >= before or epoch == self.max_iter  # a falling rate may yet recover
+            if not math.isfinite(loss) or (loss > _BLOWN_UP * walk.usual_loss and lasting):
+                checks.check_finite(problem.X, "X", problem.names)
+                yield State(first.coef, first.intercept, epoch, rows.passes, loss, math.nan)
+            error, before = math.inf, loss
+            if self.tol:
+                watched = held_out(coef, intercept) if held_out else loss
+                # The floor lets an exact fit, whose loss falls by a steady factor, reach a plateau.
+                unit = 1.0 if held_out else max(watched, 1e-3 * rows.null_loss) or 1.0
+                gains.append(max(best - watched, 0.0) / unit)
+                best, error = min(best, watched), max(gains[-self.n_iter_no_change :])
+            if error <= self.tol and (
+                self._slow_down(walk) or (not held_out and rows.is_far(coef, intercept))
+            ):
+                gains.append(error := math.inf)
+            yield State(coef, intercept, epoch, rows.passes, loss, error)
+
+    def _configure(self, problem: Problem, walk: Walk, alpha: float) -> None:
+        if problem.positive:
+            raise UnsupportedProblem("SGD cannot take positive=True: use CoordinateDescent")
+        if self.momentum and problem.is_sparse:
+            raise UnsupportedProblem("momentum would make each step dense: use 0 for a sparse X")
+        optimal = self.learning_rate == "optimal"
+        if optimal and not alpha:
+            raise UnsupportedProblem("learning_rate='optimal' divides by the penalty, alpha = 0")
+        now = walk.scalars[0]
+        now["eta"], now["decay"] = (alpha**-0.25, alpha**0.75) if optimal else (self.eta0, 0.0)
+        now["power"] = self.power_t if self.learning_rate == "invscaling" else 0.0
+        now["l1"], now["l2"], now["momentum"] = problem.l1, problem.l2, self.momentum
+        now["fit_intercept"], now["average_from"] = problem.fit_intercept, self.average or math.inf
+
+    def _slow_down(self, walk: Walk) -> bool:
+        if slower := self.learning_rate == "adaptive" and walk.scalars["eta"][0] > 1e-6:
+            walk.scalars["eta"] /= 5
+        return slower
+
+
+def begin(problem: Problem, start: np.ndarray | None, intercept: float | None = None) -> Walk:
+    """A walk from `start`, by default with the intercept that suits it; from zero, with none."""
+    y = problem.y
+    if not problem.fit_intercept:
+        return Walk(problem.d, start)
+    if y[0] == y[-1] and y.min() == y.max():
+        return Walk(problem.d, None, y[0])
+    if intercept is None and start is not None:
+        left = y - predict(problem.X, start, 0.0, problem.names)
+        intercept = np.average(left, weights=problem.weights)
+    return Walk(problem.d, start, intercept or 0.0)
+
+
+def _penalty(problem: Problem, coef: np.ndarray) -> float:
+    return float((np.abs(coef) * (problem.l1 + problem.l2 / 2 * np.abs(coef))).sum())
+
+
+class _Rows:
+    """A problem's rows, laid out to be visited in any order, and a count of the passes over them."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.y, self.order = problem, problem.y, np.arange(problem.n)
+        self.weights = UNWEIGHTED if problem.weights is None else problem.weights
+        self.zero_loss = self._loss(self.y)
+        if not math.isfinite(self.zero_loss):
+            problem.refuse_values()
+        if problem.is_sparse:
+            X = problem.X.tocsr()
+            self.x, self.kernel, row_size = compressed(X), sgd.sparse_steps, X.nnz // problem.n
+        else:
+            X = _row_major(problem.X)
+            self.x, self.kernel, row_size = (*flat(X)[:2], problem.d), sgd.dense_steps, problem.d
+        self.passes, self.per_call = int(X is not problem.X), 1 + _WORK_PER_CALL // (row_size + 50)
+
+    def visit(self, walk: Walk, seed: int | None) -> float:
+        """One epoch, shuffled unless `seed` is None. Returns the mean loss on the way."""
+        if seed is not None:
+            sgd.shuffle(self.order, seed)
+        self.passes += 1
+        squares = 0.0
+        for top in range(0, self.problem.n, self.per_call):
+            order = self.order[top : top + self.per_call]
+            squares += self.kernel(self.x, self.y, self.weights, order, walk.scalars, walk.vectors)
+        return squares / (2 * self.problem.n)
+
+    def loss_before(self, walk: Walk) -> float:
+        """The objective at the start of a new walk. One that is under way knows its scale."""
+        coef, intercept = walk.answer()
+        if walk.scalars["steps"][0] or not (coef.any() or intercept):
+            return self.zero_loss
+        self.passes += 1
+        fitted = predict(self.problem.X, coef, intercept, self.problem.names)
+        return self._loss(self.y - fitted) + _penalty(self.problem, coef)
+
+    @cached_property
+    def null_loss(self) -> float:
+        level = np.average(self.y, weights=self.problem.weights)
+        return self._loss(self.y - level) if self.problem.fit_intercept else self.zero_loss
+
+    def is_far(self, coef: np.ndarray, intercept: float) -> bool:
+        """Whether moving one slope, and the intercept, would still gain much."""
+        f, problem = self._quadratic, self.problem
+        self.passes += 1
+        slope = f.sweep(np.append(coef, 1.0), f.spans())[0][: problem.d] / problem.n
+        slope += problem.l2 * coef
+        curvature = np.maximum(f.variance[:-1] * (f.weight / problem.n) + problem.l2, 1e-300)
+        pull = coef * curvature - slope
+        move = np.sign(pull) * np.maximum(np.abs(pull) - problem.l1, 0) / curvature - coef
+        gain = problem.l1 * (abs(coef) - abs(coef + move)) - move * (slope + curvature * move / 2)
+        level = f.mean[-1] - (f.mean[:-1] * coef).sum() - intercept
+        return gain.max() + f.weight / problem.n * level**2 / 2 > _FAR * self.null_loss > 0
+
+    @cached_property
+    def _quadratic(self) -> Quadratic:
+        self.passes += 1
+        return Quadratic.of(self.problem)
+
+    def _loss(self, residual: np.ndarray) -> float:
+        weighted = residual * self.weights if len(self.weights) else residual
+        return float(np.einsum("i,i", weighted, residual)) / (2 * len(residual))
+
+
+def _row_major(X: np.ndarray) -> np.ndarray:
+    """A random row of a column-major X would cost a cache line for each entry, so it is copied."""
+    if X.shape[1] == 1 or X.strides[1] == X.itemsize:
+        return X
+    copy = np.empty(X.shape, X.dtype)
+
+    def fill(part: slice) -> None:
+        for rows in row_blocks(part, 4 * X.shape[1]):
+            copy[rows] = X[rows]
+
+    count = threads.thread_count(X.size)
+    threads.run(fill, threads.split(len(X), count), count)
+    return copy
