@@ -1,9 +1,8 @@
-"""One sweep of coordinate descent over chosen columns, and the dense copy that it needs."""
+"""One sweep of coordinate descent over chosen columns."""
 
 import numpy as np
 
-from .gram import Flat
-from .jit import kernel, reassociating_kernel
+from .jit import kernel
 from .triangle import dot
 
 Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSC values, rows and starts; unsigned
@@ -68,33 +67,3 @@ def sweep_sparse(
             for at in range(starts[j], starts[j + 1]):
                 residual[rows[at]] -= change * values[at]
     return short
-
-
-@reassociating_kernel
-def gather(
-    x: Flat, chosen: np.ndarray, roots: np.ndarray, anchor: int, out: np.ndarray, means: np.ndarray
-) -> None:
-    """Copy chosen columns into the rows of `out`, less their means, times the weights' `roots`.
-
-    Row `anchor` is subtracted first, which leaves a constant column exactly zero; if it is
-    negative, nothing is centred.
-    """
-    values, row_step, column_step = x
-    m, n = len(chosen), len(roots)
-    height = n if row_step == 1 else 32  # few enough rows of X to stay in cache
-    for top in range(0, n, height):
-        for c in range(m):
-            base = chosen[c] * column_step
-            means[c] = values[base + anchor * row_step] if anchor >= 0 else 0.0
-            origin = means[c]
-            for i in range(top, min(top + height, n)):
-                out[c, np.uintp(i)] = values[np.uintp(base + i * row_step)] - origin
-    for c in range(m):
-        rest = weight = 0.0
-        for i in range(n):
-            rest += roots[i] * roots[i] * out[c, i]
-            weight += roots[i] * roots[i]
-        rest = rest / weight if anchor >= 0 else 0.0
-        means[c] += rest
-        for i in range(n):
-            out[c, i] = (out[c, i] - rest) * roots[i]

@@ -6,7 +6,8 @@ import numpy as np
 
 from ...core.layout import flat, read_only, row_blocks
 from ...core.problem import Problem
-from ...kernels.sweep import gather, sweep_dense, sweep_sparse
+from ...kernels.gather import gather
+from ...kernels.sweep import sweep_dense, sweep_sparse
 
 Penalty = tuple[float, float, bool]  # l1 and l2, both times the total weight, and `positive`
 
@@ -20,7 +21,8 @@ class Columns:
         weights = problem.weights
         self.roots = np.ones(problem.n) if weights is None else np.sqrt(weights)
         self.anchor = int(self.roots.argmax()) if problem.fit_intercept else -1
-        target, mean = self._gather(problem.y[:, None], np.zeros(1, dtype=np.intp))
+        first, target, mean = np.zeros(1, dtype=np.intp), np.empty((1, problem.n)), np.empty(1)
+        gather(flat(problem.y[:, None]), first, first, self.roots, self.anchor, target, mean)
         self.y, self.y_mean = target[0], float(mean[0])
         self.yy = float(np.einsum("i,i", self.y, self.y))
         if not self.yy < np.inf or (self.yy < 1e-280 and self.y.any()):
@@ -41,27 +43,26 @@ class Columns:
                 problem.refuse_values()
         return pulls
 
-    def dense(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Some columns of a dense X, as rows, and their means."""
-        return self._gather(self.X, chosen)
+    def copy(
+        self, chosen: np.ndarray, slots: np.ndarray, rows: np.ndarray, means: np.ndarray
+    ) -> None:
+        """Put some columns of a dense X, and their means, into these slots."""
+        gather(flat(self.X), chosen, slots, self.roots, self.anchor, rows, means)
 
     def take(self, chosen: np.ndarray) -> "DenseBlock | SparseBlock":
-        block = (SparseBlock if self.problem.is_sparse else DenseBlock)(self, chosen)
+        with np.errstate(over="ignore", invalid="ignore"):
+            block = (SparseBlock if self.problem.is_sparse else DenseBlock)(self, chosen)
         if not np.isfinite(block.norms.sum()):
             self.problem.refuse_values()
         return block
-
-    def _gather(self, matrix: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        out, means = np.empty((len(chosen), len(matrix))), np.empty(len(chosen))
-        gather(flat(matrix), chosen, self.roots, self.anchor, out, means)
-        return out, means
 
 
 class DenseBlock:
     """A copy of some columns to sweep over."""
 
     def __init__(self, columns: Columns, chosen: np.ndarray) -> None:
-        self.rows, self.means = columns.dense(chosen)
+        self.rows, self.means = np.empty((len(chosen), len(columns.y))), np.empty(len(chosen))
+        columns.copy(chosen, np.arange(len(chosen)), self.rows, self.means)
         self.norms = np.sqrt(np.einsum("ij,ij->i", self.rows, self.rows))
         self.entries = self.rows.size
 

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...kernels.gap import LARGEST
+from ...kernels.gather import scatter
 from .columns import Columns, strongest
 from .gram import ActiveSet
 from .record import Path
 
 _BATCH = 8  # penalties checked in one pass over X
 _REACH = 0.7  # a batch ends above this share of its first l1: further pulls cannot be foreseen
-_MARGIN = 0.9  # columns whose pull may reach this share of l1 are taken in
-_FIRST_COLUMNS = 48
+_MARGIN = 0.95  # columns whose pull may reach this share of l1 are taken in
+_FIRST_COLUMNS = 64
+_FIRST_ROOM = 768
 
 
 class WorkingSet:
@@ -21,12 +23,14 @@ class WorkingSet:
     def __init__(self, columns: Columns, start: np.ndarray, limit: int) -> None:
         self.columns, self.limit = columns, limit
         self.members = np.empty(0, dtype=np.intp)
-        self.rows, self.gram = np.empty((0, len(columns.y))), np.empty((0, 0))
+        room = min(limit, _FIRST_ROOM, 2 * len(columns.y) + _FIRST_COLUMNS)
+        self.rows, self.gram = np.empty((room, len(columns.y))), np.zeros((room, room))
         self.means, self.xy = np.empty(limit), np.empty(limit)
         self.active = ActiveSet(self.gram, columns.yy, start[:0])
-        self.admit(start.nonzero()[0], self.members)
-        self.active = ActiveSet(self.gram, columns.yy, start[self.members])
-        self.active.describe(self.xy[: len(self.members)])
+        if start.any():
+            self.admit(start.nonzero()[0], self.members)
+            self.active = ActiveSet(self.gram, columns.yy, start[self.members])
+            self.active.describe(self.xy[: len(self.members)])
 
     def admit(self, new: np.ndarray, spare: np.ndarray) -> bool:
         """Put columns into the `spare` slots, then into fresh ones; False if past the limit."""
@@ -35,15 +39,15 @@ class WorkingSet:
         if m > self.limit:
             return False
         if m > len(self.gram):
-            self._grow(min(2 * m + 64, self.limit))
+            self._grow(min(2 * m, self.limit))
         slots = np.concatenate([spare[: len(new)], np.arange(before, m)])
         self.members = np.concatenate([self.members, new[: m - before]])
         self.members[slots] = new
-        rows, self.means[slots] = self.columns.dense(new)
-        self.rows[slots], self.xy[slots] = rows, rows @ self.columns.y
+        self.columns.copy(new, slots, self.rows, self.means)
+        rows = self.rows[slots] if len(spare) else self.rows[before:m]
         with np.errstate(over="ignore", invalid="ignore"):
-            products = self.rows[:m] @ rows.T
-        self.gram[:m, slots], self.gram[slots, :m] = products, products.T
+            self.xy[slots] = rows @ self.columns.y
+            scatter(self.rows[:m] @ rows.T, slots, self.gram)
         if not self.gram.trace() < np.inf:
             self.columns.problem.refuse_values()
         self.active.describe(self.xy[:m])
@@ -93,10 +97,11 @@ def on_working_set(columns: Columns, path: Path, limit: int) -> Iterator[None]:
         rows = slice(first, first + int((l1s[first:][:_BATCH] >= _REACH * l1s[first]).sum()))
         scores = _scores(pulls, solved, l1s[rows], path.positive)
         idle = chosen.active.signs[: len(chosen.members)] == 0
-        # Columns are given up only after progress, so no penalty can cycle.
-        spare = np.flatnonzero(idle & (scores[chosen.members] < _MARGIN) & advanced)
+        # A batch could cycle if it gave up columns before it advanced; a lone penalty only descends.
+        give_up = advanced or rows.stop == first + 1
+        spare = np.flatnonzero(idle & (scores[chosen.members] < _MARGIN) & give_up)
         scores[chosen.members] = 0.0
-        new = strongest(scores, _MARGIN, _FIRST_COLUMNS + int((~idle).sum()))
+        new = strongest(scores, _MARGIN, _FIRST_COLUMNS + int((~idle).sum()) // 2)
         path.coefs[first : first + _BATCH, chosen.members[spare]] = 0.0
         if not chosen.admit(new, spare):
             return

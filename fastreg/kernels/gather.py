@@ -1,0 +1,54 @@
+"""Move chosen columns of X, and their products, into the slots of a working set."""
+
+import numpy as np
+
+from .gram import Flat
+from .jit import kernel, reassociating_kernel
+from .simd import LANES
+
+
+@reassociating_kernel
+def gather(
+    x: Flat,
+    chosen: np.ndarray,
+    slots: np.ndarray,
+    roots: np.ndarray,
+    anchor: int,
+    out: np.ndarray,
+    means: np.ndarray,
+) -> None:
+    """Copy columns into rows of `out`, less their means, times the weights' `roots`.
+
+    Row `anchor` is subtracted first, which leaves a constant column exactly zero; if it is
+    negative, nothing is centred. One read of the columns and 6 flops an element.
+    """
+    values, row_step, column_step = x
+    n = len(roots)
+    height = n if row_step == 1 else 2 * LANES  # few enough rows of X to stay in cache
+    for top in range(0, n, height):
+        for c in range(len(chosen)):
+            base, row = chosen[c] * column_step, out[slots[c]]
+            for i in range(top, min(top + height, n)):
+                row[np.uintp(i)] = values[np.uintp(base + i * row_step)]
+    for c in range(len(chosen)):
+        row, rest, weight = out[slots[c]], 0.0, 0.0
+        origin = row[anchor] if anchor >= 0 else 0.0
+        for i in range(n):
+            row[i] -= origin
+            rest += roots[i] * roots[i] * row[i]
+            weight += roots[i] * roots[i]
+        rest = rest / weight if anchor >= 0 else 0.0
+        means[slots[c]] = origin + rest
+        for i in range(n):
+            row[i] = (row[i] - rest) * roots[i]
+
+
+@kernel
+def scatter(products: np.ndarray, slots: np.ndarray, gram: np.ndarray) -> None:
+    """Make column c of `products` both the column and the row `slots[c]` of `gram`."""
+    m = len(products)
+    for top in range(0, m, LANES):
+        for c in range(len(slots)):
+            j = np.uintp(slots[c])
+            for i in range(top, min(top + LANES, m)):
+                gram[j, np.uintp(i)] = gram[np.uintp(i), j] = products[np.uintp(i), c]
