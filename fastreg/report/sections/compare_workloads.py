@@ -15,7 +15,7 @@ METHOD = [
     "of 1e-6 for the L1 models. Cross-validation is also checked on its first fold. SGD runs the "
     "same epochs, and may leave at most twice scikit-learn's excess loss, since shuffles differ. "
     "Normal equations written by hand in NumPy check no input, so they enter only the races.",
-    "A peer more than 1.5 times behind the fastest peer is not swept or repeated further, and one "
+    "A peer more than 1.25 times behind the fastest peer is not swept or repeated further, and one "
     "much further behind is not tried in the second memory order. Each workload is one seeded "
     "draw, so its interval (Welch's, on logarithms) covers the repeats alone. The headline is the "
     "geometric mean over the groups, each the geometric mean of its workloads and orders.",

@@ -55,5 +55,5 @@ run = Study(
         patience=30.0,
         timeout=10.0,
     ),
-    full=CompareSettings(problem=("all",), workload=("all",), draws=4),
+    full=CompareSettings(problem=("all",), workload=("all",)),
 )

@@ -14,7 +14,7 @@ from .races import LEAST_PATIENCE, time_interleaved
 from .rows import Row, entry_rows
 from .workloads import Workload
 
-CLOSE = 1.5
+CLOSE = 1.25
 """A peer within this factor of the fastest peer is still swept and repeated."""
 ORDER_EFFECT = 2.0
 """A peer this many times further behind, or never verified, is not tried in the second order."""
