@@ -11,12 +11,12 @@ import numpy as np
 from ..kernels.gram import centre
 from . import checks
 from .layout import Matrix
+from .predict import predict
 from .products import guess_means, shifted_products
-from .triangular import centred_root, scaled_cholesky, stack
+from .triangular import SAFE_CONDITION, centred_root, scaled_cholesky, singular_root, stack
 
 _MAX_CANCELLATION = 16.0  # beyond this the guessed shift has cost a digit: use the measured mean
-_SAFE_CONDITION = 1e5  # up to here, a Cholesky factor is as good as a QR factor to 1e-11
-MAX_CONDITION = 1e7  # up to here it keeps nine digits, and one correction restores the rest
+MAX_CONDITION = 1e7  # up to here Cholesky keeps nine digits, and one correction restores the rest
 _COPIES = 4  # the sums, the cross-products, a factor and a merge's result
 
 
@@ -85,9 +85,19 @@ class Moments:
         if self.root is not None:
             return self
         root, condition = self.cholesky_root()
-        if condition > _SAFE_CONDITION:
-            root = centred_root(X, Y, weights, self.mean)
+        if condition > SAFE_CONDITION:
+            found = singular_root(self.cross, self.n)
+            exact = found and all(self._vanishes(null, X, Y, weights) for null in found[1])
+            root = found[0] if found and exact else centred_root(X, Y, weights, self.mean)
         return replace(self, root=root)
+
+    def _vanishes(
+        self, null: np.ndarray, X: Matrix, Y: np.ndarray, weights: np.ndarray | None
+    ) -> bool:
+        values = predict(X, null[: self.d], -(self.mean * null).sum())
+        values += predict(Y, null[self.d :], 0.0)
+        np.square(values, out=values)
+        return bool((values if weights is None else values * weights).sum() < 1)
 
     def cholesky_root(self) -> tuple[np.ndarray, float]:
         """A root from `cross` alone, and the factor by which that magnifies rounding errors."""

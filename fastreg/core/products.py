@@ -3,10 +3,11 @@
 import functools
 import math
 import operator
+from itertools import pairwise
 
 import numpy as np
 
-from ..kernels.gram import PANEL, add_products, add_sparse_products, sample_means
+from ..kernels.gram import add_products, add_sparse_products, sample_means
 from ..kernels.simd import LANES
 from . import threads
 from .layout import UNWEIGHTED, Matrix, aligned_zeros, flat, read_only, row_blocks
@@ -41,31 +42,31 @@ def shifted_products(
     (n, d), m = X.shape, len(shift)
     panels = m // LANES + 1
     side = panels * LANES
-    padded = np.zeros(side)
-    padded[:m], padded[m] = shift, -1.0
 
     def add(job: tuple[slice, tuple[int, int], np.ndarray]) -> None:
         rows, stripe, out = job
-        scratch = aligned_zeros(stripe[1] * PANEL)
         for block in row_blocks(rows, d, at_least=int(_FLOPS_PER_CALL / side**2) + 1024):
             x, y = X[block], Y[block]
             given = UNWEIGHTED if weights is None else weights[block]
-            add_products(flat(x), flat(y), given, (len(x), d, m - d), padded, stripe, scratch, out)
+            add_products(flat(x), flat(y), given, (len(x), d, m - d), shift, stripe, out)
 
     count = threads.thread_count(n * side * max(1, side / _FLOPS_PER_READ))
     # Each range of rows needs its own sums. Where those would rival X in size, threads share one
     # matrix instead and take stripes of its columns, of equal area, each packing the rows anew.
     ranges = threads.split(n, max(1, min(count, n // (16 * side))))
+    sums = [aligned_zeros(side * side).reshape(side, side) for _ in ranges]
+    if count == 1:
+        add((ranges[0], (0, panels), sums[0]))
+        return sums[0]
     stripes = count // len(ranges)
     edges = [round(panels * math.sqrt(k / stripes)) for k in range(stripes + 1)]
-    sums = [aligned_zeros(side * side) for _ in ranges]
     jobs = [
-        (rows, (edges[k], edges[k + 1]), out)
+        (rows, stripe, out)
         for rows, out in zip(ranges, sums, strict=True)
-        for k in range(stripes)
+        for stripe in pairwise(edges)
     ]
     threads.run(add, jobs, count)
-    return functools.reduce(operator.iadd, sums).reshape(side, side)
+    return functools.reduce(operator.iadd, sums)
 
 
 @np.errstate(invalid="ignore")  # an infinity is reported from the result

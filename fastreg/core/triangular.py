@@ -9,6 +9,8 @@ from ..kernels.normal import equilibrate
 from . import threads
 from .layout import Matrix, by_rows, dense, read_only, row_blocks
 
+SAFE_CONDITION = 1e5  # up to here, a Cholesky factor is as good as a QR factor to 1e-11
+
 
 def blas_for(d: int) -> AbstractContextManager[None]:
     """One BLAS thread for factorisations big enough to wake the others but too small to gain."""
@@ -29,6 +31,30 @@ def scaled_cholesky(
         lower, failed = lapack.dpotrf(scaled.T, lower=1, clean=0, overwrite_a=1)
         reciprocal = 0.0 if failed else lapack.dpocon(lower, 1.0, uplo="L")[0]
     return lower, scale, 1 / reciprocal if reciprocal > 0 else np.inf
+
+
+def singular_root(cross: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """A root of `cross` if it looks like a few exact dependences among well-conditioned columns.
+
+    Cross-products cannot tell a dependence from a near one, so this also returns the combinations
+    of columns that must vanish on the n rows: scaled so that each then has a norm below 1.
+    """
+    m, spread = len(cross), np.sqrt(cross.diagonal())
+    scaled, scale = np.empty((m, m)), np.empty(m)
+    equilibrate(read_only(cross), 0.0, scaled, scale)
+    with blas_for(m):
+        lower, order, rank, _ = lapack.dpstrf(scaled.T, tol=1e-11, lower=1, overwrite_a=1)
+        head = np.asfortranarray(np.tril(lower[:rank, :rank]))
+        if (
+            not 0 < m - rank <= 1 + m // 4
+            or lapack.dpocon(head, 1.0, uplo="L")[0] < 1 / SAFE_CONDITION
+        ):
+            return None
+        shares = lapack.dtrtrs(head, lower[rank:, :rank].T, lower=1, trans=1)[0]
+    root, null = np.empty((rank, m)), np.empty((m - rank, m))
+    root[:, order - 1] = np.vstack([head, lower[rank:, :rank]]).T
+    null[:, order - 1] = np.hstack([shares.T, -np.eye(m - rank)])
+    return root * spread, null * scale / (np.finfo(float).eps * (16 + n**0.5 / 2))
 
 
 def stack(*roots: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from .jit import kernel
-from .pack import pack_panel
+from .pack import pack_panel, scratch
 from .simd import LANES, load, splat, store
 from .tile import WIDEST, add_tile
 
@@ -44,20 +44,23 @@ def add_products(
     y: Flat,
     weights: np.ndarray,
     shape: tuple[int, int, int],
-    shift: np.ndarray,
+    origin: np.ndarray,
     stripe: tuple[int, int],
-    panels: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add the upper tiles of Z'SZ to `out`, where Z = [X, Y, 0] - shift and S = diag(weights).
+    """Add the upper tiles of Z'SZ to `out`, where Z = [[X, Y] - origin, 1] and S = diag(weights).
 
     `shape` is (rows, columns of X, columns of Y), and only the column panels in `stripe` are
-    computed. `panels` is scratch space. N D^2 flops and one read of X.
+    computed. N D^2 flops and one read of X.
     """
     (xs, x_row, x_column), (ys, y_row, y_column) = x, y
     n, d, targets = shape
     first, last = stripe
-    side = len(shift)
+    side = len(out)
+    panels, shift = scratch(last * PANEL), scratch(side)
+    for j in range(d + targets):
+        shift[j] = origin[j]
+    shift[d + targets] = -1.0  # which makes the column of ones from padding
     # Prefetch in memory order: a line from each row, or 16 lines from each of 8 columns.
     fine, coarse = (x_row, 16 * x_row) if x_column == 1 else (LANES * x_row, x_column)
     for top in range(0, n, BLOCK):
@@ -68,9 +71,9 @@ def add_products(
             pack_panel(xs, base, x_row, x_column, rows, d - j, shift, j, panels, p * PANEL)
         for j in range(d, min(d + targets, last * LANES)):
             base, at = top * y_row + (j - d) * y_column, j // LANES * PANEL + j % LANES
-            origin = shift[j]
+            level = shift[j]
             for i in range(rows):
-                panels[np.uintp(at + i * LANES)] = ys[np.uintp(base + i * y_row)] - origin
+                panels[np.uintp(at + i * LANES)] = ys[np.uintp(base + i * y_row)] - level
         for i in range(rows if len(weights) else 0):
             root = splat(math.sqrt(weights[top + i]))
             for at in range(i * LANES, last * PANEL, PANEL):

@@ -7,6 +7,14 @@ from .simd import LANES, load, load_first, load_transposed, store
 
 
 @kernel
+def scratch(size: int) -> np.ndarray:
+    """Zeros that start on a cache line, allocated within a kernel."""
+    spare = np.zeros(size + LANES)
+    start = (LANES - np.intp(spare.ctypes.data) // 8 % LANES) % LANES
+    return spare[start : start + size]
+
+
+@kernel
 def pack_panel(
     source: np.ndarray,
     base: int,

@@ -6,7 +6,7 @@ import numpy as np
 
 from .gram import Flat
 from .jit import kernel
-from .pack import pack_panel
+from .pack import pack_panel, scratch
 from .simd import LANES, fma, load, load_first, prefetch, product_error, splat, store
 
 
@@ -32,22 +32,22 @@ def add_gradient(
     weights: np.ndarray,
     n: int,
     theta: np.ndarray,
-    panel: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """With r = y - [X, 1] (theta[0] + theta[1]), add [X, 1, r]' S r to `sums`.
 
     `sums` is (D + 2) x 2 x 8: a high and a low vector for each entry, whose lanes are rows.
-    `panel` is zeroed scratch space. About 26 N D flops and one read of X.
+    About 26 N D flops and one read of X.
     """
     (xs, x_row, x_column), (ys, y_row, _) = x, y
     d = theta.shape[1] - 1
-    zeros = len(panel) - LANES
+    zeros = (d + LANES + 2) * LANES  # where a shift of zero is kept
+    panel = scratch(zeros + LANES)
     ahead = LANES if x_column == 1 else x_column
     zero = splat(0.0)
     for top in range(0, n, LANES):
         rows = min(LANES, n - top)
-        pack_panel(xs, top * x_row, x_column, x_row, d, rows, panel, zeros, panel, zeros * 0)
+        pack_panel(xs, top * x_row, x_column, x_row, d, rows, panel, zeros, panel, np.intp(0))
         for i in range(LANES):
             panel[d * LANES + i] = 1.0 if i < rows else 0.0
         if y_row == 1:
@@ -73,24 +73,42 @@ def add_gradient(
 
 
 @kernel
-def collapse(sums: np.ndarray, out: np.ndarray) -> None:
-    """out[j] = the sum of sums[:, j, :], rounded once."""
-    for j in range(len(out)):
-        high = low = 0.0
-        for part in range(sums.shape[0]):
-            for k in range(sums.shape[2]):
-                high, error = _two_sum(high, sums[part, j, k])
-                low += error
-        out[j] = high + low
+def _collapse(sums: np.ndarray, j: int) -> float:
+    """The sum of sums[:, j, :], rounded once."""
+    high = low = 0.0
+    for part in range(sums.shape[0]):
+        for k in range(sums.shape[2]):
+            high, error = _two_sum(high, sums[part, j, k])
+            low += error
+    return high + low
 
 
 @kernel
-def advance(theta: np.ndarray, step: np.ndarray, mean: np.ndarray, mean_residual: float) -> None:
-    """Add `step` to the slopes in `theta`, and move its intercept to match."""
-    d = len(step)
+def centred_gradient(
+    sums: np.ndarray, mean: np.ndarray, ridge: float, coef: np.ndarray, out: np.ndarray
+) -> tuple[float, float]:
+    """out = (X - mean)' S r - ridge coef, from each thread's `sums`. Returns 1' S r and r' S r."""
+    d = len(out)
+    level = _collapse(sums, d)
+    for j in range(d):
+        out[j] = _collapse(sums, j) - level * mean[j] - ridge * coef[j]
+    return level, _collapse(sums, d + 1)
+
+
+@kernel
+def advance(
+    theta: np.ndarray, gradient: np.ndarray, step: np.ndarray, mean: np.ndarray, level: float
+) -> tuple[float, float]:
+    """Add `step` to the slopes in `theta`, and fit its intercept to the mean residual `level`.
+
+    Returns the largest relative change of a slope, and gradient . step.
+    """
+    d, largest, gain = len(step), 0.0, 0.0
     for j in range(d + 1):
-        change = step[j] if j < d else mean_residual
-        theta[0, j], error = _two_sum(theta[0, j], change + theta[1, j])
-        theta[1, j] = error
-        if j < d:
-            mean_residual -= mean[j] * change
+        change = step[j] if j < d else level
+        theta[0, j], theta[1, j] = _two_sum(theta[0, j], change + theta[1, j])
+        if j < d and change:
+            level -= mean[j] * change
+            gain += gradient[j] * change
+            largest = max(largest, abs(change / theta[0, j]))
+    return largest, gain

@@ -49,7 +49,7 @@ def choose(problem: Problem, tol: float | None = None, max_iter: int | None = No
 
 
 def _worth_factoring(problem: Problem) -> bool:
-    """Whether a direct solve suits a sparse X. It works on dense blocks if X is wide or singular."""
+    """Whether a direct solve, which may work on dense blocks, suits a sparse X."""
     n, d = problem.n, problem.d
     if n * d <= 2**18:
         return True

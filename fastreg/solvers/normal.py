@@ -75,7 +75,7 @@ def fit_direct(problem: Problem, moments: Moments | None = None) -> Fit:
         groups = [problem.targets[:, first : first + size] for first in range(0, k, size)]
         return join([fit_direct(problem.replace(targets=group)) for group in groups])
     moments = moments or problem.moments()
-    return fit_by_cholesky(problem, moments) or fit_by_qr(problem, moments)
+    return fit_by_cholesky(problem, moments) or fit_by_qr(problem, moments, exact=False)
 
 
 def fit_by_cholesky(problem: Problem, moments: Moments) -> Fit | None:

@@ -61,9 +61,9 @@ class Triangle:
         return linalg.svdvals(self.upper)
 
 
-def fit_by_qr(problem: Problem, moments: Moments | None = None) -> Fit:
-    """`moments` are the problem's, if they are at hand."""
-    root, mean, moments = root_of(problem, moments)
+def fit_by_qr(problem: Problem, moments: Moments | None = None, *, exact: bool = True) -> Fit:
+    """`moments` are the problem's, if they are at hand. For `exact`, see `root_of`."""
+    root, mean, moments = root_of(problem, moments, exact=exact)
     fit = fit_root(root, mean, problem.total_weight, (problem.weighted_rows, problem.d), problem.l2)
     fit.moments, fit.n_passes = moments, 2
     refine(fit, problem)
@@ -88,7 +88,7 @@ def root_of(
 ) -> tuple[np.ndarray, np.ndarray, Moments | None]:
     """A with A'A the cross-products that the fit works on, their means, and any moments formed.
 
-    Unless `exact`, a well-conditioned problem's root comes from Cholesky, which is cheaper.
+    Unless `exact`, the root comes from Cholesky, which is cheaper, wherever that is as accurate.
     """
     if moments is None and problem.d >= problem.n:
         return *centred_rows(problem), None

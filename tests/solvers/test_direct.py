@@ -157,3 +157,10 @@ def test_positive_coefficients_meet_the_optimality_conditions(n, l2, rng):
     assert found.coef.min() == 0 < found.coef.max()
     assert gradient.min() > -1e-12
     assert_allclose(gradient * found.coef, 0, atol=1e-12)
+
+
+@pytest.mark.parametrize("gap", [1e-6, 1e-9, 1e-12])
+def test_a_near_copy_is_not_taken_for_a_copy(gap, fit, exact_fit, rng):
+    X, y = rng.normal(size=(100, 5)), rng.normal(size=100)
+    X[:, 4] = X[:, 0] + gap * X[:, 4]
+    assert_allclose(terms(fit(X, y)), exact_fit(X, y), rtol=1e-13)
