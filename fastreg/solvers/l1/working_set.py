@@ -97,7 +97,7 @@ def on_working_set(columns: Columns, path: Path, limit: int) -> Iterator[None]:
         rows = slice(first, first + int((l1s[first:][:_BATCH] >= _REACH * l1s[first]).sum()))
         scores = _scores(pulls, solved, l1s[rows], path.positive)
         idle = chosen.active.signs[: len(chosen.members)] == 0
-        # A batch could cycle if it gave up columns before it advanced; a lone penalty only descends.
+        # A batch that gave up columns before advancing could cycle; one penalty only descends.
         give_up = advanced or rows.stop == first + 1
         spare = np.flatnonzero(idle & (scores[chosen.members] < _MARGIN) & give_up)
         scores[chosen.members] = 0.0
