@@ -16,13 +16,18 @@ def peak_growth(call: Callable[[], object]) -> float:
     resident set sees that, to within some pages.
     """
     before = _reset_resident_peak()
+    traced = traced_peak(call)
+    return traced if before is None else max(traced, float(_resident_peak() - before))
+
+
+def traced_peak(call: Callable[[], object]) -> float:
+    """The most bytes that Python, NumPy and Numba hold at once during the call."""
     tracemalloc.start()
     try:
         call()
-        traced = tracemalloc.get_traced_memory()[1]
+        return float(tracemalloc.get_traced_memory()[1])
     finally:
         tracemalloc.stop()
-    return float(traced if before is None else max(traced, _resident_peak() - before))
 
 
 def _reset_resident_peak() -> int | None:

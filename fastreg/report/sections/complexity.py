@@ -51,7 +51,8 @@ MEASUREMENT = [
     "are timed on larger arrays, meant to exceed the cache. A ridge "
     "penalty keeps the systems well conditioned and lets N fall below D, where D³ overtakes ND². "
     "(There fastreg would turn to an N x N system; the study keeps it on the D x D one.) "
-    "Working memory is the peak beyond X and y, traced or resident, whichever is larger. "
+    "Working memory is the traced peak beyond X and y, which misses BLAS's own buffers; for your "
+    "solvers, the resident peak counts if it is larger. "
     "Rates count useful flops only: fastreg's own Gram kernel pads D + 2 columns to a "
     "multiple of 8, and the factorisation is LAPACK's Cholesky.",
     "In the map, and for your own solvers, each solve runs in a worker process at the loosest "

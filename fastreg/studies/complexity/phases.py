@@ -10,7 +10,7 @@ import numpy as np
 
 from fastreg import CoordinateDescent, GradientDescent, Problem, solve
 from fastreg.measure import roofline
-from fastreg.measure.memory import peak_growth
+from fastreg.measure.memory import traced_peak
 from fastreg.measure.recorder import Task
 from fastreg.measure.timing import interleave, settle
 from fastreg.solvers.base import Solver
@@ -88,9 +88,10 @@ class Phases:
             yield ops.Row(name, n, d, seconds=min(samples), work=probes[name].work)
 
     def _memory(self, n: int, d: int) -> Rows:
+        """Traced only: the resident set moves in huge pages, which would swamp the small sizes."""
         call = partial(_fit, *self._data(n, d))
         call()  # in a resumed run, the first call also loads the kernels
-        yield ops.Row(ops.MEMORY, n, d, bytes=peak_growth(call))
+        yield ops.Row(ops.MEMORY, n, d, bytes=traced_peak(call))
 
     def _data(self, n: int, d: int) -> tuple[np.ndarray, np.ndarray]:
         if len(self._pool) < n * (d + 1):
