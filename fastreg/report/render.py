@@ -22,10 +22,17 @@ def render(folder: str | Path) -> Path:
         unfinished = any(folder.glob("*.partial-*.jsonl"))
         advice = "; a run there was interrupted, and its command resumes it" if unfinished else ""
         raise ValueError(f"{folder} holds no finished study, such as {NAMES[0]}.json{advice}")
+    sections = []
+    for result in results:
+        try:
+            sections.append(_section(result))
+        except KeyError as missing:
+            where = folder / result.name
+            raise ValueError(f"{where}.json or .csv lacks {missing}; run the study again") from None
     machines = dict.fromkeys(_machine_line(result.machine) for result in results)
     subtitle = next(iter(machines)) if len(machines) == 1 else "Measured on more than one set-up"
     page = folder / "index.html"
-    write_page(page, "Linear regression, measured", [_section(r) for r in results], subtitle)
+    write_page(page, "Linear regression, measured", sections, subtitle)
     return page
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import fastreg
 from fastreg.data import bundled, synthetic
 from fastreg.measure.scoring import Trace
 from fastreg.report.render import render
@@ -45,6 +46,14 @@ def test_the_prediction_matches_the_closed_form_of_gradient_descent():
     assert spectrum.first(0, 1, 1e-8, limit=exact - 1) is None
     assert spectrum.first(0.5, 3.01, 1e-8, limit=10**6) is None
     assert polyak(9) == (0.25, 2.25)
+
+
+def test_a_shortened_lasso_takes_the_same_sweeps():
+    X, y = synthetic.gaussian(300, 6, correlation=0.9)
+    solver = fastreg.CoordinateDescent(working_sets=False, tol=0, max_iter=3)
+    short = fastreg.Problem(*experiments.shortened(X + 5, y), l1=0.05, fit_intercept=False)
+    whole = fastreg.Problem(X + 5, y, l1=0.05)
+    np.testing.assert_allclose(fastreg.solve(short, solver).coef, fastreg.solve(whole, solver).coef)
 
 
 def test_a_duplicate_column_leaves_kappa_finite():

@@ -10,7 +10,6 @@ import numpy as np
 import fastreg
 from fastreg.core.threads import serial_blas
 from fastreg.data import synthetic
-from fastreg.measure.objective import Centred
 from fastreg.measure.scoring import Scorer, Trace
 from fastreg.studies.momentum import MomentumSettings
 from fastreg.studies.momentum.counting import (
@@ -110,17 +109,29 @@ def size(n: int, d: int, settings: MomentumSettings) -> Rows:
 
 
 def sweeps(n: int, d: int, correlation: float, settings: MomentumSettings) -> Rows:
-    """Coordinate descent on one lasso problem, at each penalty."""
-    X, y = synthetic.gaussian(n, d, correlation=correlation, support=d // 4 + 1, seed=settings.seed)
+    """Plain cyclic coordinate descent on one lasso problem, at each penalty."""
     method = Method("Coordinate descent", fastreg.CoordinateDescent(working_sets=False))
     columns = {"problem": "lasso", "n": n, "d": d, "correlation": correlation}
-    for penalty in settings.penalties:
-        with serial_blas():
-            l1 = penalty * Centred(X, y).l1_max
-            trace = Trace(Scorer(X, y, l1), WATCHED * min(settings.epsilons))
-        run = follow(fastreg.Problem(X, y, l1=l1), method, settings.max_iter, trace)
-        for epsilon in settings.epsilons:
-            yield columns | {"penalty": penalty} | vars(run.count(epsilon))
+    drawn = synthetic.gaussian(
+        n, d, correlation=correlation, support=d // 4 + 1, seed=settings.seed
+    )
+    with serial_blas():
+        X, y = shortened(*drawn)
+        for penalty in settings.penalties:
+            l1 = penalty * np.abs(y @ X).max() / len(X)
+            trace = Trace(Scorer(X, y, l1, fit_intercept=False), WATCHED * min(settings.epsilons))
+            problem = fastreg.Problem(X, y, l1=l1, fit_intercept=False)
+            run = follow(problem, method, settings.max_iter, trace)
+            for epsilon in settings.epsilons:
+                yield columns | {"penalty": penalty} | vars(run.count(epsilon))
+
+
+def shortened(X: np.ndarray, y: np.ndarray) -> synthetic.XY:
+    """At most D + 1 rows with the loss of the centred data, and so with the same iterates."""
+    joined = np.column_stack([X, y])
+    factor = np.linalg.qr(joined - joined.mean(axis=0), mode="r")
+    factor *= np.sqrt(len(factor) / len(X))
+    return factor[:, :-1], factor[:, -1]
 
 
 def _timed(subject: Subject, methods: list[Method], settings: MomentumSettings) -> Rows:
