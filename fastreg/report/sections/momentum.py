@@ -113,7 +113,7 @@ def _exponents(title: str, laws: list[dict[str, Any]]) -> Table:
     headers |= {"high": "To", "theory": "Theory", "verdict": "Verdict", "fitted": "Runs fitted"}
     names = {"kappa": "κ", "n": "N", "d": "D", "coupling": "(1 + r) / (1 - r)"}
     frame = pd.DataFrame(laws, columns=[*headers, "censored"]).replace({"variable": names})
-    frame = frame.rename(columns=headers | {"censored": "Censored"})
+    frame = frame.rename(columns=headers | {"censored": "Censored"}).dropna(axis=1, how="all")
     formats = dict.fromkeys(["Exponent", "From", "To"], "{:z.2f}")
     return Table(title, frame, "From and To bound the 95% interval.", formats)
 

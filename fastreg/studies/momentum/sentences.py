@@ -26,6 +26,7 @@ def summarise(table: pd.DataFrame, findings: Findings) -> list[str]:
         *_headline(rows[(rows.experiment == "solvers") & (rows.origin != "synthetic")]),
         *_growth(findings.growth),
         *_adaptive(findings.best),
+        *_cheapest(rows[rows.experiment == "solvers"]),
         *_harm(rows[rows.experiment == "solvers"]),
         *_best_beta(findings.best),
         *_size(findings.size),
@@ -88,6 +89,13 @@ def _adaptive(best: pd.DataFrame) -> Iterator[str]:
         f"{scientific(runs.kappa.max())}. It is within {ADAPTIVE_TARGET} times on "
         f"{len(runs) - len(missed)} of {len(runs)} problems{exceptions}."
     )
+
+
+def _cheapest(rows: pd.DataFrame) -> Iterator[str]:
+    winners = rows[rows.passes == rows.groupby("problem").passes.transform("min")].solver
+    if len(winners):
+        wins = ", ".join(f"{solver} on {count}" for solver, count in winners.value_counts().items())
+        yield f"Fewest passes over X, or tied, of {rows.problem.nunique()} problems: {wins}."
 
 
 def _harm(rows: pd.DataFrame) -> Iterator[str]:
