@@ -131,7 +131,7 @@ def _descend(
     for i in range(k):
         z[i] = vectors[PULL, order[i]] - l2 * w[order[i]] - l1 * sign[order[i]]
     solve_transposed(R, k, rows, min(k, 1))
-    while True:
+    for _ in range(int(_WORK_PER_CALL) // (k * k + 1) + 4):  # the next step can go on from here
         solve_upper(R, k, z, step)
         length, blocker = 1.0, -1
         for i in range(k if l1 > 0 or positive else 0):
@@ -142,7 +142,7 @@ def _descend(
             w[order[i]] += length * step[i]
             z[i] *= 1 - length
         if blocker < 0:
-            return k
+            break
         for i in range(k - 1, -1, -1):
             j = order[i]
             if i == blocker or (sign[j] * w[j] <= 0 and sign[j] * step[i] < 0):
@@ -151,6 +151,7 @@ def _descend(
                 k -= 1
                 for later in range(i, k):
                     order[later] = order[later + 1]
+    return k
 
 
 @kernel
@@ -204,15 +205,15 @@ def follow(
             forced = order[support]
         rebuilt = k < support
         while k < size:
-            if k < support and work > _WORK_PER_CALL:
+            if work > _WORK_PER_CALL:
                 return t, k, size, ridge
             work += BATCH * k * k / 8
             k, size = _extend(gram, ridge, R, rows, vectors, order, k, size, forced)
         if rebuilt:  # dependent columns may have lost their coefficients
             _update_pull(gram, m, vectors, order, size)
-        k = size = _descend(R, rows, vectors, order, k, penalty)
+        k = _descend(R, rows, vectors, order, k, penalty)
+        work, size = work + (size - k) * k * k + 2 * (k + 8) * m + 1000, k
         _update_pull(gram, m, vectors, order, size)
-        work += 2 * (k + 8) * m + 1000
         steps[t] += 1
 
         explained = 0.0

@@ -64,7 +64,7 @@ class DenseBlock:
         self.rows, self.means = np.empty((len(chosen), len(columns.y))), np.empty(len(chosen))
         columns.copy(chosen, np.arange(len(chosen)), self.rows, self.means)
         self.norms = np.sqrt(np.einsum("ij,ij->i", self.rows, self.rows))
-        self.entries = self.rows.size
+        self.entries, self.gram_cost = self.rows.size, self.rows.size * len(chosen) / 30 + 1e6
 
     def predict(self, coef: np.ndarray) -> np.ndarray:
         return coef @ self.rows
@@ -87,6 +87,7 @@ class SparseBlock:
         if columns.problem.weights is not None:
             X.data *= self.roots[X.indices]
         self.X, self.transposed, self.entries = X, X.T, X.nnz
+        self.gram_cost = X.nnz * (50 + 3 * X.nnz / X.shape[0]) + 1e6
         self.rest = self.transposed @ self.roots * (columns.problem.fit_intercept / self.weight)
         self.means += self.rest
         squares = type(X)((X.data**2, X.indices, X.indptr), X.shape).T @ np.ones(X.shape[0])

@@ -7,11 +7,12 @@ from .columns import Columns
 from .gram import on_gram
 from .record import Path
 from .sweeps import on_columns
-from .working_set import on_working_set
+from .working_set import SMALL_SHARE, on_working_set
 
 _TINY = 64  # columns: so few that nothing else is worth starting
 _NARROW = 256  # their Gram matrix costs no more than the passes of a working set
 _MAX_SPARSE_GRAM = 1000
+_FEW_ENTRIES = 10_000  # beyond this, a sparse Gram matrix costs more than one fit's sweeps
 _MAX_WORKING_SET = 6000
 
 
@@ -20,8 +21,10 @@ def wants_gram(problem: Problem, penalties: int, precompute: bool | None) -> boo
     n, d = problem.n, problem.d
     if precompute is not None:
         return precompute
-    if problem.is_sparse:
-        return d <= max(_TINY, min(n, _MAX_SPARSE_GRAM if penalties > 1 else _NARROW))
+    if problem.is_sparse and penalties > 1:
+        return d <= max(_TINY, min(n, _MAX_SPARSE_GRAM))
+    if problem.is_sparse and problem.X.nnz > _FEW_ENTRIES:
+        return False
     return d <= max(_TINY, n if penalties > 1 else min(n, _NARROW))
 
 
@@ -34,9 +37,10 @@ def advance(
         columns = Columns(problem)
         tall = d <= n and precompute is None and not problem.is_sparse
         if path.l1s.all() and not problem.is_sparse:
-            # A tall X is never copied beyond a twelfth; a wide one's sweeps win past 4 N columns.
-            limit = d // 12 if tall else min(d, max(4 * n, 1500), _MAX_WORKING_SET)
-            yield from on_working_set(columns, path, limit)
+            # A tall X's set may take the memory that the whole Gram matrix would need instead.
+            # A wide one's is swept faster than it is factored once it has 4 N columns.
+            limit = max(d // SMALL_SHARE, min(d // 2, 2 * d * d // n)) if tall else max(4 * n, 1500)
+            yield from on_working_set(columns, path, min(limit, d, _MAX_WORKING_SET))
         if not (tall or path.finished):
             yield from on_columns(columns, path)
     if not path.finished:

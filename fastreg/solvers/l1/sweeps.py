@@ -132,8 +132,8 @@ def _improve(descent: Descent, path: Path, penalty: Penalty, share: float, slow:
     goal = max(share * gap, path.tol / 2)
     if gap <= goal or not m:
         return slow
-    factor_cost = m**3 / 20 + 1e6 if m <= _MAX_FACTORED else np.inf  # in entries swept
-    cycle_cost = (_DEPTH + 3) * descent.block.entries + 1e5
+    factor_cost = descent.block.gram_cost + m**3 / 20 if m <= _MAX_FACTORED else np.inf
+    cycle_cost = (_DEPTH + 3) * descent.block.entries + 1e5  # both in entries swept
     for cycle in range(_MAX_CYCLES):
         spent = (cycle + _MAX_CYCLES * path.n_iter[path.done] * slow) * cycle_cost
         if spent > factor_cost:

@@ -10,6 +10,8 @@ from .columns import Columns, strongest
 from .gram import ActiveSet
 from .record import Path
 
+SMALL_SHARE = 12  # a copy of one column in so many is small beside X
+
 _BATCH = 8  # penalties checked in one pass over X
 _REACH = 0.7  # a batch ends above this share of its first l1: further pulls cannot be foreseen
 _MARGIN = 0.95  # columns whose pull may reach this share of l1 are taken in
@@ -23,8 +25,9 @@ class WorkingSet:
     def __init__(self, columns: Columns, start: np.ndarray, limit: int) -> None:
         self.columns, self.limit = columns, limit
         self.members = np.empty(0, dtype=np.intp)
-        room = min(limit, _FIRST_ROOM, 2 * len(columns.y) + _FIRST_COLUMNS)
-        self.rows, self.gram = np.empty((room, len(columns.y))), np.zeros((room, room))
+        n, d = columns.X.shape
+        room = min(limit, _FIRST_ROOM, 2 * n + _FIRST_COLUMNS if n < d else d // SMALL_SHARE)
+        self.rows, self.gram = np.empty((room, n)), np.zeros((room, room))
         self.means, self.xy = np.empty(limit), np.empty(limit)
         self.active = ActiveSet(self.gram, columns.yy, start[:0])
         if start.any():
