@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from contextvars import ContextVar
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
@@ -12,6 +13,9 @@ from .layout import Matrix, by_rows, dense, read_only, row_blocks
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
+# While a block of a larger table is checked: its first row, so that errors count from the top.
+FIRST_ROW = ContextVar("first_row", default=0)
+
 
 class NotFinite(ValueError):
     """X or y holds a NaN or an infinity, or numbers whose squares float64 cannot hold."""
@@ -20,6 +24,19 @@ class NotFinite(ValueError):
 def is_sparse(X: Any) -> bool:
     module = sys.modules.get("scipy.sparse")  # slow to import, and loaded if X came from it
     return module is not None and module.issparse(X)
+
+
+def is_dask(X: Any) -> bool:
+    return type(X) is not np.ndarray and type(X).__module__.startswith(("dask.", "dask_expr."))
+
+
+def refuse_dask(values: Any, name: str) -> None:
+    """NumPy would gather all the rows into this process, in silence."""
+    if is_dask(values):
+        raise ValueError(
+            f"{name} is a Dask collection, and this needs it in memory: pass {name}.compute() if "
+            "it fits. LinearRegression, Ridge, Lasso, ElasticNet and the CV estimators take a Dask X."
+        )
 
 
 def column_names(X: Any) -> Sequence[Any] | None:
@@ -67,7 +84,8 @@ def as_weights(weights: Any, n: int, *, allow_all_zero: bool = False) -> np.ndar
     if not (array.min() >= 0 and largest < np.inf):
         row = np.flatnonzero(~((array >= 0) & (array < np.inf)))[0]
         raise ValueError(
-            f"sample_weight must be finite and not negative, but row {row} holds {array[row]}"
+            "sample_weight must be finite and not negative, "
+            f"but row {FIRST_ROW.get() + row} holds {array[row]}"
         )
     if largest == 0 and not allow_all_zero:
         raise ValueError("sample_weight is all zero: at least one weight must be non-zero")
@@ -132,7 +150,7 @@ def refuse_values(X: Matrix, y: np.ndarray, names: Sequence[Any] | None = None) 
 
 def _place(row: int, column: int, names: Sequence[Any] | None) -> str:
     label = column if names is None else repr(names[column])
-    return f"in column {label}, row {row} (counting from 0)"
+    return f"in column {label}, row {FIRST_ROW.get() + row} (counting from 0)"
 
 
 def _as_sparse(X: Any) -> Matrix:
@@ -161,6 +179,7 @@ def _as_floats(values: Any, name: str) -> np.ndarray:
 
 
 def _as_array(values: Any, name: str) -> np.ndarray:
+    refuse_dask(values, name)
     if hasattr(values, "iloc"):
         # pandas turns a mix of numbers, booleans and nullable types into objects, slowly.
         mixed = values.ndim == 2 and values.iloc[:0].to_numpy().dtype == object

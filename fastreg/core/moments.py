@@ -13,7 +13,7 @@ from . import checks
 from .layout import Matrix
 from .predict import predict
 from .products import guess_means, shifted_products
-from .triangular import SAFE_CONDITION, centred_root, scaled_cholesky, singular_root, stack
+from .triangular import SAFE_CONDITION, centred_root, scaled_cholesky, singular_root, updated
 
 _MAX_CANCELLATION = 16.0  # beyond this the guessed shift has cost a digit: use the measured mean
 MAX_CONDITION = 1e7  # up to here Cholesky keeps nine digits, and one correction restores the rest
@@ -67,7 +67,7 @@ class Moments:
         if not n:
             checks.check_finite(X, "X", names)
             checks.check_finite(Y, "y")
-            return cls(n, d, 0.0, np.zeros(m), np.zeros(m), np.zeros((m, m)), np.empty((0, m)))
+            return cls.empty(d, m - d)
         shift, low, cross = guess_means(X, Y, weights), np.empty(m), np.empty((m, m))
         for _ in range(2):
             products, mean = shifted_products(X, Y, weights, shift), shift.copy()
@@ -80,10 +80,18 @@ class Moments:
             shift = np.where(products.diagonal()[:m] > 4 * cross.diagonal(), mean, shift)
         return cls(n, d, float(products[m, m]), mean, low, cross)
 
+    @classmethod
+    def empty(cls, d: int, targets: int) -> "Moments":
+        """The moments of no rows."""
+        m = d + targets
+        return cls(0, d, 0.0, np.zeros(m), np.zeros(m), np.zeros((m, m)), np.empty((0, m)))
+
     def with_root(self, X: Matrix, Y: np.ndarray, weights: np.ndarray | None) -> "Moments":
         """These moments made stable, given the rows that they summarise."""
         if self.root is not None:
             return self
+        if self.n <= self.d:  # QR of so few rows costs less than any factor of `cross`
+            return replace(self, root=centred_root(X, Y, weights, self.mean))
         root, condition = self.cholesky_root()
         if condition > SAFE_CONDITION:
             found = singular_root(self.cross, self.n)
@@ -131,7 +139,7 @@ class Moments:
         cross = np.outer(between, between)
         cross += a.cross
         cross += b.cross
-        root = None if a.root is None or b.root is None else stack(a.root, b.root, between)
+        root = None if a.root is None or b.root is None else updated(a.root, b.root, between)
         return Moments(a.n + b.n, a.d, weight, mean, move - (mean - a.mean), cross, root)
 
     def select(self, features: Any = slice(None), targets: Any = slice(None)) -> "Moments":
@@ -196,13 +204,14 @@ class Moments:
         return spread / self.weight + (self.intercept(coef, target) - intercept) ** 2
 
 
-def check_summary_fits(columns: int, count: int = 1) -> None:
-    """Refuse, before any work, `count` summaries that this machine's memory cannot hold."""
+def check_summary_fits(columns: int, count: int = 1, worker_memory: int | None = None) -> None:
+    """Refuse, before any work, `count` summaries that this machine, or a worker, cannot hold."""
     needed = 8 * columns**2 * (_COPIES + count - 1)
-    if needed > 1 << 28 and needed > _memory():
+    if needed > 1 << 28 and needed > (memory := worker_memory or _memory()):
+        holder = "a worker" if worker_memory else "this machine"
         raise ValueError(
-            f"summarising {columns:,} columns needs {needed / 1e9:,.1f} GB of memory, and this "
-            f"machine has {_memory() / 1e9:,.1f} GB: use fewer columns or an iterative solver"
+            f"summarising {columns:,} columns needs {needed / 1e9:,.1f} GB of memory, and {holder} "
+            f"has {memory / 1e9:,.1f} GB: use fewer columns or an iterative solver"
         )
 
 

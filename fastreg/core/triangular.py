@@ -3,6 +3,7 @@
 from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
+from scipy import linalg
 from scipy.linalg import lapack
 
 from ..kernels.normal import equilibrate
@@ -62,6 +63,17 @@ def stack(*roots: np.ndarray) -> np.ndarray:
     rows = np.vstack(roots)
     with blas_for(rows.shape[1]):
         return _triangle(np.asfortranarray(rows))
+
+
+def updated(root: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """`stack`, in 2 k m^2 flops for k other rows if `root` is upper triangular. It is square."""
+    rows, m = np.vstack(others), root.shape[1]
+    if len(root) > m or (len(root) and linalg.bandwidth(root)[0]):
+        root = stack(root)
+    upper = np.zeros((m, m), order="F")
+    upper[: len(root)] = root
+    with blas_for(m):
+        return lapack.dtpqrt(0, min(m, 16), upper, rows, overwrite_a=1)[0]
 
 
 def centred_root(

@@ -13,6 +13,8 @@ from ..core.moments import Moments
 from ..core.predict import predict
 from ..core.problem import Problem
 from ..core.solution import Solution
+from .dask_arrays import as_rows, lazy_predict
+from .partitions import Partitions
 
 
 class LinearModel(RegressorMixin, BaseEstimator):
@@ -26,12 +28,21 @@ class LinearModel(RegressorMixin, BaseEstimator):
     _several_targets = True
 
     def predict(self, X: Any) -> np.ndarray:
-        """X coef_' + intercept_, in float64."""
+        """X coef_' + intercept_, in float64. For a Dask X it is a Dask array, not yet computed."""
         self._require_fitted()
         self._check_names(X)
-        matrix = checks.as_matrix(X)
+        read, apply = (as_rows, lazy_predict) if checks.is_dask(X) else (checks.as_matrix, predict)
+        matrix = read(X)
         self._check_width(matrix.shape[1])
-        return predict(matrix, np.asarray(self.coef_), self.intercept_, checks.column_names(X))
+        return apply(matrix, np.asarray(self.coef_), self.intercept_, checks.column_names(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions, averaged over the targets."""
+        if not checks.is_dask(X):
+            checks.refuse_dask(y, "y")
+            return super().score(X, y, sample_weight)
+        self.predict(X)  # computes nothing, but checks the model and X's columns
+        return Partitions.of(X, y, sample_weight).r_squared(np.asarray(self.coef_), self.intercept_)
 
     def _require_fitted(self) -> None:
         if not hasattr(self, "coef_"):  # scikit-learn's check costs more than a small prediction
@@ -51,15 +62,24 @@ class LinearModel(RegressorMixin, BaseEstimator):
         if reset:
             self._record_features(problem.d, problem.names)
         self._check_width(problem.d)
-        if problem.y_is_vector or self._several_targets:
-            return problem, problem.y_is_vector
-        if problem.targets.shape[1] > 1:
-            raise ValueError(
-                f"{type(self).__name__} takes one target, but y has shape {problem.targets.shape}"
-            )
+        return problem, problem.y_is_vector or self._flattens(problem.targets.shape)
+
+    def _partitions(self, X: Any, y: Any, sample_weight: Any) -> tuple[Partitions, bool]:
+        """`_problem` for a Dask X."""
+        checks.check_flag("fit_intercept", self.fit_intercept)
+        rows = Partitions.of(X, y, sample_weight)
+        self._record_features(rows.d, rows.names)
+        return rows, rows.y.ndim == 1 or self._flattens(rows.y.shape)
+
+    def _flattens(self, shape: tuple[int, ...]) -> bool:
+        """Whether a 2-D y of this shape counts as one-dimensional."""
+        if self._several_targets:
+            return False
+        if shape[1] > 1:
+            raise ValueError(f"{type(self).__name__} takes one target, but y has shape {shape}")
         message = "A column-vector y was passed when a 1d array was expected: it was flattened"
-        warnings.warn(message, DataConversionWarning, stacklevel=3)
-        return problem, True
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        return True
 
     def _accept_moments(self, moments: Moments) -> bool:
         """The start of `fit_moments`. Returns whether there is one target."""

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from ..core.checks import as_matrix, column_names
+from ..core.checks import as_matrix, column_names, is_dask
 from ..core.moments import Moments
 from ..core.problem import Problem
 from ..solvers.qr import root_of
 from ..solvers.rank import earliest_dependence, noise
+from .dask_arrays import as_rows
+from .partitions import Partitions
 
 _SHOWN = 10
 
@@ -52,8 +54,11 @@ def check_rank(
 ) -> RankReport:
     """The rank of X by pivoted QR, judging each column against its own rounding error.
 
-    X may also be stable `Moments`, whose features `names` then label.
+    X may also be a Dask array or DataFrame, or stable `Moments`, whose features `names` then label.
     """
+    if is_dask(X):
+        names = column_names(X) if names is None else names
+        X = Partitions.of(X, as_rows(X)[:, 0], None).moments()  # any column serves as the target
     if isinstance(X, Moments):
         used = X.about(fit_intercept)
         root, mean, weight, (n, d) = used.stable_root(), used.mean, used.weight, (X.n, X.d)

@@ -72,11 +72,11 @@ def fold_moments(
 ) -> Iterator[tuple[Moments, Moments]]:
     """(training, held-out) moments of each fold."""
     problem = problem.replace(X=by_rows(problem.X))
-    if len(folds) * problem.d > 8 * problem.n + 10_000 or not _partition(folds, problem.n):
-        return ((_of(problem, f.train, stable), _of(problem, f.test, stable)) for f in folds)
+    if len(folds) * problem.d > 8 * problem.n + 10_000 or not _partition(folds):
+        return ((moments_of(problem, f.train, stable), moments_of(problem, f.test, stable)) for f in folds)
     check_summary_fits(problem.d, 2 * len(folds))
     count = threads.thread_count(problem.n * problem.d)
-    held_out = threads.run(lambda fold: _of(problem, fold.test, stable), folds, count)
+    held_out = threads.run(lambda fold: moments_of(problem, fold.test, stable), folds, count)
     return zip(all_but_one(held_out), held_out, strict=True)
 
 
@@ -88,24 +88,30 @@ def all_but_one(parts: Sequence[Moments]) -> Iterator[Moments]:
         yield before + after.pop() if after else before
 
 
-def _partition(folds: Sequence[Fold], n: int) -> bool:
+def _partition(folds: Sequence[Fold]) -> bool:
     """Whether each row is held out once, and trained on by every other fold."""
     if all(fold.given_train is None for fold in folds):
         return True
+    return fold_labels(folds) is not None
+
+
+def fold_labels(folds: Sequence[Fold]) -> np.ndarray | None:
+    """The fold that holds out each row; None unless the folds are a partition."""
+    n = folds[0].n
     owner = np.full(n, -1, dtype=np.int32)
     for k, fold in enumerate(folds):
         owner[fold.test] = k
     if len(folds) < 2 or owner.min() < 0 or sum(np.size(fold.test) for fold in folds) != n:
-        return False
+        return None
     for k, fold in enumerate(folds):
         used = owner == k
         used[fold.train] = True
         if len(fold.train) + np.size(fold.test) != n or not used.all():
-            return False
-    return True
+            return None
+    return owner
 
 
-def _of(problem: Problem, rows: Rows, stable: bool) -> Moments:
+def moments_of(problem: Problem, rows: Rows, stable: bool) -> Moments:
     """Scattered rows are gathered a block at a time."""
     if isinstance(rows, slice):
         pieces: list[Rows] = [rows]

@@ -13,7 +13,7 @@ from ..solvers.fit import Fit
 from ..solvers.nonnegative import nonnegative_from_moments
 from ..solvers.normal import NormalEquations, fit_direct, fit_stable
 from ..solvers.qr import QR, fit_by_qr, fit_truncated
-from .base import LinearModel
+from .streaming import StreamingModel
 
 if TYPE_CHECKING:
     from .inference import Summary
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Answers = tuple[np.ndarray, np.ndarray]  # slopes (k, d) and intercepts (k,)
 
 
-class _LeastSquares(LinearModel):
+class _LeastSquares(StreamingModel):
     positive: bool
     copy_X: bool
     tol: float | None
@@ -53,6 +53,11 @@ class _LeastSquares(LinearModel):
         coef, intercept = nonnegative_from_moments(moments, l2, self.fit_intercept)
         self._fit, self.solver_, self._iterations = None, "NonNegative", np.ones(len(coef), int)
         return coef, intercept
+
+    def _fitted_moments(self) -> Moments | None:
+        moments = self._fit.moments if self._fit else None
+        every_target = moments and len(moments.mean) - moments.d == np.size(self.intercept_)
+        return moments if every_target else None
 
     def _keep(self, fit: Fit) -> Answers:
         self._fit, self.solver_, self._iterations = fit, fit.method, np.array([1] * len(fit.coef))
@@ -86,6 +91,8 @@ class LinearRegression(_LeastSquares):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_options()
+        if checks.is_dask(X):
+            return self._fit_dask(X, y, sample_weight)
         problem, vector = self._problem(X, y, sample_weight)
         with threads.at_most(self.n_jobs):
             answers = self._solve(problem, choose(problem, self.tol))
@@ -169,6 +176,8 @@ class Ridge(_LeastSquares):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_options()
+        if checks.is_dask(X):
+            return self._fit_dask(X, y, sample_weight)
         problem, vector = self._problem(X, y, sample_weight)
         parts = []
         for alpha, targets in self._penalties(problem.targets.shape[1]):

@@ -35,34 +35,42 @@ def leave_one_out(
     if moments is None:
         with blas_for(problem.n):
             return [use(_wide_residuals(problem, alphas, mode))]
-    residuals = TallResiduals(moments, problem, alphas, mode)
-    X, width = by_rows(problem.X), problem.d + len(alphas) * problem.targets.shape[1]
-    problem = problem.replace(X=X)
-    blocks = list(row_blocks(slice(0, problem.n), 2 * width, at_least=512))
-    with threads.serial_blas():
-        count = threads.thread_count(problem.n * width * 8)
-        return threads.run(lambda rows: use(residuals(problem.take(rows))), blocks, count)
+    return TallResiduals(moments, problem.fit_intercept, alphas, mode, problem).over(problem, use)
 
 
 class TallResiduals:
     """From X'X = V diag(values) V': leverages and fits are sums over the columns of X V."""
 
-    def __init__(self, moments: Moments, problem: Problem, alphas: np.ndarray, mode: str) -> None:
-        d, used = moments.d, moments.about(problem.fit_intercept)
+    def __init__(
+        self,
+        moments: Moments,
+        fit_intercept: bool,
+        alphas: np.ndarray,
+        mode: str,
+        rows: Problem | None = None,  # needed unless the moments are stable
+    ) -> None:
+        d, used = moments.d, moments.about(fit_intercept)
         with blas_for(d):
             values, self.vectors = linalg.eigh(used.cross[:d, :d], driver="evd", check_finite=False)
             projected = self.vectors.T @ used.cross[:d, d:]
             if _wants_root(values, alphas, mode):
-                stable = moments.with_root(problem.X, problem.targets, problem.weights)
-                root = stable.about(problem.fit_intercept).root
-                assert root is not None
+                stable = moments.with_root(rows.X, rows.targets, rows.weights) if rows else moments
+                root = stable.about(fit_intercept).stable_root()
                 left, singular, right = linalg.svd(root[:, :d], full_matrices=False)
                 values, self.vectors = singular**2, right.T
                 projected = singular[:, None] * (left.T @ root[:, d:])
         self.inverse = 1 / (np.maximum(values, 0)[:, None] + alphas)
         self.coef = (projected[:, :, None] * self.inverse[:, None, :]).reshape(len(values), -1)
         self.mean = used.mean
-        self.level = 1 / used.weight if problem.fit_intercept else 0.0
+        self.level = 1 / used.weight if fit_intercept else 0.0
+
+    def over(self, problem: Problem, use: Callable[[np.ndarray], R]) -> list[R]:
+        """`use` of the residuals of each cache-sized block of rows."""
+        problem, width = problem.replace(X=by_rows(problem.X)), problem.d + self.coef.shape[1]
+        blocks = list(row_blocks(slice(0, problem.n), 2 * width, at_least=512))
+        with threads.serial_blas():
+            count = threads.thread_count(problem.n * width * 8)
+            return threads.run(lambda rows: use(self(problem.take(rows))), blocks, count)
 
     def __call__(self, rows: Problem) -> np.ndarray:
         rotated = (dense(rows.X) - self.mean[: rows.d]) @ self.vectors

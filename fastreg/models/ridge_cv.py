@@ -1,5 +1,6 @@
 """`RidgeCV`: ridge regression with alpha chosen by leave-one-out or k-fold cross-validation."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +12,9 @@ from ..core.moments import Moments
 from ..core.problem import Problem
 from ..solvers.normal import fit_direct, fit_stable
 from .base import LinearModel
-from .folds import make_folds, over_folds, suits_moments
+from .folds import all_but_one, make_folds, over_folds, suits_moments
 from .least_squares import Ridge
-from .leave_one_out import leave_one_out
+from .leave_one_out import TallResiduals, leave_one_out
 from .metrics import r_squared
 
 
@@ -46,6 +47,8 @@ class RidgeCV(LinearModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         alphas = self._checked_alphas()
+        if checks.is_dask(X):
+            return self._fit_dask(alphas, X, y, sample_weight)
         problem, vector = self._problem(X, y, sample_weight)
         moments = None
         if self.cv is None:
@@ -60,6 +63,25 @@ class RidgeCV(LinearModel):
             ridge = Ridge(self.alpha_, fit_intercept=self.fit_intercept)
             ridge.fit(problem.X, problem.targets, problem.weights)
             self._store(ridge.coef_, ridge.intercept_, vector)
+        return self
+
+    def _fit_dask(self, alphas: np.ndarray, X: Any, y: Any, sample_weight: Any) -> Self:
+        if self.scoring is not None or self.store_cv_results:
+            raise ValueError("scoring and store_cv_results need the rows in memory, not in Dask")
+        rows, vector = self._partitions(X, y, sample_weight)
+        if self.cv is None:
+            moments = rows.moments()
+            _check_two_rows(moments.n)
+            residuals = TallResiduals(moments, self.fit_intercept, alphas, self.gcv_mode or "auto")
+            n, sums = rows.total(partial(_block_squares, residuals))
+            self._choose(alphas, self._pooled(-sums / n))
+        else:
+            held_out = rows.held_out(self.cv)
+            pairs = zip(all_but_one(held_out), held_out, strict=True)
+            self._choose(alphas, np.mean([self._r2_by_alpha(*p, alphas) for p in pairs], 0)[None])
+            moments = sum(held_out[1:], held_out[0])
+        ridge = Ridge(self.alpha_, fit_intercept=self.fit_intercept).fit_moments(moments)
+        self._store(np.atleast_2d(ridge.coef_), np.atleast_1d(ridge.intercept_), vector)
         return self
 
     def _checked_alphas(self) -> np.ndarray:
@@ -84,8 +106,7 @@ class RidgeCV(LinearModel):
         self, problem: Problem, moments: Moments | None, alphas: np.ndarray, vector: bool
     ) -> np.ndarray:
         weights, mode = problem.weights, self.gcv_mode or "auto"
-        if problem.weighted_rows < 2:
-            raise ValueError("leave-one-out needs at least 2 rows with weight, but got 1 sample")
+        _check_two_rows(problem.weighted_rows)
         if self.scoring is None and not self.store_cv_results:
             sums = leave_one_out(problem, moments, alphas, mode, _sum_of_squares)
             return self._pooled(-np.sum(sums, axis=0) / problem.n)
@@ -144,6 +165,15 @@ class RidgeCV(LinearModel):
             for t, variance in enumerate(variances)
         ]
         return np.mean(scores, axis=0)
+
+
+def _check_two_rows(n: int) -> None:
+    if n < 2:
+        raise ValueError(f"leave-one-out needs at least 2 rows with weight, but got {n} sample")
+
+
+def _block_squares(residuals: TallResiduals, rows: Problem, _: Any) -> list[np.ndarray]:
+    return [np.sum(residuals.over(rows, _sum_of_squares), axis=0)]
 
 
 def _sum_of_squares(residuals: np.ndarray) -> np.ndarray:

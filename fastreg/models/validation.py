@@ -27,6 +27,7 @@ def cross_validate(
     `estimator` is any scikit-learn regressor or pipeline, and is not changed. `cv` is a number of
     unshuffled folds, a splitter, or (train, test) pairs. Weights apply to fitting and to scoring.
     """
+    checks.refuse_dask(X, "X")
     folds = make_folds(cv, X, y, groups)
     # A subclass with its own `fit` may do anything in it, so it takes the general route.
     ours = isinstance(estimator, LinearModel) and hasattr(estimator, "fit_moments")

@@ -1,0 +1,132 @@
+"""Dask collections as arrays whose blocks are whole rows, and lazy work on those blocks.
+
+Dask is imported inside functions, which run only once the caller has brought a collection.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from ..core import checks
+from ..core.predict import predict
+
+
+def as_rows(X: Any) -> Any:
+    """A Dask array or DataFrame of features as a 2-D Dask array."""
+    matrix = as_array(X, "X")
+    if matrix.ndim != 2 or not matrix.shape[1] >= 1:
+        raise ValueError(f"X must be 2-D, with a known number of columns; got shape {matrix.shape}")
+    return matrix
+
+
+def as_array(collection: Any, name: str) -> Any:
+    """Computes nothing, so the heights of a DataFrame's blocks are unknown (NaN)."""
+    import dask.array as da
+
+    if isinstance(collection, da.Array):
+        split = collection.numblocks[1:2] > (1,)
+        return collection.rechunk({1: -1}) if split else collection
+    if not hasattr(type(collection), "map_partitions") or not hasattr(collection, "dtypes"):
+        raise ValueError(f"{name} must be a Dask array or DataFrame, not {type(collection)}")
+    flat = collection.ndim == 1
+    for column, dtype in (collection.to_frame() if flat else collection).dtypes.items():
+        if dtype.kind not in "biuf":
+            raise ValueError(f"{name} holds {dtype}, not numbers, in column {column!r}: convert it")
+    # The graph is taken as it stands. Optimised apart, df[features] and df[target] would each
+    # repeat any shuffle behind them, and their rows could come out in different orders.
+    keys, width = collection.__dask_keys__(), () if flat else (len(collection.columns),)
+    layer = f"floats-{keys[0][0]}"
+    graph = {(layer, i, 0)[: 2 + len(width)]: (_floats, key) for i, key in enumerate(keys)}
+    chunks = ((np.nan,) * len(keys), *width)
+    return da.Array({**collection.__dask_graph__(), **graph}, layer, chunks, dtype=np.float64)
+
+
+def with_heights(arrays: dict[str, Any]) -> dict[str, Any]:
+    """The same arrays, with the rows of each block counted in one pass if they are unknown."""
+    import dask.array as da
+
+    unknown = {name: a for name, a in arrays.items() if math.isnan(a.shape[0])}
+    counts = [map_rows(_height, [a], int, width=1, height=1) for a in unknown.values()]
+    known = {
+        name: da.Array(a.dask, a.name, (tuple(heights.ravel().tolist()), *a.chunks[1:]), meta=a)
+        for (name, a), heights in zip(unknown.items(), da.compute(*counts), strict=True)
+    }
+    return arrays | known
+
+
+def chunked_like(X: Any, array: Any) -> Any:
+    """A NumPy or Dask array, cut where X's rows are."""
+    import dask.array as da
+
+    chunks = (X.chunks[0], *array.shape[1:])
+    return array.rechunk(chunks) if checks.is_dask(array) else da.from_array(array, chunks, False)
+
+
+def map_rows(
+    task: Callable[..., np.ndarray], arrays: Sequence[Any], dtype: Any, width: int, height: int = 0
+) -> Any:
+    """The 2-D array of `task(first row, *blocks)`, fused with the tasks that make the blocks.
+
+    A result has `height` rows, or by default its block's. What is not a Dask array is passed whole.
+    """
+    import dask.array as da
+    from dask.blockwise import BlockwiseDepDict
+
+    heights = arrays[0].chunks[0]
+    starts = accumulate(heights[:-1], initial=0)
+    places = BlockwiseDepDict({(i,): _Place(i, start) for i, start in enumerate(starts)})
+    indexed = [x for a in arrays for x in (a, "ij"[: a.ndim] if checks.is_dask(a) else None)]
+    return da.blockwise(
+        *(partial(_located, task), "ij", places, "i", *indexed),
+        new_axes={} if arrays[0].ndim == 2 else {"j": 1},
+        adjust_chunks={"i": height or heights, "j": width},
+        align_arrays=False,
+        meta=np.empty((0, 0), dtype),
+        token="fastreg",
+    )
+
+
+def lazy_predict(X: Any, coef: np.ndarray, intercept: Any, names: Sequence[Any] | None) -> Any:
+    """A Dask array with the row blocks of X, which is from `as_rows`."""
+    task = partial(_predict, coef.copy(), np.copy(intercept), names)
+    predicted = map_rows(task, [X], np.float64, width=len(np.atleast_2d(coef)))
+    return predicted[:, 0] if coef.ndim == 1 else predicted
+
+
+@dataclass(frozen=True)
+class _Place:
+    block: int
+    first_row: Any  # NaN if the blocks before are uncounted
+
+
+def _located(task: Callable[..., np.ndarray], place: _Place, *blocks: Any) -> np.ndarray:
+    """Errors name a row by its place in the whole, or failing that in its partition."""
+    known = not math.isnan(place.first_row)
+    token = checks.FIRST_ROW.set(place.first_row if known else 0)
+    try:
+        return task(place.first_row, *blocks)
+    except ValueError as error:
+        if known:
+            raise
+        raise ValueError(f"In partition {place.block}: {error}") from None
+    finally:
+        checks.FIRST_ROW.reset(token)
+
+
+def _predict(coef: np.ndarray, intercept: Any, names: Any, _: int, block: Any) -> np.ndarray:
+    if not block.shape[0]:
+        return np.empty((0, len(np.atleast_2d(coef))))
+    return predict(checks.as_matrix(block), coef, intercept, names).reshape(block.shape[0], -1)
+
+
+def _height(_: int, block: Any) -> np.ndarray:
+    return np.array([[block.shape[0]]])
+
+
+def _floats(frame: Any) -> np.ndarray:
+    return frame.to_numpy(dtype=np.float64, na_value=np.nan)

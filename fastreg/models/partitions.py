@@ -1,0 +1,178 @@
+"""`Partitions`: training rows held by Dask, of which only sums leave the workers."""
+
+import contextlib
+import math
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from ..core import checks
+from ..core.moments import Moments, check_summary_fits
+from ..core.predict import predict
+from ..core.problem import Problem
+from .dask_arrays import as_array, as_rows, chunked_like, map_rows, with_heights
+from .folds import fold_labels, make_folds, moments_of
+from .metrics import r_squared
+
+_FAN_IN = 4  # results merged by one task
+
+
+@dataclass(frozen=True, eq=False)
+class Partitions:
+    """X is a Dask array. y and the weights, Dask or NumPy, pair with its rows by position."""
+
+    X: Any
+    y: Any
+    sample_weight: Any  # also None, or one number
+    names: Sequence[Any] | None
+    labels: Any = None  # each row's fold,
+    edges: tuple[int, ...] = ()  # or the rows at which consecutive folds meet
+
+    @classmethod
+    def of(cls, X: Any, y: Any, weights: Any) -> Self:
+        """Computes nothing."""
+        matrix, names = as_rows(X), checks.column_names(X)
+        if checks.is_dask(y):
+            y = as_array(y, "y")
+        else:
+            y = checks.as_targets(y, (0 if y is None else np.shape(y)[0], matrix.shape[1]))
+        if checks.is_dask(weights):
+            weights = as_array(weights, "sample_weight")
+        elif np.ndim(weights):
+            weights = checks.as_weights(weights, len(weights), allow_all_zero=True)
+        if y.ndim not in (1, 2) or np.ndim(weights) > 1:
+            raise ValueError("y must be (n,) or (n, k), and sample_weight (n,)")
+        return cls(matrix, y, weights, None if names is None else list(names))
+
+    @property
+    def d(self) -> int:
+        return self.X.shape[1]
+
+    @property
+    def n_targets(self) -> int:
+        return math.prod(self.y.shape[1:])
+
+    def moments(self) -> Moments:
+        """Stable ones, so that no fit needs a second pass."""
+        self._check_memory(1)
+        return self.total(_moments)[1]
+
+    def held_out(self, cv: Any) -> list[Moments]:
+        """The stable moments of each of the folds that `cv` gives in memory."""
+        self._check_memory(int(cv) if isinstance(cv, Integral) else 1)
+        rows = self._aligned()
+        folds = make_folds(cv, np.empty((len(rows.X), 0)), None)
+        self._check_memory(len(folds))
+        if isinstance(folds[0].test, slice):
+            rows = replace(rows, edges=(0, *(f.test.stop for f in folds)))  # type: ignore[union-attr]
+        elif (labels := fold_labels(folds)) is not None:
+            rows = replace(rows, labels=chunked_like(rows.X, labels))
+        else:
+            raise ValueError("on Dask data, cv must hold each row out once and train on the rest")
+        return rows._total(partial(_fold_moments, len(folds)))[1:]
+
+    def r_squared(self, coef: np.ndarray, intercept: Any) -> float:
+        """The mean over targets, as `score` defines it."""
+        k = len(np.atleast_2d(coef))
+        if self.n_targets != k:
+            raise ValueError(f"y has {self.n_targets} target(s), but the model predicts {k}")
+        moments = self.total(partial(_residual_moments, coef, intercept))[1]
+        if not moments.weight:
+            raise ValueError("sample_weight is all zero: at least one weight must be non-zero")
+        variance = moments.cross.diagonal() / moments.weight
+        errors = variance[:k] + moments.mean[:k] ** 2
+        return float(np.mean(list(map(r_squared, errors, variance[k:]))))
+
+    def total(self, job: Callable[[Problem, Any], Sequence[Any]]) -> list[Any]:
+        """The number of rows, then the sum over blocks of each item of `job(rows, their folds)`."""
+        arrays = self._arrays().values()
+        paired = all(checks.is_dask(a) and a.numblocks[0] == self.X.numblocks[0] for a in arrays)
+        if paired and any(math.isnan(a.shape[0]) for a in arrays):
+            # Columns of one DataFrame pair up uncounted. If these blocks do not, or a cell is bad,
+            # counting aligns them and gives the cell's row.
+            with contextlib.suppress(ValueError):
+                return self._total(job)
+        return self._aligned()._total(job)
+
+    def _total(self, job: Callable[[Problem, Any], Sequence[Any]]) -> list[Any]:
+        """The tree is fixed, so the sum does not depend on which worker did what, or died."""
+        arrays = [self.X, self.y, self.sample_weight, self.labels]
+        blocks = map_rows(partial(_run, job, self.names, self.edges), arrays, object, 1, 1)
+        total = blocks.sum(axis=0, split_every=_FAN_IN).compute()[0]
+        if not total[0]:
+            raise ValueError("X has 0 sample(s) (no rows) while a minimum of 1 is required.")
+        return list(total)
+
+    def _arrays(self) -> dict[str, Any]:
+        arrays = {"X": self.X, "y": self.y, "sample_weight": self.sample_weight}
+        return {name: array for name, array in arrays.items() if np.ndim(array)}
+
+    def _aligned(self) -> Self:
+        arrays = with_heights(self._arrays())
+        X = arrays.pop("X")
+        for name, array in arrays.items():
+            if len(array) != len(X):
+                raise ValueError(
+                    f"X has shape {X.shape} and {name} has shape {array.shape}: "
+                    "inconsistent numbers of samples"
+                )
+        return replace(self, X=X, **{name: chunked_like(X, a) for name, a in arrays.items()})
+
+    def _check_memory(self, count: int) -> None:
+        """A merge holds its inputs and its result: `count` cross-products and roots in each."""
+        columns, held = self.d + self.n_targets, 2 * count * (_FAN_IN + 1)
+        check_summary_fits(columns, held)
+        if 8 * columns**2 * held > 1 << 26 and "distributed" in sys.modules:
+            from distributed import default_client
+
+            workers: dict[str, Any] = {}
+            with contextlib.suppress(ValueError):  # there is no client
+                workers = default_client().scheduler_info()["workers"]
+            limits = [worker["memory_limit"] for worker in workers.values()]
+            check_summary_fits(columns, held, min(filter(None, limits), default=None))
+
+
+def _run(
+    job: Callable[[Problem, Any], Sequence[Any]],
+    names: Sequence[Any] | None,
+    edges: tuple[int, ...],
+    first_row: int,
+    *blocks: Any,
+) -> np.ndarray:
+    """One block's results, boxed so that summing the boxes adds them item by item."""
+    X, y, weights, labels = blocks
+    n = X.shape[0]
+    if any(np.ndim(block) and len(block) != n for block in (y, weights)):
+        raise ValueError("X, y and sample_weight are partitioned differently")
+    if edges:
+        sizes = np.diff(np.clip(np.subtract(edges, first_row), 0, n))
+        labels = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    if not n:  # a row of no weight stands in, and adds nothing to any sum
+        X, y, weights = np.zeros((1, X.shape[1])), np.zeros((1, *y.shape[1:])), 0.0
+    weights = checks.as_weights(weights, X.shape[0], allow_all_zero=True)
+    rows, box = Problem(X, y).replace(weights=weights, names=names), np.empty((1, 1), object)
+    box[0, 0] = np.fromiter([n, *job(rows, labels)], object)
+    return box
+
+
+def _moments(rows: Problem, _: Any) -> list[Moments]:
+    return [rows.moments().with_root(rows.X, rows.targets, rows.weights)]
+
+
+def _fold_moments(count: int, rows: Problem, labels: np.ndarray) -> list[Moments]:
+    parts = [Moments.empty(rows.d, rows.targets.shape[1])] * count
+    for k in np.flatnonzero(np.bincount(labels)):
+        chosen = labels == k
+        parts[k] = moments_of(rows, slice(None) if chosen.all() else np.flatnonzero(chosen), True)
+    return parts
+
+
+def _residual_moments(coef: np.ndarray, intercept: Any, rows: Problem, _: Any) -> list[Moments]:
+    checks.check_finite(rows.targets, "y")
+    predicted = predict(rows.X, coef, intercept, rows.names).reshape(rows.targets.shape)
+    return [Moments.of_checked(rows.targets - predicted, rows.targets, rows.weights)]
