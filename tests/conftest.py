@@ -38,3 +38,15 @@ def exact_fit():
         return A[:, -1].astype(float)
 
     return fit
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """A client of two Dask worker processes on loopback. Use it through `as_current()`."""
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", **options) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        yield client

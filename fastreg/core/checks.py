@@ -35,7 +35,7 @@ def refuse_dask(values: Any, name: str) -> None:
     if is_dask(values):
         raise ValueError(
             f"{name} is a Dask collection, and this needs it in memory: pass {name}.compute() if "
-            "it fits. LinearRegression, Ridge, Lasso, ElasticNet and the CV estimators take a Dask X."
+            "it fits. LinearRegression, Ridge, Lasso, ElasticNet and their CV forms take a Dask X."
         )
 
 

@@ -39,10 +39,10 @@ def as_array(collection: Any, name: str) -> Any:
             raise ValueError(f"{name} holds {dtype}, not numbers, in column {column!r}: convert it")
     # The graph is taken as it stands. Optimised apart, df[features] and df[target] would each
     # repeat any shuffle behind them, and their rows could come out in different orders.
-    keys, width = collection.__dask_keys__(), () if flat else (len(collection.columns),)
-    layer = f"floats-{keys[0][0]}"
-    graph = {(layer, i, 0)[: 2 + len(width)]: (_floats, key) for i, key in enumerate(keys)}
-    chunks = ((np.nan,) * len(keys), *width)
+    keys = collection.__dask_keys__()
+    layer, heights = f"floats-{keys[0][0]}", (np.nan,) * len(keys)
+    graph = {(layer, i) if flat else (layer, i, 0): (_floats, key) for i, key in enumerate(keys)}
+    chunks = (heights,) if flat else (heights, (len(collection.columns),))
     return da.Array({**collection.__dask_graph__(), **graph}, layer, chunks, dtype=np.float64)
 
 
@@ -75,11 +75,11 @@ def map_rows(
     A result has `height` rows, or by default its block's. What is not a Dask array is passed whole.
     """
     import dask.array as da
-    from dask.blockwise import BlockwiseDepDict
+    from dask.layers import ArrayValuesDep
 
     heights = arrays[0].chunks[0]
     starts = accumulate(heights[:-1], initial=0)
-    places = BlockwiseDepDict({(i,): _Place(i, start) for i, start in enumerate(starts)})
+    places = ArrayValuesDep((heights,), {(i,): _Place(i, row) for i, row in enumerate(starts)})
     indexed = [x for a in arrays for x in (a, "ij"[: a.ndim] if checks.is_dask(a) else None)]
     return da.blockwise(
         *(partial(_located, task), "ij", places, "i", *indexed),

@@ -73,7 +73,10 @@ def fold_moments(
     """(training, held-out) moments of each fold."""
     problem = problem.replace(X=by_rows(problem.X))
     if len(folds) * problem.d > 8 * problem.n + 10_000 or not _partition(folds):
-        return ((moments_of(problem, f.train, stable), moments_of(problem, f.test, stable)) for f in folds)
+        return (
+            (moments_of(problem, f.train, stable), moments_of(problem, f.test, stable))
+            for f in folds
+        )
     check_summary_fits(problem.d, 2 * len(folds))
     count = threads.thread_count(problem.n * problem.d)
     held_out = threads.run(lambda fold: moments_of(problem, fold.test, stable), folds, count)

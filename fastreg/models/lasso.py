@@ -15,6 +15,7 @@ from ..solvers.l1.route import wants_gram
 from .base import LinearModel
 from .lasso_path import checked_options, enet_path, report
 from .least_squares import Ridge
+from .streaming import StreamingModel
 
 
 class L1Model(LinearModel):
@@ -44,7 +45,7 @@ class L1Model(LinearModel):
         return self
 
 
-class ElasticNet(L1Model):
+class ElasticNet(L1Model, StreamingModel):
     """Minimise |y - X w - b|^2 / 2n + alpha l1_ratio |w|_1 + alpha (1 - l1_ratio) |w|^2 / 2.
 
     Parameters and attributes are scikit-learn's. `tol` bounds the duality gap as a share of the
@@ -54,6 +55,7 @@ class ElasticNet(L1Model):
     """
 
     path = staticmethod(enet_path)
+    _moments: Moments | None = None
 
     def __init__(
         self,
@@ -85,12 +87,16 @@ class ElasticNet(L1Model):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """The input is checked whatever `check_input` is, since that takes no pass of its own."""
         options, (l1, _) = self._options(), self._penalties()
+        if checks.is_dask(X):
+            return self._fit_dask(X, y, sample_weight)
         problem, vector = self._problem(X, y, sample_weight)
         targets = range(problem.targets.shape[1])
         if len(targets) > 1 and l1 and wants_gram(problem, 1, options["precompute"]):
             return self.fit_moments(problem.moments())
         parts = [problem.replace(targets=problem.targets[:, k : k + 1]) for k in targets]
-        return self._solve(parts, options, vector)
+        fits = self._solve(parts, options)
+        self._moments = fits[0].moments if len(fits) == 1 else None
+        return self._keep(fits, vector)
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit the rows that `moments` summarise."""
@@ -99,13 +105,18 @@ class ElasticNet(L1Model):
         if not l1:
             ridge = Ridge(l2 * moments.weight, fit_intercept=self.fit_intercept)
             ridge.set_params(positive=self.positive).fit_moments(moments)
-            self.coef_, self.intercept_ = ridge.coef_, ridge.intercept_
+            self._store(np.atleast_2d(ridge.coef_), np.atleast_1d(ridge.intercept_), vector)
+            self._moments = moments
             self.n_iter_ = 1 if vector else ridge.n_iter_.tolist()
             self.dual_gap_ = ridge.intercept_ * 0.0
             return self
         used, targets = moments.about(self.fit_intercept), range(len(moments.mean) - moments.d)
         parts = [used] if vector else [used.select(targets=k) for k in targets]
-        return self._solve(parts, options, vector)
+        fits, self._moments = self._solve(parts, options), moments
+        return self._keep(fits, vector)
+
+    def _fitted_moments(self) -> Moments | None:
+        return self._moments
 
     @property
     def sparse_coef_(self) -> Any:
@@ -116,13 +127,12 @@ class ElasticNet(L1Model):
         l1_ratio = checks.check_number("l1_ratio", self.l1_ratio, high=1)
         return alpha * l1_ratio, alpha * (1 - l1_ratio)
 
-    def _solve(self, parts: Sequence[Problem | Moments], options: Options, vector: bool) -> Self:
+    def _solve(self, parts: Sequence[Problem | Moments], options: Options) -> list[Path]:
         (l1, l2), starts = self._penalties(), np.zeros((len(parts), parts[0].d))
         if checks.check_flag("warm_start", self.warm_start) and hasattr(self, "coef_"):
             starts.flat = checks.as_start(np.ravel(self.coef_), starts.size, "warm_start's coef_")
         pairs = zip(parts, starts, strict=True)
-        fits = [solve_path(part, [l1], [l2], start, **options) for part, start in pairs]
-        return self._keep(fits, vector)
+        return [solve_path(part, [l1], [l2], start, **options) for part, start in pairs]
 
 
 class Lasso(ElasticNet):

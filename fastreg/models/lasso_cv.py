@@ -68,6 +68,8 @@ class ElasticNetCV(L1Model):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         precompute = self._options()["precompute"]
+        if checks.is_dask(X):
+            return self.fit_folds(self._partitions(X, y, sample_weight)[0].held_out(self.cv))
         problem, _ = self._problem(X, y, sample_weight)
         folds = make_folds(self.cv, problem.X, problem.targets[:, 0])
         if precompute is None:  # the folds' summaries should not outweigh X by much

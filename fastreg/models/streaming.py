@@ -20,7 +20,7 @@ class _Stream:
 
 
 class _Deferred:
-    """A result that is solved for when first read. An instance's own value hides this descriptor."""
+    """A result solved for when first read. An instance's own value hides this descriptor."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name

@@ -45,7 +45,7 @@ def solve_path(
         head = path.head(count)
         for _ in advance(source, head, precompute):
             pass
-        path.null_loss = head.null_loss
+        path.null_loss, path.moments = head.null_loss, head.moments
     for t in range(len(path.l1s)):
         if t >= count or (path.gaps[t] > path.tol and path.n_iter[t] < path.max_iter):
             _try_without_l1(source, path, t)

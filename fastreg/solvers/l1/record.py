@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...core.moments import Moments
 from ...kernels.gap import PENALTY, SMOOTH, TERMS, relative_gaps
 
 TOL = 1e-9
@@ -38,6 +39,7 @@ class Path:
         self.null_loss = 0.0
         self.done = 0
         self.n_passes = 0.0
+        self.moments: Moments | None = None  # of the rows, if a method formed them
 
     @property
     def converged(self) -> bool:

@@ -45,4 +45,5 @@ def advance(
             yield from on_columns(columns, path)
     if not path.finished:
         path.n_passes += 1
-        yield from on_gram(problem.moments().about(problem.fit_intercept), path, each)
+        path.moments = problem.moments()
+        yield from on_gram(path.moments.about(problem.fit_intercept), path, each)
