@@ -58,15 +58,18 @@ def fit(
     job = Job(file, target, features, reading, recipe, folds, one_pass, bool(page), scheduler)
     with _row_counter() as progress:
         result = fit_file(job, progress)
-    out.print(describe(result))
-    if save:
-        result.model.save(save)
-        out.print(f"Saved the model to {save}")
-    if page:
-        from fastreg.report.fit_page import write_fit_page
+    lines = [describe(result)]
+    try:  # files first, lest a closed pipe cost them; and the result even if a file fails
+        if save:
+            result.model.save(save)
+            lines.append(f"Saved the model to {save}")
+        if page:
+            from fastreg.report.fit_page import write_fit_page
 
-        write_fit_page(page, result, file.resolve().name)
-        out.print(f"Wrote {page}")
+            write_fit_page(page, result, file.resolve().name)
+            lines.append(f"Wrote {page}")
+    finally:
+        out.print("\n".join(lines))
 
 
 @with_read_options

@@ -1,5 +1,7 @@
 """The `fastreg` command. Commands import what they need when they run, so help is quick."""
 
+import io
+import sys
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -49,4 +51,6 @@ def _options(
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run the command line, and exit with its code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack ², ± or a column's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(args, prog_name="fastreg")

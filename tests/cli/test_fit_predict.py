@@ -78,6 +78,20 @@ def test_rows_keep_their_order_and_their_cells():
     ]
 
 
+@pytest.mark.parametrize(
+    ("change", "content", "expected"),
+    [
+        ({"coefficients": {"size": 2}, "categories": {}}, "size,price\n1,\n2,\n", [12, 14]),
+        ({"coefficients": {"size": 2}, "categories": {}}, "size\n1\n\n2\n", [12, np.nan, 14]),
+        ({"coefficients": {}}, "city,price\nSalem,\nBoston,\n", [110, 10]),
+    ],
+)
+def test_a_row_of_one_cell_can_be_complete(change, content, expected):
+    Path("model.json").write_text(json.dumps(json.loads(FORMAT_1.read_bytes()) | change))
+    predicted(content)
+    np.testing.assert_array_equal(pd.read_csv("out.csv").prediction, expected)
+
+
 def test_semicolons_and_decimal_commas_are_kept():
     written = predicted('size;age;city;note\n1,25;0;Boston;"a;""b""\nc"\n')
     assert written == 'size;age;city;note;prediction\n1,25;0;Boston;"a;""b""\nc";12,5\n'

@@ -3,15 +3,17 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from sklearn import linear_model, metrics
 from sklearn.datasets import dump_svmlight_file
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fastreg.core.moments import Moments
+from fastreg.core.problem import Problem
 from fastreg.data.tables import chunks
 from fastreg.data.tables.encoding import Encoding
-from fastreg.models.files import errors, passes
+from fastreg.models.files import errors, passes, ridge
 from fastreg.models.files.fit import Job, fit_file
 from fastreg.models.files.folds import Folds
 from fastreg.models.files.training import Recipe, train_folds
@@ -202,6 +204,18 @@ def test_constant_columns_and_targets(tmp_path, rng, kind, n):
         assert not result.model.coef.any()
         assert result.model.intercept == 2.5
         assert "R² is undefined" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize(("n", "d"), [(60, 20), (20, 60)])
+@pytest.mark.parametrize(("limit", "error"), [(1000, 1e-9), (1, 1e-2)], ids=["direct", "iterated"])
+def test_sparse_ridge_paths(rng, monkeypatch, n, d, limit, error):
+    monkeypatch.setattr(ridge, "_MAX_DECOMPOSED", limit)
+    X, y = rng.random((n, d)) * (rng.random((n, d)) < 0.3), rng.normal(size=n) + 9
+    l2s = np.geomspace(10, 0.01, 10)
+    coefs, intercepts = ridge.ridge_path(Problem(csr_array(X), y), l2s)
+    for l2, coef, intercept in zip(l2s, coefs, intercepts, strict=True):
+        expected = linear_model.Ridge(l2 * n).fit(X, y).predict(X)
+        np.testing.assert_allclose(X @ coef + intercept, expected, atol=error)
 
 
 def test_a_dependent_column_is_named(tmp_path, rng):

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 CHUNK_CELLS = 1 << 20
+FOOTNOTE, TOTALS = "nothing after the first cell", "a row of totals"
 
 
 def chunk_rows(width: int) -> int:

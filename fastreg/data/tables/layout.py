@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastreg.data.options import ReadOptions
-from fastreg.data.tables.chunks import Chunk
+from fastreg.data.tables.chunks import FOOTNOTE, TOTALS, Chunk
 from fastreg.data.tables.names import Header, name_key
 from fastreg.data.tables.numbers import MISSING_NUMBER, SPREADSHEET_ERROR
 
@@ -44,7 +44,7 @@ class Layout:
         if len(columns) == 1:  # here an empty row is a missing value
             return Chunk(self.header.origin, chosen, rows)
         alone = _all_blank(columns[1:], np.ones(size, bool))
-        asides = {"nothing after the first cell": alone, "a row of totals": self._totals(columns)}
+        asides = {FOOTNOTE: _worded(columns[0], alone), TOTALS: self._totals(columns)}
         keep = ~_all_blank(columns[:1], alone)
         if not keep.all():
             mask = pa.array(keep)
@@ -70,6 +70,15 @@ def _all_blank(columns: Sequence[pa.Array], among: np.ndarray) -> np.ndarray:
         blank = pc.utf8_is_space(column).fill_null(True) if text else column.is_null()
         among = among & blank.to_numpy(zero_copy_only=False)
     return among
+
+
+def _worded(column: pa.Array, among: np.ndarray) -> np.ndarray:
+    """Which of these cells are neither a number nor a failed attempt at one."""
+    if not (among.any() and pa.types.is_string(column.type)):
+        return np.zeros_like(among)
+    pattern = f"^(?:{_STARTS_AS_NUMBER.pattern}|{SPREADSHEET_ERROR.pattern})"
+    numeric = pc.match_substring_regex(column, pattern).fill_null(True)
+    return among & ~numeric.to_numpy(zero_copy_only=False)
 
 
 def _filled(row: Sequence[str]) -> int:

@@ -37,7 +37,7 @@ class RowGroups:
                 names = [stored[j] for j in positions if j < len(stored)]
                 for batch in file.iter_batches(chunk_rows(len(names)), self.groups, names):
                     columns = [
-                        batch[stored[j]]
+                        _plain(batch[stored[j]])
                         if j < len(stored)
                         else pa.repeat(
                             pa.scalar(self.constants[j - len(stored)], "str"), len(batch)
@@ -50,6 +50,11 @@ class RowGroups:
             raise
         except (pa.ArrowException, OSError, KeyError) as error:
             raise ValueError(f"{self.path} cannot be read from row {row} on: {error}") from None
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    """Most of Arrow's functions do not take string views."""
+    return column.cast(pa.string()) if pa.types.is_string_view(column.type) else column
 
 
 def open_parquet(path: Path, partition: dict[str, str | None]) -> list[RowGroups]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastreg.data.options import ReadOptions
-from fastreg.data.tables.chunks import Chunk
+from fastreg.data.tables.chunks import FOOTNOTE, Chunk
 from fastreg.data.tables.names import tidy
 from fastreg.data.tables.numbers import (
     AMBIGUOUS,
@@ -124,16 +124,20 @@ class Schema:
     ) -> tuple[Gaps, np.ndarray]:
         """Refuse the first bad cell in reading order; count the missing ones."""
         columns = self.columns
-        aside = np.any([np.zeros(len(chunk.rows), bool), *chunk.asides.values()], axis=0)
-        bad = np.vstack([np.isinf(values), *(column.codes == -2 for column in labels)]) & ~aside
+        bad = np.vstack([np.isinf(values), *(column.codes == -2 for column in labels)])
+        absent = np.vstack([np.isnan(values), *(column.codes == -1 for column in labels)])
+        asides = dict(chunk.asides)
+        if FOOTNOTE in asides:  # a lone cell may be all that a model needs
+            asides[FOOTNOTE] = asides[FOOTNOTE] & (bad | absent).any(axis=0)
+        aside = np.any([np.zeros(len(chunk.rows), bool), *asides.values()], axis=0)
+        bad, absent = bad & ~aside, absent & ~aside
         if bad.any():
             row = int(bad.any(axis=0).argmax())
             j = int(bad[:, row].argmax())
             raise _bad_cell(chunk.place(row), columns[j], str(cells[j][row].as_py()))
-        absent = np.vstack([np.isnan(values), *(column.codes == -1 for column in labels)]) & ~aside
         reasons = {
             reason: (int(marks.sum()), chunk.place(int(marks.argmax())))
-            for reason, marks in chunk.asides.items()
+            for reason, marks in asides.items()
             if marks.any()
         }
         for j in map(int, np.flatnonzero(absent.any(axis=1))):

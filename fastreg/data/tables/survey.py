@@ -75,8 +75,8 @@ def survey(table: Table, positions: Sequence[int], options: ReadOptions) -> list
     Failing that the separator suggests it, and thousands marks are refused as ambiguous.
     """
     missing = {*MISSING_NUMBER, *map(str.lower, options.missing)}
-    # In a text file the other columns are parsed anyway, and may settle the decimal mark.
-    others = sorted(set(range(len(table.header.names))) - set(positions)) if table.separator else []
+    # Where the other columns are read anyway, they may settle the decimal mark.
+    others = [] if table.columnar else sorted(set(range(len(table.header.names))) - set(positions))
     samples = _first_values(table, positions, others[:100], missing)
     names = table.header.written
     evidence = {j: _examine(cells, names[j].strip(), missing) for j, cells in samples.items()}

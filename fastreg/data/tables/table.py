@@ -13,7 +13,7 @@ from fastreg.data.tables.delimited import DelimitedFile, head_lines, open_delimi
 from fastreg.data.tables.excel import open_sheet
 from fastreg.data.tables.libsvm import LibsvmFile, is_libsvm
 from fastreg.data.tables.names import Header
-from fastreg.data.tables.parquet import open_parquet
+from fastreg.data.tables.parquet import RowGroups, open_parquet
 
 _TABLE_FILE = re.compile(
     r"(?!readme)[^._~].*\.(csv|tsv|tab|txt|parquet|parq|pq|xls[xmb]?|ods|(lib)?svm|part)"
@@ -32,6 +32,11 @@ class Table:
     @property
     def sparse(self) -> bool:
         return isinstance(self.parts[0], LibsvmFile)
+
+    @property
+    def columnar(self) -> bool:
+        """Whether a column that is not asked for costs nothing."""
+        return isinstance(self.parts[0], RowGroups)
 
     @property
     def separator(self) -> str | None:

@@ -161,7 +161,9 @@ class Validation:
         self.scatter.add(other.scatter)
 
 
-def validate(held_out: HeldOut, folds: Folds, plot: bool, sketch: bool, blocks: Blocks) -> Validation:
+def validate(
+    held_out: HeldOut, folds: Folds, plot: bool, sketch: bool, blocks: Blocks
+) -> Validation:
     """The second pass. Only if there is a `plot` to draw does it keep a sample of the rows."""
     validation = Validation()
     for block, rows in blocks:

@@ -12,7 +12,7 @@ from fastreg.solvers.conjugate import ConjugateGradient
 from fastreg.solvers.dispatch import solve
 from fastreg.solvers.wide import centred_rows
 
-_MAX_DECOMPOSED = 2500  # rows or columns of a sparse X: past this, iterating is quicker
+_MAX_DECOMPOSED = 1000  # rows or columns of a sparse X: past this, iterating is quicker
 
 
 def ridge_path(sample: Sample, l2s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
