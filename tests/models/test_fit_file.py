@@ -16,6 +16,7 @@ from fastreg.data.tables.encoding import Encoding
 from fastreg.models.files import errors, passes, ridge
 from fastreg.models.files.fit import Job, fit_file
 from fastreg.models.files.folds import Folds
+from fastreg.models.files.samples import check_rows_fit
 from fastreg.models.files.training import Recipe, train_folds
 
 RECIPES = [Recipe(), Recipe("ridge", 30.0), Recipe("lasso", 0.1), Recipe("elastic-net", 0.1, 0.3)]
@@ -223,6 +224,11 @@ def test_a_dependent_column_is_named(tmp_path, rng):
     notes = " ".join(fit(frame, tmp_path / "t.csv").notes)
     assert "copy" in notes
     assert "x2" in notes
+
+
+def test_a_table_too_wide_for_memory_is_refused_with_the_size():
+    with pytest.raises(ValueError, match=r"need 64,000\.0 GB"):
+        check_rows_fit(10**6, 10**6)
 
 
 def test_one_pass_gives_the_same_squared_errors(tmp_path, rng):

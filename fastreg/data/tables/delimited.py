@@ -14,8 +14,7 @@ import pyarrow.csv
 
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.chunks import Chunk, chunk_rows
-from fastreg.data.tables.layout import HEAD_ROWS, Layout, find_layout, locate_header
-from fastreg.data.tables.names import Header
+from fastreg.data.tables.layout import HEAD_ROWS, GridPart, find_layout, locate_header
 
 _SEPARATORS = ",;\t| "
 _HEAD_CHARACTERS = 1 << 18
@@ -49,26 +48,14 @@ def head_lines(path: Path, options: ReadOptions) -> list[str]:
 
 
 @dataclass(frozen=True)
-class DelimitedFile:
+class DelimitedFile(GridPart):
     """`skip_lines` exceeds the layout's count of rows where a heading holds a line break."""
 
     path: Path
     encoding: str
     separator: str
-    layout: Layout
     skip_lines: int
     padded: bool
-
-    @property
-    def header(self) -> Header:
-        return self.layout.header
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.layout.notes
-
-    def count(self) -> int:
-        return sum(len(chunk.rows) for chunk in self.chunks([]))
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         row, last = self.layout.skip + 1, ""
@@ -165,7 +152,7 @@ def open_delimited(
     # Arrow neither sees a quote that follows a space nor joins runs of spaces.
     padded = separator == " " or any(f'{separator} "' in line for line in lines)
     skip_lines = ends[layout.skip - 1] if layout.skip else 0
-    return DelimitedFile(path, options.encoding, separator, layout, skip_lines, padded)
+    return DelimitedFile(layout, path, options.encoding, separator, skip_lines, padded)
 
 
 def _find_separator(lines: list[str], wanted: Sequence[str], options: ReadOptions) -> str:

@@ -10,26 +10,14 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVis
 
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.chunks import Chunk
-from fastreg.data.tables.layout import HEAD_ROWS, Layout, find_layout, locate_header
-from fastreg.data.tables.names import Header, listed, name_key
+from fastreg.data.tables.layout import HEAD_ROWS, GridPart, find_layout, locate_header
+from fastreg.data.tables.names import listed, name_key
 from fastreg.data.tables.numbers import AMBIGUOUS
 
 
 @dataclass(frozen=True)
-class Sheet:
-    layout: Layout
+class Sheet(GridPart):
     columns: list[pa.Array]
-
-    @property
-    def header(self) -> Header:
-        return self.layout.header
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.layout.notes
-
-    def count(self) -> int:
-        return sum(len(chunk.rows) for chunk in self.chunks([]))
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         if self.columns:

@@ -1,7 +1,8 @@
 """Where the table lies in a grid of cells that people have typed in: titles, units, totals."""
 
 import re
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,6 +61,27 @@ class Layout:
                 named = pc.is_in(columns[j], pa.array(_TOTALS)).to_numpy(zero_copy_only=False)
                 totals |= _all_blank([columns[k] for k in self.text_columns if k != j], named)
         return totals
+
+
+@dataclass(frozen=True)
+class GridPart(ABC):
+    """What text files and sheets share as parts of a table."""
+
+    layout: Layout
+
+    @property
+    def header(self) -> Header:
+        return self.layout.header
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.layout.notes
+
+    def count(self) -> int:
+        return sum(len(chunk.rows) for chunk in self.chunks([]))
+
+    @abstractmethod
+    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]: ...
 
 
 def _all_blank(columns: Sequence[pa.Array], among: np.ndarray) -> np.ndarray:

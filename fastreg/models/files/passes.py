@@ -78,6 +78,7 @@ class Summary:
             return dict(sorted(self.moments.items()))
         blocks = [block for block, _ in self.held if len(block.y)]
         rows = merge([Problem(self.encoding.matrix(b, np.arange(len(b.y))), b.y) for b in blocks])
+        assert isinstance(rows, Problem)
         slices = self.folds.slice_of(np.concatenate([numbers for _, numbers in self.held]))
         return {
             int(index): Problem(rows.X[slices == index], rows.y[slices == index])
