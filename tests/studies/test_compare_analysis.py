@@ -74,7 +74,7 @@ def test_profiles_count_a_failure_as_never_solved():
 
 def workload(name, group, speedup, counted=True, status="converged"):
     columns = {"part": "workload", "problem": name, "order": "C", "group": group, "floor": 3}
-    columns |= {"counted": counted}
+    columns |= {"counted": counted, "measure": "ε"}
     noise = np.array([[0.99, 1, 1 / 0.99]])
     return (
         runs("fastreg", "fastreg", noise, status=status, **columns)

@@ -120,6 +120,7 @@ def _ridge_cv(job: Job) -> tuple[str, dict[str, Any]]:
 
 RIDGE_CV = (
     estimator("fastreg RidgeCV", "fastreg", _ridge_cv),
+    estimator("sklearn RidgeCV svd", _SKLEARN, _ridge_cv, gcv_mode="svd"),
     estimator("sklearn RidgeCV", _SKLEARN, _ridge_cv),
 )
 
@@ -159,13 +160,13 @@ CROSS_VALIDATE = (
 )
 
 
-def _sgd(job: Job) -> tuple[str, dict[str, Any]]:
+def sgd(job: Job) -> tuple[str, dict[str, Any]]:
     return "SGDRegressor", {"max_iter": EPOCHS, "tol": None, "random_state": 0}
 
 
 SGD = (
-    estimator("fastreg SGDRegressor", "fastreg", _sgd),
-    estimator("sklearn SGDRegressor", _SKLEARN, _sgd),
+    estimator("fastreg SGDRegressor", "fastreg", sgd),
+    estimator("sklearn SGDRegressor", _SKLEARN, sgd),
 )
 
 

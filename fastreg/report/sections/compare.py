@@ -24,6 +24,8 @@ from . import compare_workloads
 from .compare_workloads import interval
 
 _MODELS = {"ols": "OLS", "ridge": "Ridge", "lasso": "Lasso", "enet": "Elastic net"}
+_FAMILIES = dict.fromkeys(["OLS", "Ridge"], "OLS and ridge")
+_FAMILIES |= dict.fromkeys(["Lasso", "Elastic net"], "lasso and elastic net")
 _ROLE = Axis("role", "Whose", domain=["fastreg", "peer", "user"])
 _TIME = Axis("seconds", "Time", unit="s", log=True)
 _SMALLEST_DRAWN = 1e-20
@@ -38,7 +40,8 @@ _METHOD = [
     "An iterative solver, ours or a peer's, is run at ever tighter tolerances until it passes, and "
     "the last step is bisected to half a decade. It is timed at that cheapest verified setting, "
     "which later draws start from. One that is still short of the target after {patience:g} times "
-    "the best time is marked outpaced. A user's solver is stopped only by the timeout.",
+    "the best time is marked outpaced. A user's solver is stopped only by the timeout. A "
+    "generator is stopped by the harness, so it alone pays for no stopping rule.",
     "Each library runs in a process of its own with the same thread limit, and is suspended while "
     "another is timed. There are {draws} draws of each synthetic problem and {repeats} repeats on "
     "each, in random order; a real set is the same in every draw. Intervals are Student's at 95%, "
@@ -73,23 +76,28 @@ def _frame(records: list[dict[str, Any]]) -> pd.DataFrame:
 
 def _races(findings: dict[str, Any], epsilon: float) -> Iterator[Block]:
     standings = _frame(findings["standings"])
-    library = Axis("library", "Library", domain=sorted(set(standings["library"]), key=_ours_first))
     yield Heading("Which solver is fastest")
     yield _winners(standings)
     if findings["against_peers"]:
         yield _against_peers(_frame(findings["against_peers"]))
     if findings["profiles"]:
-        yield _profiles(_frame(findings["profiles"]), library)
+        profiles = _frame(findings["profiles"])
+        for family, frame in profiles.groupby(profiles["model"].map(_FAMILIES), sort=False):
+            yield _profiles(frame, str(family))
     for model, races in standings.groupby("model", sort=False):
         yield Heading(str(model))
         if races["seconds"].notna().any():
             yield _times(races.dropna(subset="seconds"), f"{model}: time to ε = {epsilon:g}")
-            yield from _curves(findings, str(model), library, epsilon)
+            yield from _curves(findings, str(model), epsilon)
         yield _every_solver(races, f"{model}: every solver, with peak memory and failures")
 
 
-def _ours_first(library: str) -> tuple[bool, str]:
-    return library != "fastreg", library
+def _libraries(frame: pd.DataFrame) -> Axis:
+    """Only those drawn, so that the colours last; the ones on every chart keep theirs."""
+    everywhere = ["fastreg", "sklearn"]
+    return Axis(
+        "library", "Library", domain=everywhere + sorted({*frame["library"]} - {*everywhere})
+    )
 
 
 def _winners(standings: pd.DataFrame) -> Table:
@@ -120,13 +128,13 @@ def _against_peers(gains: pd.DataFrame) -> Chart:
     )
 
 
-def _profiles(profiles: pd.DataFrame, library: Axis) -> Chart:
+def _profiles(profiles: pd.DataFrame, family: str) -> Chart:
     return Chart(
-        "Performance profiles",
+        f"Performance profiles: {family}",
         x=Axis("factor", "Time over the best time", log=True),
         y=Axis("share", "Share of problems solved", domain=(0, 1)),
-        layers=[Line(profiles, points=False, step=True)],
-        color=library,
+        layers=[Line(profiles, step=True)],
+        color=_libraries(profiles),
         panel="model",
         caption="Each library enters its fastest solver for each problem. Higher is better; a "
         "curve that ends below 1 failed some problems, was outpaced, or cannot take them.",
@@ -146,11 +154,11 @@ def _times(finishers: pd.DataFrame, title: str) -> Chart:
     )
 
 
-def _curves(findings: dict[str, Any], model: str, library: Axis, epsilon: float) -> Iterator[Chart]:
+def _curves(findings: dict[str, Any], model: str, epsilon: float) -> Iterator[Chart]:
     curves = _frame(findings["curves"]).query("model == @model")
     curves = curves.assign(error=curves["error"].clip(lower=_SMALLEST_DRAWN))
     best = curves.merge(_frame(findings["best_of_libraries"]))
-    drawn = {"each library's fastest solver": (best, library)}
+    drawn = {"each library's fastest solver": (best, _libraries(best))}
     if model == "OLS":
         swept = curves[curves["setting"].notna() & (curves["solver"] != "sklearn LinearRegression")]
         drawn["the iterative solvers"] = swept, Axis("solver", "Solver")

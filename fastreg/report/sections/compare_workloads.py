@@ -13,7 +13,7 @@ METHOD = [
     "intercept included, against the fastest public call of any peer at its cheapest verified "
     "setting. Both must meet the same target: ε = 1e-20 for OLS and ridge, a relative duality gap "
     "of 1e-6 for the L1 models. Cross-validation is also checked on its first fold. SGD runs the "
-    "same epochs, and may leave at most twice scikit-learn's excess loss, since shuffles differ. "
+    "same epochs, and may leave at most twice scikit-learn's mean excess loss, as shuffles differ. "
     "Normal equations written by hand in NumPy check no input, so they enter only the races.",
     "A peer more than 1.25 times behind the fastest peer is not swept or repeated further, and one "
     "much further behind is not tried in the second memory order. Each workload is one seeded "
@@ -60,6 +60,8 @@ def _groups(groups: pd.DataFrame) -> Table:
 
 def _chart(cells: pd.DataFrame) -> Chart:
     floors = cells[["workload", "floor"]].drop_duplicates().rename(columns={"floor": "speedup"})
+    by_row = cells["order"].isin(["C", "CSR"])
+    cells = cells.assign(order=by_row.map({True: "by row (C, CSR)", False: "by column (F, CSC)"}))
     return Chart(
         "Speed-up over the fastest peer, by workload",
         x=Axis("speedup", "Peer's time over fastreg's", log=True),
@@ -70,7 +72,7 @@ def _chart(cells: pd.DataFrame) -> Chart:
             Whiskers(cells, "low", "high"),
             Points(cells),
         ],
-        color=Axis("order", "Memory order", domain=["C", "F", "CSR", "CSC"]),
+        color=Axis("order", "Memory order"),
         caption="Hollow grey marks are the floors. Whiskers are 95% intervals.",
         tooltip=[Axis("peer", "Fastest peer"), Axis("verdict", "Verdict")],
     )
@@ -89,18 +91,35 @@ def _cells(cells: pd.DataFrame) -> Table:
             "Verdict": cells["verdict"],
             "Floor": cells["floor"].map("{:g}x ".format)
             + cells["floor_met"].map({True: "met", False: "missed"}),
-            "Our error": cells["error"],
-            "Its error": cells["peer_error"],
-            "Error is": cells["measure"],
         }
     )
-    errors = dict.fromkeys(["Our error", "Its error"], "{:.2g}")
-    formats = {"fastreg": seconds, "Its time": seconds, "Speed-up": "{:.3g}x"} | errors
-    return Table("Every workload", frame, formats=formats)  # type: ignore[arg-type]
+    formats = {"fastreg": seconds, "Its time": seconds, "Speed-up": "{:.3g}x"}
+    note = "Every time is of a verified answer. The next table has each one's error."
+    return Table("Every workload", frame, note, formats)  # type: ignore[arg-type]
 
 
 def _peers(entries: pd.DataFrame) -> Table:
-    names = ["problem", "order", "solver", "status", "seconds", "setting", "error", "detail"]
-    headers = ["Workload", "Order", "Solver", "Status", "Time", "Tolerance", "Error", "Detail"]
+    names = [
+        "problem",
+        "order",
+        "solver",
+        "status",
+        "seconds",
+        "setting",
+        "error",
+        "measure",
+        "detail",
+    ]
+    headers = [
+        "Workload",
+        "Order",
+        "Solver",
+        "Status",
+        "Time",
+        "Tolerance",
+        "Error",
+        "Error is",
+        "Detail",
+    ]
     frame = entries[names].set_axis(headers, axis=1)
-    return Table("Every peer on every workload", frame, formats={"Time": seconds}, folded=True)
+    return Table("Every entrant of every workload", frame, formats={"Time": seconds}, folded=True)

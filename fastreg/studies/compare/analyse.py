@@ -23,6 +23,7 @@ _TEXT = [
     "role",
     "status",
     "detail",
+    "measure",
 ]
 _NUMBERS = [
     "draw",

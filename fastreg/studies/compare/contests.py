@@ -8,7 +8,7 @@ import numpy as np
 
 from fastreg.data import synthetic
 from fastreg.measure.objective import Centred, Matrix
-from fastreg.measure.race import tasks
+from fastreg.measure.race import fits, tasks
 from fastreg.measure.race.entrants import Answer, Entrant, Job
 from fastreg.measure.race.entry import Contest
 from fastreg.measure.scoring import Scorer
@@ -94,8 +94,11 @@ def _ridge_cv(X: Matrix, y: np.ndarray, penalty: float) -> Contest:
 
 def _sgd(X: Matrix, y: np.ndarray, penalty: float) -> Contest:
     job, scorer = Job(X, y), Scorer(X, y)
-    peer = tasks.SGD[-1].prepare(job, None)()
-    reference = scorer.epsilon(peer.coef_, peer.intercept_[0])
+    peers = (
+        fits.build("sklearn.linear_model", tasks.sgd, job, None, random_state=seed).fit(X, y)
+        for seed in range(3)
+    )
+    reference = float(np.mean([scorer.epsilon(peer.coef_, peer.intercept_[0]) for peer in peers]))
     return Contest(job, lambda a: scorer.epsilon(a.values, a.intercept) / reference, SGD_ALLOWANCE)
 
 
@@ -135,7 +138,7 @@ JOBS = {
     "enet-cv": Kind(partial(_lasso_cv, 0.5), tasks.LASSO_CV, "gap"),
     "cross-validate": Kind(_cross_validate, tasks.CROSS_VALIDATE, _DISTANCE),
     "ridge-cv": Kind(_ridge_cv, tasks.RIDGE_CV, "ε"),
-    "sgd": Kind(_sgd, tasks.SGD, "ε over scikit-learn's"),
+    "sgd": Kind(_sgd, tasks.SGD, "ε over scikit-learn's mean"),
     "momentum": Kind(_momentum, tasks.MOMENTUM, _DISTANCE),
     "predict": Kind(_predict, tasks.PREDICT, _DISTANCE),
 }

@@ -63,7 +63,7 @@ def floors(runs: pd.DataFrame) -> Floors:
 def _entries(runs: pd.DataFrame) -> pd.DataFrame:
     """A row for each entrant of each cell."""
     summaries = {"status": "first", "detail": "first", "setting": "first", "error": "max"}
-    summaries |= {"seconds": "median"}
+    summaries |= {"seconds": "median", "measure": "first"}
     return runs.groupby([*_CELL, "solver"], sort=False).agg(summaries).reset_index()
 
 

@@ -68,7 +68,7 @@ def profiles(table: pd.DataFrame) -> pd.DataFrame:
     """The share of a model's problems that each library solves within a factor of the best."""
     rows = []
     for model, races in best_of_libraries(table).groupby("model", sort=False):
-        problems, widest = races["problem"].nunique(), np.nan_to_num(table["ratio"].max(), nan=1)
+        problems, widest = races["problem"].nunique(), np.nan_to_num(races["ratio"].max(), nan=1)
         for library, ratios in races.groupby("library", sort=False)["ratio"]:
             rows += [
                 (model, library, factor, (ratios <= factor).sum() / problems)
