@@ -70,11 +70,15 @@ def by_columns(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray, r: np
     """Column-major X, in blocks of rows, four columns at a time. `r` is scratch for a block."""
     (xs, _, step), y, weights, mean = rows
     d = len(mean) - 1
+    large = d * (span[1] - span[0]) > 1_000_000
     # The processor can follow a few columns at once as streams from memory, if turns are short.
-    height = 32 if d <= 16 and d * (span[1] - span[0]) > 1_000_000 else BLOCK
+    height = 32 if large and d <= 16 else BLOCK
+    # A shorter first block puts the others on cache lines.
+    early = (np.intp(xs.ctypes.data) // xs.itemsize + span[0]) % LANES if large else 0
     squares = splat(0.0)
-    for top in range(span[0], span[1], height):
-        n = min(height, span[1] - top)
+    for edge in range(span[0] - early, span[1], height):
+        top = max(edge, span[0])
+        n = min(edge + height, span[1]) - top
         for i in range(0, n, LANES):
             store(r, i, (splat(mean[d]) - load_first(y, top + i, n - i)) * splat(probe[d]))
         for j in range(0, d, 4):

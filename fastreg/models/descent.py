@@ -59,9 +59,8 @@ class GDRegressor(LinearModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         warm = checks.check_flag("warm_start", self.warm_start) and hasattr(self, "coef_")
         problem, _ = self._problem(X, y, sample_weight, reset=not warm)
-        problem = problem.replace(
-            l2=checks.check_number("alpha", self.alpha) / problem.total_weight
-        )
+        alpha = checks.check_number("alpha", self.alpha)
+        problem = problem.replace(l2=alpha / problem.total_weight)
         solution = solve(problem, self._solver(problem), start=self.coef_ if warm else None)
         if self.tol or solution.status is Status.DIVERGED:
             self._warn_unless_converged(solution)

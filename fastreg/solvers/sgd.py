@@ -159,7 +159,7 @@ def _penalty(problem: Problem, coef: np.ndarray) -> float:
 
 
 class _Rows:
-    """A problem's rows, laid out to be visited in any order, and a count of the passes over them."""
+    """A problem's rows, ready to be visited in any order, and a count of the passes over them."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.y, self.order = problem, problem.y, np.arange(problem.n)
@@ -231,7 +231,7 @@ def _row_major(X: np.ndarray) -> np.ndarray:
 
     def fill(part: slice) -> None:
         for rows in row_blocks(part, 4 * X.shape[1]):
-            copy[rows] = X[rows]
+            copy[rows] = X[rows].copy("K")  # turned in the cache, not on its way from memory
 
     count = threads.thread_count(X.size)
     threads.run(fill, threads.split(len(X), count), count)

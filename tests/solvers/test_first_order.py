@@ -59,7 +59,7 @@ def polyak(X):
 
 @pytest.mark.parametrize("precompute", [False, True])
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("shape", [(37, 1), (50, 8), (603, 13), (9, 21), (30_001, 43)])
+@pytest.mark.parametrize("shape", [(37, 1), (50, 8), (603, 13), (9, 21), (50_003, 43)])
 def test_momentum_is_the_plain_loop(shape, layout, precompute):
     rng = np.random.default_rng(0)
     X = (rng.standard_normal(shape) + 3).astype(np.float32).astype(float)
