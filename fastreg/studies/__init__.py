@@ -13,4 +13,5 @@ NAMES: list[str] = [
     "momentum",
     "compare",
     "accuracy",
+    "reproduce",
 ]

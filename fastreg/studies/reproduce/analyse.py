@@ -1,0 +1,168 @@
+"""Each published number beside ours, with a verdict."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from fastreg.studies.reproduce import ReproduceSettings, published
+from fastreg.studies.reproduce.claims import SAME, Claim, Experiments, judge
+from fastreg.studies.reproduce.published import (
+    CALIFORNIA,
+    CLOSE,
+    DIFFERS,
+    DIRECT,
+    FIRST,
+    GD,
+    INSIDE,
+    MATCHES,
+    MOMENTUM,
+    OUTSIDE,
+    SECOND,
+    SGD,
+    UNMEASURED,
+)
+
+
+@dataclass(frozen=True)
+class Number:
+    """One published number, by one method. `ours` is None if it was not measured."""
+
+    paper: str
+    source: str
+    quantity: str
+    method: str
+    published: float
+    ours: float | None = None
+    difference: float | None = None
+    verdict: str = UNMEASURED
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`sgd` places the published figure among our seeds; `iterations` is over the folds."""
+
+    summary: list[str]
+    numbers: list[Number]
+    claims: list[Claim]
+    iterations: pd.DataFrame
+    sgd: dict[str, float]
+
+
+def analyse(table: pd.DataFrame, settings: ReproduceSettings) -> Findings:
+    """Compare the measurements with the papers."""
+    found: Experiments = defaultdict(pd.DataFrame, list(table.groupby("experiment")))
+    sgd, iterations = _spread(found["seeds"]), _iterations(found["table"])
+    numbers = [*_tables(found["table"]), *_table_3(found["test error"], sgd), *_searches(found)]
+    claims = list(judge(found))
+    summary = [
+        *_on_tables(numbers),
+        *_on_table_3(numbers, sgd),
+        _on_claims(claims),
+        *_on_iterations(iterations, settings.tol),
+    ]
+    if found["listed features"].empty:
+        absent = f"Table II was not recomputed, because the {CALIFORNIA} data are absent."
+        summary.insert(1, f"{absent} {published.GET_CALIFORNIA}")
+    return Findings(summary, numbers, claims, iterations, sgd)
+
+
+def _tables(rows: pd.DataFrame) -> Iterator[Number]:
+    groups = dict(list(rows.groupby(["data", "method"]))) if len(rows) else {}
+    for data, printed in published.TABLES.items():
+        for method in published.METHODS:
+            folds = groups.get((data, method))
+            for metric, pair in printed.items():
+                for statistic, value in zip(("mean", "deviation"), pair, strict=True):
+                    name = FIRST, data, f"{published.METRICS[metric]}, {statistic}", method, value
+                    if folds is None:
+                        yield Number(*name)
+                        continue
+                    ours = (
+                        folds[metric].mean() if statistic == "mean" else folds[metric].std(ddof=0)
+                    )
+                    close = CLOSE if abs(ours / value - 1) <= 1e-5 else DIFFERS
+                    exact = abs(ours - value) <= 0.5 * 10**-published.DECIMALS
+                    yield Number(*name, ours, ours - value, MATCHES if exact else close)
+
+
+def _spread(runs: pd.DataFrame) -> dict[str, float]:
+    if runs.empty:
+        return {}
+    low, high = runs.mse.quantile([0.025, 0.975])
+    below = (runs.mse < published.TEST_MSE[SGD]).mean()
+    moments = {"seeds": len(runs), "mean": runs.mse.mean(), "deviation": runs.mse.std()}
+    return moments | {"low": low, "high": high, "share_below_published": below}
+
+
+def _table_3(rows: pd.DataFrame, sgd: dict[str, float]) -> Iterator[Number]:
+    measured = {row.method: row.mse for row in rows.itertuples()} | {SGD: sgd.get("mean")}
+    for model, value in published.TEST_MSE.items():
+        name, ours = (SECOND, "Table 3", "Test MSE", model, value), measured.get(model)
+        if ours is None:
+            yield Number(*name)
+        elif model == SGD:
+            inside = sgd["low"] <= value <= sgd["high"]
+            yield Number(*name, ours, ours - value, INSIDE if inside else OUTSIDE)
+        else:
+            same = abs(ours / value - 1) <= SAME
+            yield Number(*name, ours, ours - value, MATCHES if same else DIFFERS)
+
+
+def _searches(found: Experiments) -> Iterator[Number]:
+    rows = found["search"]
+    for search, (_, _, value) in published.SEARCHES.items():
+        name = SECOND, "Grid search", "Best alpha", search, value
+        if rows.empty:
+            yield Number(*name)
+        else:
+            ours = rows.alpha[rows.r2[rows.method == search].idxmax()]
+            yield Number(*name, ours, ours - value, MATCHES if ours == value else DIFFERS)
+
+
+def _iterations(rows: pd.DataFrame) -> pd.DataFrame:
+    if rows.empty:
+        return pd.DataFrame()
+    rows = rows[rows.method != DIRECT].assign(converged=rows.status == "converged")
+    summaries = {name: ("iterations", name) for name in ("median", "min", "max")}
+    groups = rows.groupby(["data", "method"], as_index=False)
+    return groups.agg(**summaries, converged=("converged", "sum"))
+
+
+def _on_tables(numbers: list[Number]) -> Iterator[str]:
+    measured = [n for n in numbers if n.paper == FIRST and n.ours is not None]
+    direct = [n.verdict == MATCHES for n in measured if n.method == DIRECT]
+    gd, momentum = (
+        sum(n.verdict != DIFFERS for n in measured if n.method == method)
+        for method in (GD, MOMENTUM)
+    )
+    if direct:
+        yield (
+            f"{FIRST}: the normal equations give {sum(direct)} of {len(direct)} published numbers "
+            f"to every printed digit. Gradient descent gives {gd} and momentum {momentum}, to the "
+            "printed digits or 1e-5 relative."
+        )
+
+
+def _on_table_3(numbers: list[Number], sgd: dict[str, float]) -> Iterator[str]:
+    fixed = [n for n in numbers if n.paper == SECOND and n.method != SGD and n.ours is not None]
+    if fixed and sgd:
+        yield (
+            f"{SECOND}: {sum(n.verdict == MATCHES for n in fixed)} of {len(fixed)} test errors and "
+            f"chosen alphas match. Their unseeded SGD error, {published.TEST_MSE[SGD]:.3f}, is "
+            f"above {sgd['share_below_published']:.0%} of our {sgd['seeds']:,} seeded runs, which "
+            f"give {sgd['mean']:.2f} ± {sgd['deviation']:.2f}."
+        )
+
+
+def _on_claims(claims: list[Claim]) -> str:
+    verdicts = pd.Series([claim.verdict for claim in claims]).value_counts()
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+    return f"Of {len(claims)} claims that the papers make in words: {counts}."
+
+
+def _on_iterations(iterations: pd.DataFrame, tol: float) -> Iterator[str]:
+    for data, rows in iterations.groupby("data") if len(iterations) else ():
+        counts = " and ".join(f"{r.method.lower()} {r.median:,.0f}" for r in rows.itertuples())
+        yield f"Iterations to ε = {tol:g} on {data}, in the median fold: {counts}."
