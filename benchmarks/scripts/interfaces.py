@@ -139,7 +139,7 @@ FEATURES = {
 PEER_FIT = """
 import sys, pandas, sklearn.linear_model as models, sklearn.model_selection as selection
 table = pandas.read_csv(sys.argv[1]); y = table.pop("y")
-selection.cross_validate(models.LinearRegression(), table, y); models.LinearRegression().fit(table, y)
+selection.cross_validate(models.LinearRegression().fit(table, y), table, y)
 """
 OUR_START = "import fastreg; fastreg.solve(fastreg.Problem([[1], [2], [4]], [1, 2, 3]))"
 PEER_START = "from sklearn.linear_model import Ridge; Ridge().fit([[1], [2], [4]], [1, 2, 3])"

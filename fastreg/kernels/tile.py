@@ -5,9 +5,8 @@ from typing import Any
 from numba import types
 from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic
 
-from .simd import LANES, VECTOR, Emitter, lowering
+from .simd import LANES, VECTOR, Emitter, intrinsic, lowering
 
 # The accumulators must stay in registers. AVX-512 has room for 32 vectors, other processors for 8.
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES

@@ -29,8 +29,8 @@ def render(folder: str | Path) -> Path:
         except KeyError as missing:
             where = folder / result.name
             raise ValueError(f"{where}.json or .csv lacks {missing}; run the study again") from None
-    machines = dict.fromkeys(_machine_line(result.machine) for result in results)
-    subtitle = next(iter(machines)) if len(machines) == 1 else "Measured on more than one set-up"
+    machines = {f"{r.machine['cpu']}, {r.machine['cores']} cores" for r in results}
+    subtitle = next(iter(machines)) if len(machines) == 1 else "Measured on more than one machine"
     page = folder / "index.html"
     write_page(page, "Linear regression, measured", sections, subtitle)
     return page

@@ -7,9 +7,10 @@ from ..core import threads
 from ..core.layout import dense, flat, read_only
 from ..core.problem import Problem
 from ..core.products import shifted_products
-from ..core.triangular import blas_for, scaled_cholesky
+from ..core.triangular import blas_for, scaled_cholesky, singular_root
 from ..kernels.centred_copy import centred_copy
 from .fit import EPS, UNREFINED, Fit, RowProducts
+from .rank import noise
 
 _MAX_CONDITION = 1e6
 
@@ -41,14 +42,21 @@ def fit_wide(problem: Problem) -> Fit | None:
     """w = X'(X X' + ridge I)^-1 y in N^2 D flops; None if the rows are too nearly dependent."""
     n, d, weight = problem.n, problem.d, problem.total_weight
     rows, mean = centred_rows(problem)
-    Y, ridge = rows[:, d:].copy(), problem.l2 * weight
-    system = products = row_products(rows[:, :d])
-    if problem.fit_intercept:
-        # Centring makes X X' singular along the root of the weights. Y has no part there either,
-        # so lifting that eigenvalue changes nothing.
-        null = np.ones(n) if problem.weights is None else np.sqrt(problem.weights)
-        system = products + np.outer(null, null * (products.trace() / n / weight))
+    ridge, products = problem.l2 * weight, row_products(rows[:, :d])
+    # Centring makes X X' singular along the root of the weights, and so may repeated rows. No
+    # answer can fit Y in such a direction: take it out of Y, and lift its eigenvalue.
+    share = np.ones(n) if problem.weights is None else problem.weights
+    null = np.sqrt(share / weight)[:, None][:, : int(problem.fit_intercept)]
+    system = _lifted(products, null)
     lower, scale, condition = scaled_cholesky(system, n, ridge)
+    Y, tss, unfitted = rows[:, d:].copy(), np.square(rows[:, d:]).sum(axis=0), 0.0
+    if (
+        condition > _MAX_CONDITION
+        and (more := _null_rows(system, rows[:, :d], mean[:d], weight)) is not None
+    ):
+        lower, scale, condition = scaled_cholesky(_lifted(system, more), n, ridge)
+        null, unfitted = np.hstack([null, more]), more @ (more.T @ Y)
+        Y -= unfitted
     rounding = np.square(mean[:d]).sum() * weight * EPS
     if not condition <= _MAX_CONDITION or rounding > products.trace():
         return None
@@ -64,16 +72,34 @@ def fit_wide(problem: Problem) -> Fit | None:
         if condition > UNREFINED:  # restore the digits that forming X X' lost
             step, change = correct(Y - blas.dgemm(1.0, rows.T, coef, trans_a=1) - ridge * dual)
             dual, coef = dual + step, coef + change
-    residual = np.where(scale[:, None] > 0, ridge * dual, Y)
+    residual = np.where(scale[:, None] > 0, ridge * dual, Y) + unfitted
     return Fit(
         coef=coef[:d].T.copy(),
         intercept=mean[d:] - np.einsum("j,jk->k", mean, coef),
         rss=np.square(residual).sum(axis=0),
-        tss=np.square(Y).sum(axis=0),
+        tss=tss,
         mean=mean,
         weight=weight,
         rows=problem.weighted_rows,
-        factor=RowProducts(products, int(np.count_nonzero(scale)) - problem.fit_intercept),
+        factor=RowProducts(products, int(np.count_nonzero(scale)) - null.shape[1]),
         method="NormalEquations",
         n_passes=5 if condition > UNREFINED else 3,
     )
+
+
+def _lifted(products: np.ndarray, null: np.ndarray) -> np.ndarray:
+    return products + np.einsum("ik,jk->ij", null * (products.trace() / len(null)), null)
+
+
+def _null_rows(
+    products: np.ndarray, rows: np.ndarray, mean: np.ndarray, weight: float
+) -> np.ndarray | None:
+    """Orthonormal combinations of rows that vanish in every column, where a few do."""
+    n, d = rows.shape
+    found = singular_root(products, d)
+    if found is None:
+        return None
+    with blas_for(n):
+        null = np.linalg.qr(found[1].T)[0]
+        errors = noise(np.sqrt(np.einsum("ij,ij->j", rows, rows)), mean, weight, n)
+        return null if (np.abs(null.T @ rows) <= errors).all() else None

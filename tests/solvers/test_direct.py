@@ -164,3 +164,16 @@ def test_a_near_copy_is_not_taken_for_a_copy(gap, fit, exact_fit, rng):
     X, y = rng.normal(size=(100, 5)), rng.normal(size=100)
     X[:, 4] = X[:, 0] + gap * X[:, 4]
     assert_allclose(terms(fit(X, y)), exact_fit(X, y), rtol=1e-13)
+
+
+@pytest.mark.parametrize("unit", [1.0, 1e-9])
+def test_repeated_rows_of_a_wide_x_are_told_from_rows_that_differ_in_a_small_column(unit, fit, rng):
+    X, y = rng.normal(size=(12, 40)), rng.normal(size=12)
+    X[1], X[:, 0] = X[0], 0
+    found = fit(X, y)
+    assert found.rank == 10
+    assert_allclose(X @ found.coef + found.intercept, np.r_[[y[:2].mean()] * 2, y[2:]])
+    X[0, 0] = unit
+    found = fit(X, y)
+    assert found.rank == 11
+    assert_allclose(found.coef[0], (y[0] - y[1]) / unit, rtol=1e-4)
