@@ -88,8 +88,8 @@ def _run(plan: dict[Study, Settings], folder: Path) -> None:
                     explain(error, f"fastreg {study.name}")
                     failed.append(study)
                     continue
-                sentences = (f"  - {sentence}" for sentence in result.findings["summary"])
-                out.print(study.name, *sentences, sep="\n")
+                shown = result.findings["summary"][: 3 if len(plan) > 1 else None]
+                out.print(study.name, *(f"  - {sentence}" for sentence in shown), sep="\n")
                 if result.skipped:
                     err.print(f"Not measured: {len(result.skipped)}; the report lists them.")
     except KeyboardInterrupt:
