@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 import numba
+from threadpoolctl import threadpool_limits
 
 import fastreg
 
@@ -22,5 +23,13 @@ numba.njit(lambda: None)()
 def verified(case):
     """The call to time, compiled and known to be right. asv repeats `setup` for every sample."""
     call = case.prepare(fastreg)
-    case.verify(call())
+    solution = call()
+    with threadpool_limits(1):  # or the scoring would leave BLAS threads spinning into the timing
+        case.verify(solution)
     return call
+
+
+def iterations(case):
+    """Counted on one thread, so that the number of cores cannot change the order of sums."""
+    with threadpool_limits(1):
+        return case.iterations(fastreg)

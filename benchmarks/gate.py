@@ -2,7 +2,7 @@
 
 import fastreg
 
-from .checkout import cases, verified
+from .checkout import cases, iterations, verified
 
 _BY_NAME = {case.name: case for case in cases.GATE + cases.MEMORY}
 
@@ -39,7 +39,7 @@ class Converge:
     unit = "iterations"
 
     def track_iterations(self, name):
-        return _BY_NAME[name].iterations(fastreg)
+        return iterations(_BY_NAME[name])
 
 
 class Memory:

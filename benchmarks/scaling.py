@@ -1,8 +1,6 @@
 """Time and iterations over N, D and β. `fastreg complexity --from` reads the results."""
 
-import fastreg
-
-from .checkout import cases, verified
+from .checkout import cases, iterations, verified
 
 
 def _axes(chosen, names):
@@ -43,6 +41,6 @@ class Momentum:
         self.call()
 
     def track_iterations(self, n, d, beta):
-        return self.case.iterations(fastreg)
+        return iterations(self.case)
 
     track_iterations.unit = "iterations"

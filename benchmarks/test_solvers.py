@@ -3,9 +3,7 @@
 asv imports every module of this folder where pytest is absent, so this one does not import it.
 """
 
-import fastreg
-
-from .checkout import cases, verified
+from .checkout import cases, iterations, verified
 
 
 def pytest_generate_tests(metafunc):
@@ -21,4 +19,4 @@ def test_solve(benchmark, solver, n, d, beta):
     benchmark.extra_info["epsilon"] = case.verify(solution)
     benchmark.extra_info["n_iter"] = int(solution.n_iter)
     if case.iterative:
-        benchmark.extra_info["iterations"] = case.iterations(fastreg)
+        benchmark.extra_info["iterations"] = iterations(case)
