@@ -171,10 +171,11 @@ def _next_direction(run: Any, vectors: np.ndarray, restart: bool, finished: bool
     slope = 0.0
     if not finished:  # past that point, steps would follow rounding errors into the null space
         for j in range(d):
-            slope += vectors[SCALE, j] * vectors[GRADIENT, j] ** 2
+            slope += run.step * vectors[SCALE, j] * vectors[GRADIENT, j] ** 2
     beta = 0.0 if restart or run.slope == 0 else slope / run.slope
     for j in range(d):
-        direction = beta * vectors[PROBE, j] - vectors[SCALE, j] * vectors[GRADIENT, j]
+        # Any fixed step gives the same iterates; one near 1 / L keeps p'Hp within float64's range.
+        direction = beta * vectors[PROBE, j] - run.step * vectors[SCALE, j] * vectors[GRADIENT, j]
         vectors[PROBE, j] = vectors[COEF, j] if run.recheck else direction
     vectors[PROBE, d], run.slope = run.recheck, slope
     run.iteration += not run.recheck

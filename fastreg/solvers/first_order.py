@@ -24,7 +24,7 @@ _WORK_AHEAD = 200_000  # elements that a run may get ahead of a callback, which 
 
 
 class Tuning(NamedTuple):
-    step: float = 0.0
+    step: float
     beta: float = 0.0
     passes: int = 0  # over X, to choose them
 
@@ -61,7 +61,8 @@ class FirstOrder(Iterative):
 
     def _tune(self, f: Quadratic, scale: np.ndarray) -> Tuning:
         """The step and β to begin with, when gradients are multiplied by `scale`."""
-        return Tuning()
+        trace = float(((f.variance[:-1] + f.problem.l2) * scale).sum())  # at least L
+        return Tuning(1 / trace if trace else 0.0)
 
     def states(self, problem: Problem, start: np.ndarray | None, each: bool) -> Iterator[State]:
         self.require_smooth(problem)

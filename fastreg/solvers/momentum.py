@@ -88,10 +88,6 @@ class AdaptiveMomentum(FirstOrder):
 
     _method = descent.ADAPTIVE
 
-    def _tune(self, f: Quadratic, scale: np.ndarray) -> Tuning:
-        trace = float(((f.variance[:-1] + f.problem.l2) * scale).sum())  # at least L
-        return Tuning(1 / trace if trace else 0.0)
-
 
 def _plain_step(step: float | None, beta: float, f: Quadratic, scale: np.ndarray) -> Tuning:
     if step is not None:

@@ -12,7 +12,7 @@ from ..kernels.gram import sample_means
 from ..kernels.simd import LANES
 from .rank import dependence, noise
 
-_THREAD_DISCOUNT = 4  # a repeated pass finds X in the cache, so fewer threads pay for their waking
+_THREAD_DISCOUNT = 2  # a repeated pass finds X in the cache, so fewer threads pay for their waking
 _CHOLESKY_SUFFICES = 1e8  # up to this condition, it gives the least eigenvalue to 8 digits
 
 
@@ -137,6 +137,7 @@ def _dense_statistics(
     spans = _spans(n, n * d)
     with np.errstate(invalid="ignore", over="ignore"):
         first, second = sum(threads.run(part, spans, len(spans))) / weight
+        second[(second == 0) & (first != 0)] = np.nan  # the squares underflowed
         return (shift + first, second - first**2) if problem.fit_intercept else (shift, second)
 
 
@@ -153,7 +154,9 @@ def _shift_full_columns(X: Matrix, fit_intercept: bool) -> tuple[Matrix, np.ndar
 def _sparse_statistics(X: Matrix, problem: Problem, weight: float) -> tuple[np.ndarray, np.ndarray]:
     share = np.ones(problem.n) if problem.weights is None else problem.weights
     with np.errstate(invalid="ignore", over="ignore"):
-        mean = X.T @ share / weight if problem.fit_intercept else np.zeros(problem.d)
+        first = X.T @ share / weight
         second = type(X)((X.data**2, X.indices, X.indptr), X.shape).T @ share / weight
+        second[(second == 0) & (first != 0)] = np.nan  # the squares underflowed
+        mean = first if problem.fit_intercept else np.zeros(problem.d)
         variance = second - mean**2
         return mean, np.where(variance < 1e-14 * second, 0.0, variance)

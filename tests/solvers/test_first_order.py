@@ -1,5 +1,8 @@
 """The full-gradient solvers against plain NumPy loops, closed forms and the harness's own ε."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -236,6 +239,27 @@ def test_bad_values_are_named(layout, tol):
     X[7, 2] = np.inf
     with pytest.raises(ValueError, match="infinity in column 2, row 7"):
         solve(Problem(LAYOUTS[layout](X), y), ConjugateGradient(tol=tol))
+
+
+@pytest.mark.parametrize("layout", ["rows", "csr"])
+def test_extreme_units_are_solved_or_refused(layout):
+    X, y = synthetic.gaussian(30, 3)
+    for unit in (1e-100, 1e100):
+        coef = solve(Problem(LAYOUTS[layout](X * unit), y), ConjugateGradient()).coef
+        np.testing.assert_allclose(coef * unit, least_norm(X, y))
+    for unit in (1e-200, 1e200):
+        with pytest.raises(ValueError, match="rescale"):
+            solve(Problem(LAYOUTS[layout](X * unit), y), ConjugateGradient(tol=0))
+
+
+def test_threads_fit_at_once_and_leave_the_data_alone():
+    X, y = synthetic.gaussian(40_000, 40)
+    before, solvers = X.copy(), [ConjugateGradient(), fastreg.SGD(tol=0, max_iter=2)] * 2
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(partial(solve, Problem(X, y)), solvers))
+    for solver, solution in zip(solvers, together, strict=True):
+        np.testing.assert_allclose(solution.coef, solve(Problem(X, y), solver).coef, atol=1e-12)
+    np.testing.assert_array_equal(X, before)
 
 
 @pytest.mark.parametrize(
