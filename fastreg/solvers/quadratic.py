@@ -12,7 +12,7 @@ from ..kernels.gram import sample_means
 from ..kernels.simd import LANES
 from .rank import dependence, noise
 
-_THREAD_DISCOUNT = 2  # a repeated pass finds X in the cache, so fewer threads pay for their waking
+_THREAD_DISCOUNT = 4  # a repeated pass finds X in the cache, so fewer threads pay for their waking
 _CHOLESKY_SUFFICES = 1e8  # up to this condition, it gives the least eigenvalue to 8 digits
 
 

@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core import checks, threads
-from ..core.layout import UNWEIGHTED, aligned_zeros, flat, read_only, row_blocks
+from ..core import checks
+from ..core.layout import UNWEIGHTED, aligned_zeros, flat, read_only
 from ..core.predict import predict
 from ..core.problem import Problem, UnsupportedProblem
 from ..kernels import sgd
@@ -171,7 +171,9 @@ class _Rows:
             X = problem.X.tocsr()
             self.x, self.kernel, row_size = compressed(X), sgd.sparse_steps, X.nnz // problem.n
         else:
-            X = _row_major(problem.X)
+            X = problem.X
+            if X.strides[1] != X.itemsize:  # a random row would cost a cache line for each entry
+                X = np.ascontiguousarray(X)
             self.x, self.kernel, row_size = (*flat(X)[:2], problem.d), sgd.dense_steps, problem.d
         self.passes, self.per_call = int(X is not problem.X), 1 + _WORK_PER_CALL // (row_size + 50)
 
@@ -221,18 +223,3 @@ class _Rows:
     def _loss(self, residual: np.ndarray) -> float:
         weighted = residual * self.weights if len(self.weights) else residual
         return float(np.einsum("i,i", weighted, residual)) / (2 * len(residual))
-
-
-def _row_major(X: np.ndarray) -> np.ndarray:
-    """A random row of a column-major X would cost a cache line for each entry, so it is copied."""
-    if X.shape[1] == 1 or X.strides[1] == X.itemsize:
-        return X
-    copy = np.empty(X.shape, X.dtype)
-
-    def fill(part: slice) -> None:
-        for rows in row_blocks(part, 4 * X.shape[1]):
-            copy[rows] = X[rows].copy("K")  # turned in the cache, not on its way from memory
-
-    count = threads.thread_count(X.size)
-    threads.run(fill, threads.split(len(X), count), count)
-    return copy
