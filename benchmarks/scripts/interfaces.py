@@ -106,10 +106,11 @@ def summaries(data):
 
 
 def ranks(data):
-    return [
-        partial(fastreg.check_rank, data[0]),
-        partial(scipy.linalg.qr, data[0], mode="r", pivoting=True),
-    ]
+    def by_hand():
+        centred = data[0] - data[0].mean(axis=0)
+        return scipy.linalg.qr(centred, mode="r", pivoting=True), np.linalg.cond(centred)
+
+    return [partial(fastreg.check_rank, data[0]), by_hand]
 
 
 def solves(data):

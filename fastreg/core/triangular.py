@@ -76,6 +76,14 @@ def updated(root: np.ndarray, *others: np.ndarray) -> np.ndarray:
         return lapack.dtpqrt(0, min(m, 16), upper, rows, overwrite_a=1)[0]
 
 
+def inverse_norm(upper: np.ndarray) -> float:
+    """LAPACK's estimate of the 1-norm of a triangle's inverse."""
+    if not upper.size:
+        return 1.0
+    reciprocal = lapack.dtrcon(upper)[0] * np.abs(upper).sum(axis=0).max()
+    return 1 / reciprocal if reciprocal > 1e-150 else np.inf
+
+
 def centred_root(
     X: Matrix, Y: np.ndarray, weights: np.ndarray | None, mean: np.ndarray
 ) -> np.ndarray:

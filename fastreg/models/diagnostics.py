@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import linalg
 
 from ..core.checks import as_matrix, column_names, is_dask
 from ..core.moments import Moments
 from ..core.problem import Problem
+from ..core.triangular import blas_for
 from ..solvers.qr import root_of
-from ..solvers.rank import earliest_dependence, noise
+from ..solvers.rank import clearly_independent, earliest_dependence, noise
 from .dask_arrays import as_rows
 from .partitions import Partitions
 
@@ -68,21 +68,28 @@ def check_rank(
         problem = Problem(matrix, np.zeros(n), fit_intercept=fit_intercept).replace(names=names)
         root, mean, _ = root_of(problem, exact=False)
         weight = n
-    root, labels = root[:, :d], list(range(d) if names is None else names)
-    spread = np.linalg.norm(root, axis=0)
-    found = earliest_dependence(root, noise(spread, mean[:d], weight, n))
+    with blas_for(min(n, d)):
+        return _report(root[:, :d], mean[:d], weight, n, list(range(d) if names is None else names))
+
+
+def _report(
+    root: np.ndarray, mean: np.ndarray, weight: float, n: int, labels: list[Hashable]
+) -> RankReport:
+    d, spread = len(labels), np.linalg.norm(root, axis=0)
+    errors = noise(spread, mean, weight, n)
+    found = None if clearly_independent(root, errors) else earliest_dependence(root, errors)
+    if found is None or not len(found.dependent):
+        return RankReport(d, d, _condition(root / spread), _condition(root) ** 2, {})
     basis = np.fromiter((labels[j] for j in found.basis), dtype=object, count=len(found.basis))
     dependent = {
-        labels[j]: tuple(basis[shares != 0])
-        for j, shares in zip(found.dependent, found.combination.T, strict=True)
+        labels[j]: tuple(basis[used].tolist())
+        for j, used in zip(found.dependent.tolist(), found.combination.T != 0, strict=True)
     }
-    if dependent:
-        return RankReport(len(basis), d, np.inf, np.inf, dependent)
-    return RankReport(d, d, _condition(root / spread), _condition(root) ** 2, {})
+    return RankReport(len(basis), d, np.inf, np.inf, dependent)
 
 
 def _condition(root: np.ndarray) -> float:
-    values = linalg.svdvals(root)
+    values = np.linalg.svdvals(root)
     return float(values[0] / values[-1]) if values[-1] else np.inf
 
 

@@ -9,10 +9,10 @@ from scipy.linalg import lapack
 from ..core.moments import Moments
 from ..core.problem import Problem
 from ..core.solution import Solution
-from ..core.triangular import blas_for, centred_root, stack
+from ..core.triangular import blas_for, centred_root, inverse_norm, stack
 from .base import Request, Solver
 from .fit import Fit
-from .rank import dependence, noise
+from .rank import clearly_independent, dependence, noise
 from .refine import refine
 from .wide import centred_rows
 
@@ -121,7 +121,7 @@ def fit_root(
         heavy = l2 * weight > np.square(reduced[:, :rank]).sum(axis=0).min(initial=np.inf)
         triangle = stack(penalty, reduced) if heavy else stack(reduced, penalty)
         upper = np.asfortranarray(triangle[:rank, :rank])
-        factor = Triangle(upper, space, _inverse_norm(upper / np.linalg.norm(upper, axis=0)) ** 2)
+        factor = Triangle(upper, space, inverse_norm(upper / np.linalg.norm(upper, axis=0)) ** 2)
         coef = factor.back_substitute(triangle[:rank, rank:])
     rss = np.square(triangle[rank:, rank:]).sum(axis=0)
     tss, intercept = np.square(targets).sum(axis=0), mean[d:] - mean[:d] @ coef
@@ -130,20 +130,11 @@ def fit_root(
 
 def _row_space(root: np.ndarray, mean: np.ndarray, weight: float, n: int) -> np.ndarray | None:
     """Where the minimum-norm answer lies; None if the columns are independent."""
-    d = root.shape[1]
     errors = noise(np.linalg.norm(root, axis=0), mean, weight, n)
-    if len(root) >= d and errors.all() and _inverse_norm(stack(root) / errors) * d < 1:
+    if clearly_independent(root, errors):
         return None
     found = dependence(root, errors)
     return found.row_space() if len(found.dependent) else None
-
-
-def _inverse_norm(upper: np.ndarray) -> float:
-    """LAPACK's estimate of the 1-norm of a triangle's inverse."""
-    if not upper.size:
-        return 1.0
-    reciprocal = lapack.dtrcon(upper)[0] * np.abs(upper).sum(axis=0).max()
-    return 1 / reciprocal if reciprocal > 1e-150 else np.inf
 
 
 def _substitute(upper: np.ndarray, right: np.ndarray, transposed: bool = False) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from ..core.triangular import inverse_norm, stack
 from .fit import EPS
 
 
@@ -27,11 +28,22 @@ class Dependence:
 
     def row_space(self) -> np.ndarray:
         """An orthonormal basis, d x rank, of the space that X's rows span."""
-        order, rank = np.concatenate([self.basis, self.dependent]), len(self.basis)
-        space = np.empty((len(order), rank))
-        spanning = np.vstack([np.eye(rank), self.combination.T])
-        space[order] = linalg.qr(spanning, mode="economic", check_finite=False)[0]
+        tied = self.combination.any(axis=1)
+        free, count = self.basis[~tied], int(tied.sum())
+        space = np.zeros((len(self.basis) + len(self.dependent), len(self.basis)))
+        space[free, count + np.arange(len(free))] = 1.0
+        spanning = np.vstack([np.eye(count), self.combination[tied].T])
+        # With the large rows first and pivoting, small columns of X keep their relative accuracy.
+        order = np.argsort(-np.abs(spanning).max(axis=1, initial=0))
+        found = linalg.qr(spanning[order], mode="economic", pivoting=True, check_finite=False)[0]
+        space[np.concatenate([self.basis[tied], self.dependent])[order], :count] = found
         return space
+
+
+def clearly_independent(root: np.ndarray, errors: np.ndarray) -> bool:
+    """A quick test, with no pivoting, that the columns are far from dependent."""
+    rows, d = root.shape
+    return bool(rows >= d and errors.all() and inverse_norm(stack(root) / errors) * d < 1)
 
 
 def dependence(root: np.ndarray, errors: np.ndarray) -> Dependence:

@@ -177,3 +177,10 @@ def test_repeated_rows_of_a_wide_x_are_told_from_rows_that_differ_in_a_small_col
     found = fit(X, y)
     assert found.rank == 11
     assert_allclose(found.coef[0], (y[0] - y[1]) / unit, rtol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_wide_ridge_keeps_its_digits_in_any_units(seed, fit, exact_fit):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(4, 7)) * 10.0 ** rng.integers(-8, 8, 7), rng.normal(size=4)
+    assert_allclose(terms(fit(X, y, l2=0.25)), exact_fit(X, y, 1.0), rtol=1e-9)
