@@ -64,6 +64,7 @@ def run(
     runs: int = 20,
     busy: bool = typer.Option(False, "--busy", help="Keep one core busy meanwhile."),
     bench: str = typer.Option("", help="A selection, in place of the project's default."),
+    budget: float = typer.Option(0, help="Seconds for each check, in place of its default."),
     record: Path = RECORD,
 ) -> None:
     """Compare a commit with an identical or a 10% slower one, again and again."""
@@ -73,9 +74,7 @@ def run(
     for number in range(done, runs):
         start = time.monotonic()
         with _neighbour(busy):
-            result = (
-                _check(repository, change, bench) if tool == "check" else _asv(repository, kind)
-            )
+            result = _check(repository, kind, budget) if tool == "check" else _asv(repository, kind)
         result |= {"seconds": round(time.monotonic() - start, 1), "cpu": fingerprint()["cpu"]}
         with record.open("a") as file:
             print(json.dumps(kind | result, separators=(",", ":")), file=file)
@@ -105,13 +104,14 @@ def summary(record: Path = RECORD) -> None:
 
 
 @app.command()
-def simulate(runs: int = 2000, record: Path = RECORD) -> None:
+def simulate(runs: int = 1000, bench: str = "", record: Path = RECORD) -> None:
     """Replay the gate's decisions on rounds drawn from the recorded runs of identical code."""
     noise: dict[tuple[str, bool], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for stored in _load(record):
         if (stored["tool"], stored["change"]) == ("check", "identical"):
             for name, ratios in stored["log_ratios"].items():
-                noise[stored["project"], stored["busy"]][name] += ratios
+                if re.search(bench, name):
+                    noise[stored["project"], stored["busy"]][name] += ratios
     rng, rows = np.random.default_rng(0), []
     for (project, busy), pools in sorted(noise.items()):
         suite = list(pools.values())
@@ -154,10 +154,11 @@ def _repository(project: str) -> Path:
     return folder
 
 
-def _check(repository: Path, change: str, bench: str) -> Run:
+def _check(repository: Path, kind: Run, budget: float) -> Run:
     result = repository.parent / "check.json"
-    command = ["fastreg", "check", "base", change, "--json", str(result)]
-    done = _python(repository, command + ["--bench", bench] * bool(bench))
+    command = ["fastreg", "check", "base", kind["change"], "--json", str(result)]
+    command += ["--budget", str(budget)] * bool(budget)
+    done = _python(repository, command + ["--bench", kind["bench"]] * bool(kind["bench"]))
     if done.returncode not in (0, 1):
         raise RuntimeError(done.stdout)
     timed = [b for b in json.loads(result.read_text())["benchmarks"] if ".time_" in b["name"]]

@@ -100,15 +100,18 @@ _DESCENT = ("GradientDescent", "Nesterov", "ConjugateGradient", "AdaptiveMomentu
 _SHAPES = [(n, d) for n in (5_000, 20_000) for d in (10, 50)]
 
 GATE = (
-    Case("NormalEquations", 20_000, 50),
+    Case("NormalEquations", 40_000, 100),
     Case("NormalEquations", 2_000, 400),
     Case("QR", 5_000, 50),
     Case("Momentum", 5_000, 50, beta=0.9),
     *(Case(solver, 5_000, 50) for solver in (*_DESCENT, "SGD")),
-    Case("CoordinateDescent", 20_000, 50),
+    Case("CoordinateDescent", 40_000, 100),
     Case("CoordinateDescent", 200, 2_000),
 )
-"""The default selection: each solver at least once, a few milliseconds a call."""
+"""The default selection: each solver at least once, a few milliseconds a call.
+
+A threaded call under a millisecond is unfit: its time depends on where the system wakes a thread.
+"""
 
 GRID = tuple(
     Case("NormalEquations", n, d)
