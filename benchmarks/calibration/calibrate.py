@@ -40,7 +40,9 @@ Run = dict[str, Any]
 SLOWDOWNS = {
     "toy": "REPEATS = 11\n",
     "fastreg": """
-def solve(*args, _solve=solve, _now=__import__("time").perf_counter, **keywords):
+from time import perf_counter as _now
+
+def solve(*args, _solve=__getattr__("solve"), **keywords):
     start = _now()
     solution = _solve(*args, **keywords)
     end = start + 1.1 * (_now() - start)

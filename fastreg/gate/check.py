@@ -131,7 +131,8 @@ class _Suites:
             raise ValueError("the budget ended before any benchmark ran: raise --budget") from None
         # If BASE's build imports what HEAD's cannot, the benchmarks that were lost are known.
         if on_head.errors and (on_base.errors or not on_head.benchmarks):
-            raise ValueError(f"the benchmarks cannot be imported on {head}:\n{on_head.errors}")
+            cause = "\n".join(on_head.errors.splitlines()[-8:])
+            raise ValueError(f"the benchmarks cannot be imported on {head}:\n{cause}")
         suites = cls(*(_select(found, patterns) for found in (on_base, on_head, former)))
         if not (suites.on_head.benchmarks or suites._lost()):
             which = f" that matches {' or '.join(patterns)}" if patterns else ""
