@@ -52,3 +52,21 @@ def scatter(products: np.ndarray, slots: np.ndarray, gram: np.ndarray) -> None:
             j = np.uintp(slots[c])
             for i in range(top, min(top + LANES, m)):
                 gram[j, np.uintp(i)] = gram[np.uintp(i), j] = products[np.uintp(i), c]
+
+
+@kernel
+def select_columns(
+    matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
+    places: np.ndarray,
+    out: tuple[np.ndarray, np.ndarray, np.ndarray],
+) -> None:
+    """From CSR to CSR: column j becomes column places[j], or is left out if that is negative."""
+    (values, columns, starts), (new_values, new_columns, new_starts) = matrix, out
+    count = new_starts[0] = 0
+    for i in range(len(starts) - 1):
+        for at in range(starts[i], starts[i + 1]):
+            place = places[columns[at]]
+            if place >= 0:
+                new_values[count], new_columns[count] = values[at], place
+                count += 1
+        new_starts[i + 1] = count

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from .jit import kernel
+from .gram import Flat
+from .jit import kernel, reassociating_kernel
 from .triangle import dot
 
-Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]  # CSC values, rows and starts; unsigned
+Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, indices and starts
 
 
 @kernel
@@ -67,3 +68,38 @@ def sweep_sparse(
             for at in range(starts[j], starts[j + 1]):
                 residual[rows[at]] -= change * values[at]
     return short
+
+
+@reassociating_kernel
+def sweep_in_place(
+    x: Flat,
+    chosen: np.ndarray,
+    statistics: tuple[np.ndarray, np.ndarray, np.ndarray, int],
+    coef: np.ndarray,
+    residual: np.ndarray,
+    penalty: tuple[float, float, bool],
+) -> None:
+    """Column-major X, centred and weighted on the way: 8 flops an element, and one read.
+
+    `statistics` is (means, norms, roots of the weights, anchor as in `gather`). A mean that is
+    NaN is found, with its norm, while the column is in the cache anyway.
+    """
+    (values, _, step), (means, norms, roots, anchor), n = x, statistics, len(residual)
+    for j in chosen:
+        column = values[j * step : j * step + n]
+        if np.isnan(means[j]):
+            origin, rest, weight, square = np.float64(column[max(anchor, 0)]), 0.0, 0.0, 0.0
+            for i in range(n):
+                rest += roots[i] * roots[i] * (column[i] - origin)
+                weight += roots[i] * roots[i]
+            mean = means[j] = origin + rest / weight if anchor >= 0 else 0.0
+            for i in range(n):
+                square += (roots[i] * (column[i] - mean)) ** 2
+            norms[j] = np.sqrt(square)
+        mean, pull = means[j], 0.0
+        for i in range(n):
+            pull += (column[i] - mean) * roots[i] * residual[i]
+        new = _minimiser(coef[j], pull, norms[j] * norms[j], penalty)
+        change, coef[j] = new - coef[j], new
+        for i in range(n if change else 0):
+            residual[i] -= change * roots[i] * (column[i] - mean)

@@ -6,10 +6,9 @@ import numpy as np
 
 from ...core.layout import flat, read_only, row_blocks
 from ...core.problem import Problem
-from ...kernels.gather import gather
-from ...kernels.sweep import sweep_dense, sweep_sparse
-
-Penalty = tuple[float, float, bool]  # l1 and l2, both times the total weight, and `positive`
+from ...kernels.gather import gather, select_columns
+from ...kernels.sweep import Compressed, sweep_dense, sweep_sparse
+from .record import Penalty
 
 
 class Columns:
@@ -17,7 +16,7 @@ class Columns:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.weight = problem, problem.total_weight
-        self.X = problem.X.tocsc() if problem.is_sparse else problem.X
+        self.X, self._selections = problem.X, 0
         weights = problem.weights
         self.roots = np.ones(problem.n) if weights is None else np.sqrt(weights)
         self.anchor = int(self.roots.argmax()) if problem.fit_intercept else -1
@@ -48,6 +47,19 @@ class Columns:
     ) -> None:
         """Put some columns of a dense X, and their means, into these slots."""
         gather(flat(self.X), chosen, slots, self.roots, self.anchor, rows, means)
+
+    def select(self, chosen: np.ndarray) -> Any:
+        """Some columns of a sparse X, as CSC. Converting all of a CSR costs a few selections."""
+        self._selections += 1
+        X = self.X = self.X.tocsc() if self._selections > 6 else self.X
+        if X.format == "csc" or not len(chosen):
+            return X[:, chosen].tocsc()
+        places = np.full(X.shape[1], -1, dtype=np.int32)
+        places[chosen] = np.arange(len(chosen))
+        out = np.empty_like(X.data), np.empty_like(X.indices), np.empty_like(X.indptr)
+        select_columns(_compressed(X), places, out)
+        count = out[2][-1]
+        return type(X)((out[0][:count], out[1][:count], out[2]), (X.shape[0], len(chosen))).tocsc()
 
     def take(self, chosen: np.ndarray) -> "DenseBlock | SparseBlock":
         with np.errstate(over="ignore", invalid="ignore"):
@@ -81,19 +93,18 @@ class SparseBlock:
 
     def __init__(self, columns: Columns, chosen: np.ndarray) -> None:
         self.roots, self.weight = columns.roots, columns.weight
-        X, self.means = columns.X[:, chosen], np.zeros(len(chosen))
+        X, self.means = columns.select(chosen), np.zeros(len(chosen))
         if columns.problem.fit_intercept:
             X, self.means = _shift_full_columns(X, self.roots**2, columns.anchor)
         if columns.problem.weights is not None:
             X.data *= self.roots[X.indices]
         self.X, self.transposed, self.entries = X, X.T, X.nnz
-        self.gram_cost = X.nnz * (50 + 3 * X.nnz / X.shape[0]) + 1e6
+        self.gram_cost = X.nnz * (12 + X.nnz / X.shape[0]) + 1e6
         self.rest = self.transposed @ self.roots * (columns.problem.fit_intercept / self.weight)
         self.means += self.rest
         squares = type(X)((X.data**2, X.indices, X.indptr), X.shape).T @ np.ones(X.shape[0])
         self.norms = np.sqrt(np.maximum(squares - self.weight * self.rest**2, 0))
-        unsigned = (index.view(f"u{index.itemsize}") for index in (X.indices, X.indptr))
-        self._arrays = tuple(map(read_only, (X.data, *unsigned)))
+        self._arrays = _compressed(X)
 
     def predict(self, coef: np.ndarray) -> np.ndarray:
         return self.X @ coef - (self.rest * coef).sum() * self.roots
@@ -106,6 +117,12 @@ class SparseBlock:
             self._arrays, self.rest, self.weight, self.norms, coef, residual, penalty
         )
         residual += short * self.roots
+
+
+def _compressed(X: Any) -> Compressed:
+    """Unsigned indices spare kernels the test for negative ones."""
+    indices, starts = (read_only(part.view(f"u{part.itemsize}")) for part in (X.indices, X.indptr))
+    return read_only(X.data), indices, starts
 
 
 def _shift_full_columns(X: Any, weights: np.ndarray, anchor: int) -> tuple[Any, np.ndarray]:

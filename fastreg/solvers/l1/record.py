@@ -11,6 +11,8 @@ from ...kernels.gap import PENALTY, SMOOTH, TERMS, relative_gaps
 TOL = 1e-9
 MAX_ITER = 1000
 
+Penalty = tuple[float, float, bool]  # l1 and l2, both times the total weight, and `positive`
+
 
 @dataclass(eq=False)
 class Path:
@@ -57,6 +59,11 @@ class Path:
         for name in ("l1s", "l2s", "coefs", "intercepts", "gaps", "n_iter", "terms"):
             setattr(part, name, getattr(self, name)[:count])
         return part
+
+    def penalty(self, weight: float) -> Penalty:
+        """The first that is not done."""
+        l1, l2 = self.l1s[self.done] * weight, self.l2s[self.done] * weight
+        return float(l1), float(l2), self.positive
 
     def loss(self, t: int) -> float:
         return float(self.terms[t, SMOOTH] + self.terms[t, PENALTY]) / self.weight

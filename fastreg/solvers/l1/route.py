@@ -1,10 +1,11 @@
-"""The choice among three methods: all of the Gram matrix, a working set's, or sweeps."""
+"""The choice of method: the whole Gram matrix, a working set's, or sweeps."""
 
 from collections.abc import Iterator
 
 from ...core.problem import Problem
 from .columns import Columns
 from .gram import on_gram
+from .in_place import in_place, suits_in_place
 from .record import Path
 from .sweeps import on_columns
 from .working_set import SMALL_SHARE, on_working_set
@@ -12,7 +13,7 @@ from .working_set import SMALL_SHARE, on_working_set
 _TINY = 64  # columns: so few that nothing else is worth starting
 _NARROW = 256  # their Gram matrix costs no more than the passes of a working set
 _MAX_SPARSE_GRAM = 1000
-_FEW_ENTRIES = 10_000  # beyond this, a sparse Gram matrix costs more than one fit's sweeps
+_SHORT_ROW = 40  # with more entries a row, a sparse Gram matrix costs more than one fit's sweeps
 _MAX_WORKING_SET = 6000
 
 
@@ -23,7 +24,7 @@ def wants_gram(problem: Problem, penalties: int, precompute: bool | None) -> boo
         return precompute
     if problem.is_sparse and penalties > 1:
         return d <= max(_TINY, min(n, _MAX_SPARSE_GRAM))
-    if problem.is_sparse and problem.X.nnz > _FEW_ENTRIES:
+    if problem.is_sparse and problem.X.nnz > _SHORT_ROW * max(n, 1000):
         return False
     return d <= max(_TINY, n if penalties > 1 else min(n, _NARROW))
 
@@ -32,18 +33,26 @@ def advance(
     problem: Problem, path: Path, precompute: bool | None, each: bool = False
 ) -> Iterator[None]:
     """Run the cheapest method that suits, and hand over to another if the support outgrows it."""
-    n, d = problem.n, problem.d
     if not wants_gram(problem, len(path.l1s), precompute):
         columns = Columns(problem)
-        tall = d <= n and precompute is None and not problem.is_sparse
+        tall = problem.d <= problem.n and precompute is None and not problem.is_sparse
         if path.l1s.all() and not problem.is_sparse:
-            # A tall X's set may take the memory that the whole Gram matrix would need instead.
-            # A wide one's is swept faster than it is factored once it has 4 N columns.
-            limit = max(d // SMALL_SHARE, min(d // 2, 2 * d * d // n)) if tall else max(4 * n, 1500)
-            yield from on_working_set(columns, path, min(limit, d, _MAX_WORKING_SET))
-        if not (tall or path.finished):
+            yield from on_working_set(columns, path, _working_set_limit(problem, tall), tall)
+        if not (path.finished or tall):
             yield from on_columns(columns, path)
+        if not path.finished and suits_in_place(problem):
+            yield from in_place(columns, path)
     if not path.finished:
         path.n_passes += 1
         path.moments = problem.moments()
         yield from on_gram(path.moments.about(problem.fit_intercept), path, each)
+
+
+def _working_set_limit(problem: Problem, tall: bool) -> int:
+    n, d = problem.n, problem.d
+    if not tall:  # past 4 N columns, sweeping them is faster than factoring them
+        return min(max(4 * n, 1500), d, _MAX_WORKING_SET)
+    if suits_in_place(problem):
+        return d // SMALL_SHARE
+    # The set may take about the memory that the whole Gram matrix would need instead.
+    return max(d // SMALL_SHARE, min(d // 2, 5 * d * d // n))

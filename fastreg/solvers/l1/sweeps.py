@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...kernels.gap import LARGEST, measure
-from .columns import Columns, DenseBlock, Penalty, SparseBlock, strongest
+from .columns import Columns, DenseBlock, SparseBlock, strongest
 from .gram import ActiveSet
-from .record import Path
+from .record import Path, Penalty
 
 _DEPTH = 5  # sweeps that one extrapolation combines
 _MAX_CYCLES = 40  # of those, in an iteration
@@ -95,7 +95,7 @@ def plain_sweeps(columns: Columns, path: Path) -> Iterator[None]:
     descent = Descent(columns, np.arange(len(path.latest)), path.latest)
     path.n_passes += 1
     while not path.finished:
-        penalty = _penalty(path, columns.weight)
+        penalty = path.penalty(columns.weight)
         descent.sweep(penalty)
         descent.record(path, penalty)
         path.done += bool(path.settled(path.done))
@@ -108,7 +108,7 @@ def on_columns(columns: Columns, path: Path) -> Iterator[None]:
     pulls, slow = _outside(descent, path.positive), False
     path.n_passes += 1
     while not path.finished:
-        penalty, support = _penalty(path, columns.weight), path.latest.nonzero()[0]
+        penalty, support = path.penalty(columns.weight), path.latest.nonzero()[0]
         if pulls.max() > penalty[0] or not path.n_iter[path.done]:
             # The support's former neighbours compete for a place with the columns outside.
             pulls[descent.chosen] = np.abs(descent.block.pull(descent.residual))
@@ -117,8 +117,7 @@ def on_columns(columns: Columns, path: Path) -> Iterator[None]:
             descent = Descent(columns, strongest(pulls, _MARGIN * penalty[0], most), path.latest)
             pulls[descent.chosen] = 0.0
         # While violators wait outside, accuracy on this set is wasted.
-        rough = pulls.max() > penalty[0] or (len(path.l1s) == 1 and not path.n_iter[0])
-        slow = _improve(descent, path, penalty, 1e-2 if rough else 0.0, slow)
+        slow = _improve(descent, path, penalty, 1e-2 if pulls.max() > penalty[0] else 0.0, slow)
         pulls = _outside(descent, path.positive)
         descent.record(path, penalty, pulls.max())
         path.done += bool(path.settled(path.done))
@@ -132,7 +131,7 @@ def _improve(descent: Descent, path: Path, penalty: Penalty, share: float, slow:
     goal = max(share * gap, path.tol / 2)
     if gap <= goal or not m:
         return slow
-    factor_cost = descent.block.gram_cost + m**3 / 20 if m <= _MAX_FACTORED else np.inf
+    factor_cost = descent.block.gram_cost + m**3 / 60 if m <= _MAX_FACTORED else np.inf
     cycle_cost = (_DEPTH + 3) * descent.block.entries + 1e5  # both in entries swept
     for cycle in range(_MAX_CYCLES):
         spent = (cycle + _MAX_CYCLES * path.n_iter[path.done] * slow) * cycle_cost
@@ -149,7 +148,3 @@ def _outside(descent: Descent, positive: bool) -> np.ndarray:
     pulls = descent.columns.pulls(descent.residual)
     pulls[descent.chosen] = 0.0
     return pulls if positive else np.abs(pulls, out=pulls)
-
-
-def _penalty(path: Path, weight: float) -> Penalty:
-    return float(path.l1s[path.done] * weight), float(path.l2s[path.done] * weight), path.positive

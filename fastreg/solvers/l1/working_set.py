@@ -12,8 +12,8 @@ from .record import Path
 
 SMALL_SHARE = 12  # a copy of one column in so many is small beside X
 
-_BATCH = 8  # penalties checked in one pass over X
-_REACH = 0.7  # a batch ends above this share of its first l1: further pulls cannot be foreseen
+_BATCH = 12  # penalties checked in one pass over X
+_REACH = 0.55  # a batch ends above this share of its first l1: further pulls cannot be foreseen
 _MARGIN = 0.95  # columns whose pull may reach this share of l1 are taken in
 _FIRST_COLUMNS = 64
 _FIRST_ROOM = 768
@@ -83,10 +83,10 @@ class WorkingSet:
         self.active = ActiveSet(self.gram, self.columns.yy, self.active.coef[:m])
 
 
-def on_working_set(columns: Columns, path: Path, limit: int) -> Iterator[None]:
+def on_working_set(columns: Columns, path: Path, limit: int, hasty: bool) -> Iterator[None]:
     """An iteration solves on the set exactly, then reads X to find the columns that it missed.
 
-    Returns unfinished if that takes more than `limit` columns.
+    Returns unfinished if that takes more than `limit` columns; if `hasty`, once it seems likely to.
     """
     if np.count_nonzero(path.latest) > limit:
         return
@@ -104,6 +104,8 @@ def on_working_set(columns: Columns, path: Path, limit: int) -> Iterator[None]:
         give_up = advanced or rows.stop == first + 1
         spare = np.flatnonzero(idle & (scores[chosen.members] < _MARGIN) & give_up)
         scores[chosen.members] = 0.0
+        if hasty and path.n_iter[first] > 1 and (scores > 1).sum() + (~idle).sum() > 1.2 * limit:
+            return
         new = strongest(scores, _MARGIN, _FIRST_COLUMNS + int((~idle).sum()) // 2)
         path.coefs[first : first + _BATCH, chosen.members[spare]] = 0.0
         if not chosen.admit(new, spare):
