@@ -6,10 +6,12 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
+from ..core.layout import UNWEIGHTED, flat
 from ..core.moments import MAX_CONDITION, Moments
 from ..core.problem import Problem
 from ..core.solution import Solution
 from ..core.triangular import scaled_cholesky
+from ..kernels import small
 from ..kernels.normal import assess
 from .base import Request, Solver
 from .fit import UNREFINED, Fit, join
@@ -70,12 +72,42 @@ def fit_direct(problem: Problem, moments: Moments | None = None) -> Fit:
     """The least-squares or ridge fit. `moments` are the problem's, if they are at hand."""
     if moments is None and problem.d >= problem.n:
         return fit_wide(problem) or fit_by_qr(problem)
+    if moments is None and (fit := _fit_small(problem)):
+        return fit
     k, size = problem.targets.shape[1], max(_TARGETS_AT_ONCE, problem.d)
     if moments is None and k > size:
         groups = [problem.targets[:, first : first + size] for first in range(0, k, size)]
         return join([fit_direct(problem.replace(targets=group)) for group in groups])
     moments = moments or problem.moments()
     return fit_by_cholesky(problem, moments) or fit_by_qr(problem, moments, exact=False)
+
+
+def _fit_small(problem: Problem) -> Fit | None:
+    """None unless the problem is small and plainly well-conditioned."""
+    n, d, Y = problem.n, problem.d, problem.targets
+    if problem.is_sparse or Y.shape[1] > 1 or d > 32 or n * d > _CHEAP_PASS:
+        return None
+    weights = UNWEIGHTED if problem.weights is None else problem.weights
+    cross, upper, table = np.empty((d + 1, d + 1)), np.empty((d, d)), np.zeros((small.ROWS, d + 2))
+    weight, condition = small.solve_small(
+        flat(problem.X), flat(Y), weights, n, problem.l2, problem.fit_intercept, cross, upper, table
+    )
+    if condition == np.inf:
+        return None
+    rows, totals = problem.weighted_rows, table[small.TOTALS]
+    return Fit(
+        coef=table[None, small.COEF, :d],
+        intercept=totals[:1],
+        rss=totals[1:2],
+        tss=totals[2:3],
+        mean=table[small.USED_MEAN, :-1],
+        weight=weight,
+        rows=rows,
+        factor=Cholesky(upper.T, table[small.SCALE, :d], condition),
+        method="NormalEquations",
+        n_passes=2,
+        moments=Moments(rows, d, weight, table[small.MEAN, :-1], table[small.LOW, :-1], cross),
+    )
 
 
 def fit_by_cholesky(problem: Problem, moments: Moments) -> Fit | None:
