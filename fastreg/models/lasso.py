@@ -27,6 +27,8 @@ class L1Model(LinearModel):
     precompute: Any
     selection: str
     copy_X: bool
+    dual_gap_: Any
+    n_iter_: Any
 
     def _options(self) -> Options:
         return checked_options(
@@ -130,7 +132,8 @@ class ElasticNet(L1Model, StreamingModel):
     def _solve(self, parts: Sequence[Problem | Moments], options: Options) -> list[Path]:
         (l1, l2), starts = self._penalties(), np.zeros((len(parts), parts[0].d))
         if checks.check_flag("warm_start", self.warm_start) and hasattr(self, "coef_"):
-            starts.flat = checks.as_start(np.ravel(self.coef_), starts.size, "warm_start's coef_")
+            last = checks.as_start(np.ravel(self.coef_), starts.size, "warm_start's coef_")
+            starts = last.reshape(starts.shape)
         pairs = zip(parts, starts, strict=True)
         return [solve_path(part, [l1], [l2], start, **options) for part, start in pairs]
 

@@ -140,7 +140,7 @@ class ElasticNetCV(L1Model):
 class LassoCV(ElasticNetCV):
     """A lasso whose alpha has the lowest mean held-out squared error; see `ElasticNetCV`."""
 
-    path = staticmethod(lasso_path)  # type: ignore[arg-type]
+    path = staticmethod(lasso_path)
     l1_ratio = 1.0
 
     def __init__(
