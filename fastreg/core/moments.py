@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.gram import centre
+from ..kernels.gram import centre, merge
 from . import checks
-from .layout import Matrix
+from .layout import Matrix, read_only
 from .predict import predict
 from .products import guess_means, shifted_products
 from .triangular import SAFE_CONDITION, centred_root, scaled_cholesky, singular_root, updated
@@ -136,9 +136,8 @@ class Moments:
         move = a.mean_low + distance * (b.weight / weight)
         mean = a.mean + move
         between = distance * np.sqrt(a.weight * (b.weight / weight))
-        cross = np.outer(between, between)
-        cross += a.cross
-        cross += b.cross
+        cross = np.empty(a.cross.shape)
+        merge(*(read_only(np.ascontiguousarray(part.cross)) for part in (a, b)), between, cross)
         root = None if a.root is None or b.root is None else updated(a.root, b.root, between)
         return Moments(a.n + b.n, a.d, weight, mean, move - (mean - a.mean), cross, root)
 

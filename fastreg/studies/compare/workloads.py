@@ -44,6 +44,7 @@ def _group(
 
 _DIRECT, _PATH, _L1 = ["ols", "ridge"], ["lasso-path"], ["lasso", "enet"]
 _ONE_FIT, _CV, _MOMENTUM = "One lasso or elastic net", "Cross-validation", "60 momentum steps"
+_AWKWARD = "Awkward shapes"
 _CV_SHAPES = (506, 13), (20_640, 8), (100_000, 100), (10_000, 1_000)
 
 WORKLOADS = (
@@ -77,6 +78,14 @@ WORKLOADS = (
     Workload("predict", 506, 13, "predict"),
     Workload("predict", 1_000_000, 10, "predict"),
     Workload("predict", 100_000, 200, "predict"),
+    Workload("ols", 300_000, 1, _AWKWARD),
+    Workload("ols", 410, 400, _AWKWARD),
+    Workload("ols", 100, 600, _AWKWARD),
+    Workload("ridge", 150, 7_000, _AWKWARD),
+    Workload("ridge", 50_000, 150, _AWKWARD, density=0.03),
+    Workload("ridge", 6_000, 3_000, _AWKWARD, density=0.004),
+    Workload("lasso", 410, 400, _AWKWARD, penalty=1e-3),
+    Workload("lasso", 50_000, 150, _AWKWARD, density=0.03),
 )
 
 
