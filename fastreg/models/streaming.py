@@ -1,7 +1,7 @@
 """`partial_fit`: merge each chunk's stable `Moments`, and solve when a result is asked for."""
 
 import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +11,32 @@ from ..core.moments import IllConditioned, Moments
 from .base import LinearModel
 from .partitions import Partitions
 
+_BASE = 32
+
 
 @dataclass(frozen=True, eq=False)
 class _Stream:
-    moments: Moments
+    """The chunks so far, summed like the digits of a counter: level j holds up to _BASE^(j+1).
+
+    In one running sum, rounding errors would grow with the root of the number of chunks.
+    """
+
+    levels: tuple[Moments, ...]
     vector: bool  # whether y is one-dimensional
-    options: dict[str, Any]  # the estimator's parameters when the last chunk came
+    options: dict[str, Any] = field(default_factory=dict)  # the parameters at the last chunk
+    count: int = 1
+
+    @property
+    def has_weight(self) -> bool:
+        return any(level.weight for level in self.levels)
+
+    def plus(self, chunk: Moments, options: dict[str, Any]) -> "_Stream":
+        levels, count, j = [self.levels[0] + chunk, *self.levels[1:]], self.count + 1, 0
+        while count % _BASE ** (j + 1) == 0:
+            full, levels[j] = levels[j], Moments.empty(chunk.d, len(chunk.mean) - chunk.d)
+            j += 1
+            levels[j : j + 1] = [sum(levels[j : j + 1], full)]
+        return _Stream(tuple(levels), self.vector, options, count)
 
 
 class _Deferred:
@@ -29,7 +49,7 @@ class _Deferred:
         if model is None:
             return self
         state, stream = vars(model), model._stream
-        if stream and stream.moments.weight and "coef_" not in state:
+        if stream and stream.has_weight and "coef_" not in state:
             model._solve_stream(stream)
         if self.name not in state:
             raise AttributeError(f"{owner.__name__!r} object has no attribute {self.name!r}")
@@ -66,13 +86,13 @@ class StreamingModel(LinearModel):
         chunk = _summarise(X, y, sample_weight, self if before else None)
         if chunk is None:
             return self
-        moments, vector = (before.moments + chunk[0], before.vector) if before else chunk
+        moments, vector = chunk
         options = {name: value for name, value in vars(self).items() if _is_option(name)}
-        stream = _Stream(moments, vector, options)
+        stream = before.plus(moments, options) if before else _Stream((moments,), vector, options)
         if before and _cannot_fail(before, stream):
             for name in _RESULTS:
                 vars(self).pop(name, None)
-        elif moments.weight:
+        elif stream.has_weight:
             self._solve_stream(stream)
         if not before:
             self._record_features(moments.d, checks.column_names(X))
@@ -88,14 +108,14 @@ class StreamingModel(LinearModel):
         """`fit_moments`, with results shaped as `fit` shapes them for this y."""
         self.fit_moments(moments)
         self._store(np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_), vector)
-        self._stream = _Stream(moments, vector, {})
+        self._stream = _Stream((moments,), vector)
 
     def _solve_stream(self, stream: _Stream) -> None:
         """A twin solves, so that neither a failure nor a later `set_params` has any effect."""
         twin = object.__new__(type(self))
         vars(twin).update(stream.options)
         try:
-            twin._fit_summary(stream.moments, stream.vector)
+            twin._fit_summary(sum(stream.levels[1:], stream.levels[0]), stream.vector)
         except IllConditioned:
             raise self._cannot_resume("did not keep its rows accurately enough for these") from None
         # coef_ comes last: another thread takes it as the sign that all are there.
@@ -110,7 +130,7 @@ class StreamingModel(LinearModel):
             raise self._cannot_resume("kept no summary of its rows")
         with contextlib.suppress(IllConditioned):  # cross-products alone may still do
             moments = replace(moments, root=moments.stable_root())
-        return _Stream(moments, np.ndim(self.coef_) == 1, {})
+        return _Stream((moments,), np.ndim(self.coef_) == 1)
 
     def _cannot_resume(self, reason: str) -> ValueError:
         return ValueError(
@@ -147,7 +167,7 @@ def _cannot_fail(before: _Stream, after: _Stream) -> bool:
     same = before.options.keys() == after.options.keys() and all(
         value is before.options[name] for name, value in after.options.items()
     )
-    return same and before.moments.weight > 0 and after.moments.root is not None
+    return same and before.has_weight and all(level.root is not None for level in after.levels)
 
 
 def _is_option(name: str) -> bool:

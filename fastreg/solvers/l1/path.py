@@ -6,7 +6,10 @@ import numpy as np
 
 from ...core.moments import Moments
 from ...core.problem import Problem
+from ...core.solution import Solution, Status
 from ..dispatch import solve
+from ..nonnegative import nonnegative_from_moments
+from ..normal import fit_stable
 from .columns import Columns
 from .gram import on_gram
 from .record import Path
@@ -39,6 +42,9 @@ def solve_path(
     if isinstance(source, Moments):
         for _ in on_gram(source, path):
             pass
+        if source.root is not None:
+            for t in np.flatnonzero((path.gaps > path.tol) & (path.n_iter < path.max_iter)):
+                _try_without_l1(source, path, int(t))
         return path
     count = np.count_nonzero(path.l1s)
     if count:
@@ -52,17 +58,28 @@ def solve_path(
     return path
 
 
-def _try_without_l1(problem: Problem, path: Path, t: int) -> None:
+def _try_without_l1(source: Problem | Moments, path: Path, t: int) -> None:
     """Least squares or ridge is within l1 |w|_1 of the optimum: take it if that is closer.
 
     This serves l1 = 0, and an l1 so small that a Gram matrix is too blurred to resolve it.
     """
-    solution = solve(problem.replace(l1=0.0, l2=float(path.l2s[t]), positive=path.positive))
+    solution = _smooth(source, float(path.l2s[t]), path.positive)
     gap = path.l1s[t] * np.abs(solution.coef).sum() / (path.null_loss or 1.0)
     gap += 0.0 if solution.converged else solution.error or 1.0
     if not path.l1s[t] or gap < path.gaps[t]:
         path.coefs[t], path.intercepts[t], path.gaps[t] = solution.coef, solution.intercept, gap
         path.n_iter[t] += solution.n_iter
+
+
+def _smooth(source: Problem | Moments, l2: float, positive: bool) -> Solution:
+    if isinstance(source, Problem):
+        return solve(source.replace(l1=0.0, l2=l2, positive=positive))
+    if positive:
+        coef, intercept = nonnegative_from_moments(source, l2, True)
+    else:
+        fit = fit_stable(source, l2, True)
+        coef, intercept = fit.coef, fit.intercept
+    return Solution(coef[0], float(intercept[0]), Status.CONVERGED, "QR", 1, 1)
 
 
 def largest_l1(source: Problem | Moments, positive: bool) -> float:
