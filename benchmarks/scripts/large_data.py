@@ -100,7 +100,9 @@ def generated(blocks, height=BLOCK):
         return block(block_id[0], height)
 
     rows = da.map_blocks(make, chunks=((height,) * blocks, (D + 1,)), meta=np.empty((0, 0)))
-    return rows[:, :D], rows[:, D]
+    # Unlike slices, these fuse with the making of a block and with its summary: one task in all.
+    X = rows.map_blocks(lambda part: part[:, :D], chunks=(rows.chunks[0], D))
+    return X, rows.map_blocks(lambda part: part[:, D:], chunks=(rows.chunks[0], 1))
 
 
 def fit_generated(blocks, height=BLOCK):
@@ -143,8 +145,8 @@ def peers(scale):
 
     with cluster(2):
         X, y = generated(max(2, int(12 * scale)))
-        Z = da.hstack([X, da.ones_like(y)[:, None]]).rechunk({1: -1})
-        X, y, Z = (a.map_blocks(np.ascontiguousarray).persist() for a in (X, y, Z))
+        Z = da.hstack([X, da.ones_like(y)]).rechunk({1: -1})
+        X, y, Z = (a.map_blocks(np.ascontiguousarray).persist() for a in (X, y[:, 0], Z))
         wait([X, y, Z])
         exact = np.linalg.solve(*da.compute(Z.T @ Z, Z.T @ y))  # Z's condition number is 3.5
 

@@ -175,6 +175,8 @@ def test_what_cannot_work_from_summaries_never_gathers(table):
         for call in [
             lambda: fastreg.Problem(X, y),
             lambda: fastreg.lasso_path(X, y),
+            lambda: fastreg.SGDRegressor().fit(X, y),
+            lambda: fastreg.GDRegressor().fit(X, y),
             lambda: fastreg.cross_validate(Ridge(), split(table), y),
             lambda: Ridge().fit(table, y),
         ]:

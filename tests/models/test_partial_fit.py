@@ -132,6 +132,11 @@ def test_rows_of_no_weight_fit_nothing(model, data):
         model.partial_fit(*data, np.zeros(120)).predict(data[0])
 
 
+def test_too_many_columns_are_refused_with_the_size_needed(model):
+    with pytest.raises(ValueError, match=r"1,000,001 columns needs [\d,.]+ GB"):
+        model.partial_fit(sparse.eye_array(2, 10**6), [0, 1])
+
+
 def test_fit_starts_afresh(model, data):
     X, y = data
     stream(model, [slice(0, 20), slice(20, 40)], X, -y).fit(X, y)
