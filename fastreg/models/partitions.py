@@ -40,7 +40,7 @@ class Partitions:
         if checks.is_dask(y):
             y = as_array(y, "y")
         else:
-            y = checks.as_targets(y, (0 if y is None else np.shape(y)[0], matrix.shape[1]))
+            y = checks.as_targets(y, (np.shape(y)[0] if np.ndim(y) else 1, matrix.shape[1]))
         if checks.is_dask(weights):
             weights = as_array(weights, "sample_weight")
         elif np.ndim(weights):

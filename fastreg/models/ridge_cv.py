@@ -78,7 +78,8 @@ class RidgeCV(LinearModel):
         else:
             held_out = rows.held_out(self.cv)
             pairs = zip(all_but_one(held_out), held_out, strict=True)
-            self._choose(alphas, np.mean([self._r2_by_alpha(*p, alphas) for p in pairs], 0)[None])
+            scores = [self._r2_by_alpha(training, test, alphas) for training, test in pairs]
+            self._choose(alphas, np.mean(scores, axis=0)[None])
             moments = sum(held_out[1:], held_out[0])
         ridge = Ridge(self.alpha_, fit_intercept=self.fit_intercept).fit_moments(moments)
         self._store(np.atleast_2d(ridge.coef_), np.atleast_1d(ridge.intercept_), vector)

@@ -91,7 +91,7 @@ class StreamingModel(LinearModel):
         stream = before.plus(moments, options) if before else _Stream((moments,), vector, options)
         if before and _cannot_fail(before, stream):
             for name in _RESULTS:
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
         elif stream.has_weight:
             self._solve_stream(stream)
         if not before:
@@ -113,13 +113,14 @@ class StreamingModel(LinearModel):
     def _solve_stream(self, stream: _Stream) -> None:
         """A twin solves, so that neither a failure nor a later `set_params` has any effect."""
         twin = object.__new__(type(self))
-        vars(twin).update(stream.options)
+        twin.__dict__.update(stream.options)
         try:
             twin._fit_summary(sum(stream.levels[1:], stream.levels[0]), stream.vector)
         except IllConditioned:
             raise self._cannot_resume("did not keep its rows accurately enough for these") from None
         # coef_ comes last: another thread takes it as the sign that all are there.
-        vars(self).update({name: vars(twin)[name] for name in _RESULTS[::-1] if name in vars(twin)})
+        results = vars(twin)
+        self.__dict__.update({name: results[name] for name in _RESULTS[::-1] if name in results})
 
     def _resume(self) -> _Stream | None:
         """The stream that continues an earlier `fit`, if there was one."""

@@ -43,8 +43,8 @@ def solve_path(
         for _ in on_gram(source, path):
             pass
         if source.root is not None:
-            for t in np.flatnonzero((path.gaps > path.tol) & (path.n_iter < path.max_iter)):
-                _try_without_l1(source, path, int(t))
+            for t in np.flatnonzero(~path.settled(slice(None))).tolist():
+                _try_without_l1(source, path, t)
         return path
     count = np.count_nonzero(path.l1s)
     if count:
