@@ -1,10 +1,12 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from fastreg.gate.diff import diff
 from fastreg.gate.verdicts import Policy
+from fastreg.measure.store import Result, save
 
 
 def write_asv(folder, values, *, cpu="Z80", version="v", date=1000, env="py3"):
@@ -101,3 +103,30 @@ def test_results_of_two_tools_are_refused(tmp_path):
     old, new = write_asv(tmp_path / "old", {"time_a": 1}), write_pytest(tmp_path / "b.json", 1, 1)
     with pytest.raises(ValueError, match="asv with results of pytest-benchmark"):
         diff(old, new, Policy())
+
+
+def write_compare(folder, seconds, status="converged", threads=2):
+    shared = {"problem": "tall", "model": "ols", "kind": "run"}
+    ours = shared | {"solver": "QR", "role": "fastreg", "status": status, "iterations": 1}
+    peer = shared | {"solver": "lstsq", "role": "peer", "status": "converged"}
+    rows = [row | {"seconds": seconds * scale} for row in (ours, peer) for scale in (0.99, 1, 1.01)]
+    machine = {"cpu": "Z80", "threads": threads}
+    save(Result("compare", pd.DataFrame(rows), {}, {"seed": 0}, machine, {}, []), folder)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("new", "expected", "code"),
+    [
+        ({"seconds": 1}, "same", 0),
+        ({"seconds": 1.5}, "slower", 1),
+        ({"seconds": 1, "status": "wrong"}, "failed", 1),
+        ({"seconds": 1.5, "threads": 1}, "undecided", 2),
+    ],
+)
+def test_a_study_is_judged_on_our_solvers_and_not_the_peers(tmp_path, new, expected, code):
+    old = write_compare(tmp_path / "old", 1)
+    outcome = diff(old, write_compare(tmp_path / "new", **new), Policy())
+    assert verdicts(outcome)["compare(tall, ols, QR) seconds"] == expected
+    assert outcome.exit_code == code
+    assert not any("lstsq" in name for name in verdicts(outcome))
