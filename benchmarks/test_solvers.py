@@ -14,7 +14,7 @@ def pytest_generate_tests(metafunc):
 def test_solve(benchmark, solver, n, d, beta):
     case = cases.Case(solver, n, d, beta)
     call = verified(case)  # also the warm-up: the plugin would calibrate on the compiling call
-    benchmark.group = f"{'lasso' if case.is_lasso else 'least squares'}, {n} x {d}"
+    benchmark.group = f"{case.model}, {n} x {d}"
     solution = benchmark(call)
     benchmark.extra_info["epsilon"] = case.verify(solution)
     benchmark.extra_info["n_iter"] = int(solution.n_iter)

@@ -3,6 +3,7 @@
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from asv.config import Config
 from asv.environment import iter_matrix
@@ -49,6 +50,7 @@ def read_project(path: Path, existing: bool) -> Project:
     except (UserError, ValueError, TypeError) as error:
         raise ValueError(f"cannot read {path.name}: {error}") from error
     running = "{}.{}".format(*sys.version_info)
+    chosen: dict[tuple[str, Any], str]
     chosen = min(matrix, key=lambda entry: entry["python", None] != running, default={})
     variables = {name: value for (kind, name), value in chosen.items() if kind.startswith("env")}
     if existing or conf.environment_type == "existing":

@@ -75,7 +75,9 @@ def read_stored(path: Path) -> Stored:
 
 
 def _own(path: Path, results: list[Result]) -> Stored:
-    values, conditions, software = {}, {}, {}
+    values: dict[str, Value] = {}
+    conditions: dict[str, str] = {}
+    software: dict[str, str] = {}
     for result in results:
         machine = result.machine
         values |= dict(_study_values(result))

@@ -17,7 +17,8 @@ from ..data.synthetic import gaussian
 from .objective import Centred
 from .scoring import Scorer, Trace
 
-DIRECT = ("NormalEquations", "QR")
+DIRECT = ("NormalEquations", "QR", "NonNegative")
+_MODELS = {"CoordinateDescent": "lasso", "NonNegative": "non-negative"}
 _SGD_EPOCHS = 5
 
 
@@ -47,13 +48,14 @@ class Case:
 
     @property
     def scorer(self) -> Scorer:
-        return _scorer(self.n, self.d, self.is_lasso)
+        return _scorer(self.n, self.d, self.model)
 
     def prepare(self, build: ModuleType) -> Callable[..., Any]:
         """The call to time: input checks, set-up and solve. Its keywords go to `solve`."""
-        X, y, l1 = _data(self.n, self.d, self.is_lasso)
+        X, y, l1 = _data(self.n, self.d, self.model)
         solver = getattr(build, self.solver)(**self._options)
-        return lambda **keywords: build.solve(build.Problem(X, y, l1=l1), solver, **keywords)
+        terms = {"positive": True} if self.model == "non-negative" else {"l1": l1}
+        return lambda **keywords: build.solve(build.Problem(X, y, **terms), solver, **keywords)
 
     def verify(self, solution: Any) -> float:
         """The ε achieved. Raises AssertionError if it misses the target or did not converge."""
@@ -74,8 +76,8 @@ class Case:
         return count
 
     @property
-    def is_lasso(self) -> bool:
-        return self.solver == "CoordinateDescent"
+    def model(self) -> str:
+        return _MODELS.get(self.solver, "least squares")
 
     @property
     def _options(self) -> dict[str, float]:
@@ -85,15 +87,18 @@ class Case:
 
 
 @lru_cache(maxsize=2)
-def _data(n: int, d: int, lasso: bool) -> tuple[np.ndarray, np.ndarray, float]:
+def _data(n: int, d: int, model: str) -> tuple[np.ndarray, np.ndarray, float]:
     """X, y and l1. Neighbouring columns correlate by 0.7, which keeps κ near 30 at every size."""
+    lasso = model == "lasso"
     X, y = gaussian(n, d, correlation=0.7, support=min(d // 2, 20) if lasso else None)
+    if model == "non-negative":  # with these signs the free optimum is feasible, and so the same
+        X = X * np.sign(Scorer(X, y).coef)
     return X, y, Centred(X, y).l1_max / 50 if lasso else 0.0
 
 
 @lru_cache(maxsize=2)
-def _scorer(n: int, d: int, lasso: bool) -> Scorer:
-    return Scorer(*_data(n, d, lasso))
+def _scorer(n: int, d: int, model: str) -> Scorer:
+    return Scorer(*_data(n, d, model))
 
 
 _DESCENT = ("GradientDescent", "Nesterov", "ConjugateGradient", "AdaptiveMomentum")
@@ -103,6 +108,7 @@ GATE = (
     Case("NormalEquations", 40_000, 100),
     Case("NormalEquations", 2_000, 400),
     Case("QR", 5_000, 50),
+    Case("NonNegative", 5_000, 50),
     Case("Momentum", 5_000, 50, beta=0.9),
     *(Case(solver, 5_000, 50) for solver in (*_DESCENT, "SGD")),
     Case("CoordinateDescent", 40_000, 100),

@@ -10,7 +10,7 @@ from rich.text import Text
 from fastreg.gate.verdicts import Comparison, Outcome, Verdict
 from fastreg.report.blocks import seconds, size
 
-_COLUMNS = ("verdict", "benchmark", "base", "head", "ratio", "interval")
+_FIGURES = ("base", "head", "ratio", "interval")
 _COLOURS = {
     Verdict.FAILED: "bold red",
     Verdict.SLOWER: "bold red",
@@ -24,9 +24,10 @@ _MARKDOWN_ROWS = 100  # of each table: GitHub refuses a comment above 65,536 cha
 
 def terminal(outcome: Outcome) -> RenderableType:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    for name in _COLUMNS:
-        side = "left" if name in ("verdict", "benchmark") else "right"
-        table.add_column(name, justify=side, no_wrap=name != "benchmark", overflow="fold")
+    table.add_column("verdict", no_wrap=True)
+    table.add_column("benchmark", overflow="fold")
+    for heading in _FIGURES:
+        table.add_column(heading, justify="right", no_wrap=True)
     for each in outcome.benchmarks:
         name = Text(_printable(each.name))
         if each.note:
@@ -54,7 +55,7 @@ def markdown(outcome: Outcome) -> str:
 
 
 def _markdown_table(comparisons: list[Comparison]) -> str:
-    rows = [[*_COLUMNS, "note"], ["---"] * 2 + ["---:"] * 4 + ["---"]]
+    rows = [["verdict", "benchmark", *_FIGURES, "note"], ["---"] * 2 + ["---:"] * 4 + ["---"]]
     for each in comparisons[:_MARKDOWN_ROWS]:
         rows.append([_verdict(each), _code(each.name), *_figures(each), _code(each.note)])
     lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows]

@@ -5,7 +5,6 @@ Their environment type is `existing`, so only asv_runner has to be installed.
 """
 
 import json
-import os
 import subprocess
 import textwrap
 
@@ -244,6 +243,6 @@ def test_what_cannot_be_measured_exits_2_with_its_cause(repo, files, arguments, 
     repo.start()
     repo.write(files)
     result = repo.check(*arguments)
-    assert (result.exit_code, os.listdir(repo.root.parent)) == (2, ["a project"])
+    assert (result.exit_code, list(repo.root.parent.iterdir())) == (2, [repo.root])
     assert cause in result.output
     assert "internal error" not in result.output
