@@ -9,7 +9,6 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
-from sklearn.model_selection import check_cv
 
 from ..core import checks, threads
 from ..core.layout import by_rows, row_blocks
@@ -42,6 +41,8 @@ def make_folds(cv: Any, X: Any, y: Any, groups: Any = None) -> list[Fold]:
             raise ValueError(f"cv={k} folds need at least {k} rows, but n_samples={n}")
         edges = [j * (n // k) + min(j, n % k) for j in range(k + 1)]
         return [Fold(n, slice(edges[j], edges[j + 1])) for j in range(k)]
+    from sklearn.model_selection import check_cv  # half a second that `fastreg fit` can spare
+
     rows = np.arange(n)
     folds = [Fold(n, rows[test], rows[train]) for train, test in check_cv(cv).split(X, y, groups)]
     if not folds or not all(len(fold.train) and np.size(fold.test) for fold in folds):

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -49,22 +50,30 @@ def head_lines(path: Path, options: ReadOptions) -> list[str]:
 
 @dataclass(frozen=True)
 class DelimitedFile(GridPart):
-    """`skip_lines` exceeds the layout's count of rows where a heading holds a line break."""
+    """`skip_lines` exceeds the layout's count of rows where a heading holds a line break.
+
+    If `held`, the cells are parsed once and kept for later passes.
+    """
 
     path: Path
     encoding: str
     separator: str
     skip_lines: int
     padded: bool
+    held: bool = False
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         row, last = self.layout.skip + 1, ""
-        for columns in self._batches():
+        for columns in self._kept if self.held else self._batches():
             yield self.layout.chunk(columns, row, positions)
             row, last = row + len(columns[0]), columns[-1][-1].as_py() or ""
         # Both parsers let a quote that is never closed swallow the rest of the file.
         if "\n" in last and last.count(self.separator) >= max(len(self.header.names) - 1, 1):
             raise ValueError(f"{self.path}, row {row - 1}: a quote is opened and never closed")
+
+    @cached_property
+    def _kept(self) -> list[list[pa.Array]]:
+        return list(self._batches())
 
     def _batches(self) -> Iterator[list[pa.Array]]:
         done = 0
@@ -86,7 +95,7 @@ class DelimitedFile(GridPart):
                 column_names=names,
                 skip_rows=self.skip_lines,
                 encoding=self.encoding,
-                block_size=min(max(1 << 21, len(names) << 12), 1 << 23),
+                block_size=min(max(1 << 20, len(names) << 12), 1 << 23),
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False

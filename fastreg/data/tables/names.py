@@ -15,6 +15,7 @@ def tidy(text: str) -> str:
     return _GAPS.sub(" ", unicodedata.normalize("NFC", text)).strip()
 
 
+@lru_cache(maxsize=1 << 14)
 def name_key(name: str) -> str:
     """Equal for `Unit price`, `UNIT_PRICE` and `unit  price`."""
     return tidy(unicodedata.normalize("NFKC", name).casefold().replace("_", " "))

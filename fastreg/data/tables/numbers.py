@@ -14,6 +14,8 @@ SPREADSHEET_ERROR = re.compile(r"#[A-Z/0_]+[!?]|#{3,}|Err:\d+")
 AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _CODE = re.compile(r"-?(\d+([.,]\d+)?|inf)")
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
+# Made once: `Array.cast` spends longer on these than on a short column.
+_CAST, _TO_FLOAT = pc.get_function("cast"), pc.CastOptions.unsafe(pa.float64())
 CURRENCY = "$€£¥₹₩₽"
 _SPACERS = " \u00a0\u202f\u2009'’"
 
@@ -41,7 +43,7 @@ def as_text(cells: pa.Array) -> pa.Array:
 def plain_numbers(cells: pa.Array) -> np.ndarray | None:
     """The cells as floats, if each is empty or written as a program would write it."""
     try:
-        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        return _CAST.call([cells], _TO_FLOAT).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -84,6 +85,7 @@ def survey(table: Table, positions: Sequence[int], options: ReadOptions) -> list
     agreed = marks.pop() if len(marks) == 1 else None
     usual = "," if table.separator == ";" else "."
 
+    @cache
     def profile(found: _Evidence) -> Profile:
         mark = options.decimal or found.decimal or agreed
         style = NumberFormat(mark or usual, mark is not None, found.unit, options.missing)
@@ -138,11 +140,12 @@ def _examine(sample: pa.Array, name: str, missing: set[str]) -> _Evidence:
         return _Evidence(Kind.SERIAL_DATE)
     if typed:
         return _Evidence(Kind.NUMBER)
-    cells = as_text(sample).to_pylist()
+    text = as_text(sample)
     if values is not None:
+        cells = (cell for piece in (text[:2], text) for cell in piece.to_pylist())  # seldom all
         shown = any("." in cell and not AMBIGUOUS.fullmatch(cell) for cell in cells)
         return _Evidence(Kind.NUMBER, "." if shown else None)
-    counts = Counter(cell for cell in map(str.strip, cells) if cell.lower() not in missing)
+    counts = Counter(c for c in map(str.strip, text.to_pylist()) if c.lower() not in missing)
     found = _examine_text(counts)
     if found.kind is Kind.NUMBER and all(map(str.isdecimal, counts)):
         return (

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -20,6 +20,7 @@ _TABLE_FILE = re.compile(
     r"(\.(gz|bz2|zst))?",
     re.IGNORECASE,
 )
+_HELD_BYTES = 1 << 22  # of a file whose name rules out compression
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,9 @@ def open_table(path: Path, wanted: Sequence[str], options: ReadOptions) -> Table
     """Find the format and layout. `wanted` are names that the header is expected to hold."""
     if not path.is_dir():
         parts = _open_file(path, wanted, options, {})
+        small = path.stat().st_size <= _HELD_BYTES and path.suffix in (".csv", ".tsv", ".txt")
+        if small and isinstance(parts[0], DelimitedFile):
+            parts = [replace(parts[0], held=True)]
         return Table(parts[0].header, tuple(parts))
     parts = [
         part
