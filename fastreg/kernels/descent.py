@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .gradient import Rows, by_columns, by_rows
+from .gradient import Rows, sweep
 from .jit import kernel, reassociating_kernel
 
 HEAVY_BALL, ADAPTIVE, NESTEROV, CONJUGATE = range(4)
@@ -41,15 +41,12 @@ def iterate(
     out: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
-    """Up to `passes` passes over dense rows on one thread, or fewer if `advance` says to stop."""
+    """Up to `passes` passes on one thread, or fewer if `advance` says to stop."""
     span = (0, len(rows[1]))
     for _ in range(passes):
         for j in range(len(out)):
             out[j] = 0.0
-        if rows[0][2] == 1:
-            squares = by_rows(rows, span, vectors[PROBE], out)
-        else:
-            squares = by_columns(rows, span, vectors[PROBE], out, scratch)
+        squares = sweep(rows, span, vectors[PROBE], out, scratch)
         if advance(runs, vectors, log, out, squares):
             return
 

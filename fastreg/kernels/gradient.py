@@ -10,9 +10,11 @@ returns r' S r. A dense pass is 6 N D flops and one read of X.
 from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
 from .gram import Flat
-from .jit import kernel, reassociating_kernel
+from .jit import kernel
 from .simd import LANES, fma, load, load_first, prefetch, splat, store, total
 
 Rows = tuple[Any, np.ndarray, np.ndarray, np.ndarray]
@@ -21,6 +23,28 @@ Span = tuple[int, int]
 BLOCK = 256  # rows of a column-major X that are read twice before moving on
 _AHEAD = 192  # elements by which prefetching leads along a row
 _ONES = np.ones(LANES)
+
+
+@kernel
+def sweep(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray, scratch: np.ndarray) -> float:
+    """The pass for any layout of X. `scratch` has `BLOCK` places."""
+    return _by_layout(rows, span, probe, out, scratch)
+
+
+def _by_layout(*arguments: Any) -> float:
+    raise NotImplementedError("only kernels call this")
+
+
+@overload(_by_layout)
+def _(rows, span, probe, out, scratch):  # type: ignore[no-untyped-def]
+    """Chosen by type while compiling, so a dense X compiles no sparse code."""
+    if isinstance(rows[0][1], types.Array):
+        return lambda rows, span, probe, out, scratch: by_entries(rows, span, probe, out)
+    return lambda rows, span, probe, out, scratch: (
+        by_rows(rows, span, probe, out)
+        if rows[0][2] == 1
+        else by_columns(rows, span, probe, out, scratch)
+    )
 
 
 @kernel
@@ -125,7 +149,7 @@ def _four_columns(j: int, top: int, step: int, mean: np.ndarray) -> tuple[Any, .
     return (*starts, splat(mean[j]), splat(mean[k]), splat(mean[m]), splat(mean[n]))
 
 
-@reassociating_kernel
+@kernel
 def by_entries(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray) -> float:
     """CSR X as (data, indices, indptr), centred by algebra: 4 flops and one read an entry."""
     (values, columns, starts), y, weights, mean = rows

@@ -74,7 +74,7 @@ class FirstOrder(Iterative):
         out, scratch = aligned_zeros(d + LANES), aligned_zeros(BLOCK)
         while True:
             runs["logged"] = 0
-            if len(spans) == 1 and not f.is_sparse:
+            if len(spans) == 1:
                 passes = 1 + _WORK_PER_CALL // (f.work + 1000)
                 descent.iterate(f.rows, runs, vectors, log, passes, out, scratch)
             else:

@@ -62,7 +62,8 @@ class Momentum(FirstOrder):
             return _plain_step(self.step, self.beta, f, scale)
         lowest, highest, passes = extremes(f, scale, need_lowest=True)
         if self.step is None:
-            return Tuning(*descent.polyak(lowest, _MARGIN * highest), passes)
+            step, beta = descent.polyak(lowest, _MARGIN * highest)
+            return Tuning(step, beta, passes)
         beta = max((1 - (self.step * end) ** 0.5) ** 2 for end in (lowest, highest))
         return Tuning(self.step, beta if beta < 1 else 0.0, passes)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core import threads
-from ..core.layout import UNWEIGHTED, Matrix, aligned_zeros, flat, read_only
+from ..core.layout import UNWEIGHTED, Matrix, aligned_zeros, by_rows, flat, read_only
 from ..core.problem import Problem
 from ..kernels import gradient
 from ..kernels.gram import sample_means
@@ -36,10 +36,10 @@ class Quadratic:
         y, weight = problem.y, problem.total_weight
         level, spread = _dense_statistics(y[:, None], problem, weight)
         if problem.is_sparse:
-            X, shift = _shift_full_columns(problem.X.tocsr(), problem.fit_intercept)
+            X, shift = _shift_full_columns(by_rows(problem.X), problem.fit_intercept)
             mean, variance = _sparse_statistics(X, problem, weight)
         else:
-            X, shift = _with_unit_step(problem.X), 0.0
+            X, shift = _with_unit_step(problem.X), np.zeros(problem.d)
             mean, variance = _dense_statistics(X, problem, weight)
         variance = np.concatenate([variance, spread])
         if not np.isfinite(variance).all() or variance.min(where=variance > 0, initial=1) < 1e-280:
@@ -69,14 +69,12 @@ class Quadratic:
         return cls(problem, rows, used.weight, mean, variance, passes, root, space, precompute)
 
     @property
-    def is_sparse(self) -> bool:
-        return self.problem.is_sparse and not self.precomputed
-
-    @property
     def work(self) -> int:
-        """The elements that a pass reads."""
+        """The cost of a pass, in dense elements."""
         n, d = len(self.rows[1]), self.problem.d
-        return 8 * (self.problem.X.nnz + n) + d if self.is_sparse else n * max(d, LANES)
+        if self.problem.is_sparse and not self.precomputed:
+            return 8 * (len(self.rows[0][0]) + n) + d
+        return n * max(d, LANES)
 
     def spans(self) -> list[gradient.Span]:
         """One range of rows for each thread."""
@@ -86,13 +84,8 @@ class Quadratic:
         """One pass: X'Sr and r'Sr, as `kernels.gradient` defines them."""
 
         def part(span: gradient.Span) -> tuple[np.ndarray, float]:
-            out = aligned_zeros(len(probe) + 2 * LANES)
-            if self.is_sparse:
-                return out, gradient.by_entries(self.rows, span, probe, out)
-            if self.rows[0][2] == 1:
-                return out, gradient.by_rows(self.rows, span, probe, out)
-            scratch = aligned_zeros(gradient.BLOCK)
-            return out, gradient.by_columns(self.rows, span, probe, out, scratch)
+            out, scratch = aligned_zeros(len(probe) + LANES), aligned_zeros(gradient.BLOCK)
+            return out, gradient.sweep(self.rows, span, probe, out, scratch)
 
         (out, squares), *others = threads.run(part, spans, len(spans))
         for other, more in others:
@@ -136,7 +129,7 @@ def _dense_statistics(
 
     spans = _spans(n, n * d)
     with np.errstate(invalid="ignore", over="ignore"):
-        first, second = sum(threads.run(part, spans, len(spans))) / weight
+        first, second = np.sum(threads.run(part, spans, len(spans)), axis=0) / weight
         second[(second == 0) & (first != 0)] = np.nan  # the squares underflowed
         return (shift + first, second - first**2) if problem.fit_intercept else (shift, second)
 

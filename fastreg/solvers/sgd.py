@@ -5,11 +5,12 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..core import checks
-from ..core.layout import UNWEIGHTED, aligned_zeros, flat, read_only
+from ..core.layout import UNWEIGHTED, aligned_zeros, by_rows, flat, read_only
 from ..core.predict import predict
 from ..core.problem import Problem, UnsupportedProblem
 from ..kernels import sgd
@@ -161,6 +162,8 @@ def _penalty(problem: Problem, coef: np.ndarray) -> float:
 class _Rows:
     """A problem's rows, ready to be visited in any order, and a count of the passes over them."""
 
+    x: tuple[Any, ...]
+
     def __init__(self, problem: Problem) -> None:
         self.problem, self.y, self.order = problem, problem.y, np.arange(problem.n)
         self.weights = UNWEIGHTED if problem.weights is None else problem.weights
@@ -168,7 +171,7 @@ class _Rows:
         if not math.isfinite(self.zero_loss):
             problem.refuse_values()
         if problem.is_sparse:
-            X = problem.X.tocsr()
+            X = by_rows(problem.X)
             self.x, self.kernel, row_size = compressed(X), sgd.sparse_steps, X.nnz // problem.n
         else:
             X = problem.X

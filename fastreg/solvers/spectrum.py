@@ -23,7 +23,8 @@ class Spectrum(NamedTuple):
 def extremes(f: Quadratic, scale: np.ndarray, need_lowest: bool) -> Spectrum:
     """For diag(scale) H: exact from a root, and otherwise estimated, `highest` with a margin."""
     if not f.variance[:-1].any():
-        return Spectrum(*[f.problem.l2 * scale[0] or 1.0] * 2)
+        only = f.problem.l2 * scale[0] or 1.0
+        return Spectrum(only, only)
     if f.root is None:
         return _lanczos(f, scale, _STEPS_FOR_BOTH if need_lowest else _STEPS_FOR_HIGHEST)
     # Steps never enter the null space of X, unless they follow a rescaled ridge gradient.
@@ -60,7 +61,8 @@ def _lanczos(f: Quadratic, scale: np.ndarray, steps: int) -> Spectrum:
     residual = times(np.random.default_rng(0).standard_normal(d))
     direction = residual = residual / np.abs(residual).max()
     size = first = np.square(residual).sum()  # not by BLAS, whose threads would then spin
-    diagonal, beside, carried = [], [], 0.0
+    diagonal: list[float] = []
+    beside, carried = [], 0.0
     while len(diagonal) < steps and size > 1e-12 * first:
         product = times(direction)
         curvature = (direction * product).sum() / size
