@@ -13,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 K = TypeVar("K", bound=Hashable)
+Clock = Callable[[], float]
 
 
 def interleave(
@@ -20,6 +21,7 @@ def interleave(
     repeats: int,
     rng: np.random.Generator,
     min_time: float = 0.002,
+    clock: Clock = time.perf_counter,
 ) -> dict[K, list[float]]:
     """Seconds per call, `repeats` samples of each.
 
@@ -36,9 +38,19 @@ def interleave(
             key = keys[index]
             if key != previous:
                 settle()
-            samples[key].append(_sample(calls[key], min_time))
+            samples[key].append(_sample(calls[key], min_time, clock))
             previous = key
     return samples
+
+
+def clock_for(threads: int | None) -> Clock:
+    """On one thread, a clock that stops while other programs have the processor; else wall time.
+
+    They agree on an idle machine. On a busy one, a short call fits in one time slice and a long
+    one has to wait, so wall time shows a steeper growth that no order of the runs can cancel.
+    """
+    fine = len({time.thread_time() for _ in range(1000)}) > 10  # some systems count in 10 ms ticks
+    return time.thread_time if threads == 1 and fine else time.perf_counter
 
 
 def settle(limit: float = 0.5) -> None:
@@ -52,21 +64,22 @@ def settle(limit: float = 0.5) -> None:
         time.sleep(0.001)
 
 
-def _sample(call: Callable[[], object], min_time: float) -> float:
+def _sample(call: Callable[[], object], min_time: float, clock: Clock) -> float:
     """One long call; or a batch of short ones, after a first that wakes threads and caches."""
-    first = _clock(call, 1)
-    return first if first >= min_time else _clock(call, math.ceil(min_time / max(first, 1e-7)))
+    first = _mean(call, 1, clock)
+    count = math.ceil(min_time / max(first, 1e-7))
+    return first if count <= 1 else _mean(call, count, clock)
 
 
-def _clock(call: Callable[[], object], count: int) -> float:
+def _mean(call: Callable[[], object], count: int, clock: Clock) -> float:
     """Mean seconds of `count` calls. Collecting others' garbage is no part of a call's cost."""
     collecting = gc.isenabled()
     gc.disable()
     try:
-        start = time.perf_counter()
+        start = clock()
         for _ in range(count):
             call()
-        return (time.perf_counter() - start) / count
+        return (clock() - start) / count
     finally:
         if collecting:
             gc.enable()

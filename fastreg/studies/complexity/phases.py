@@ -2,25 +2,23 @@
 
 import itertools
 import math
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
-from fastreg import CoordinateDescent, GradientDescent, Problem, solve
+from fastreg import CoordinateDescent, Problem
 from fastreg.measure import roofline
 from fastreg.measure.memory import traced_peak
 from fastreg.measure.recorder import Task
-from fastreg.measure.timing import interleave, settle
-from fastreg.solvers.base import Solver
+from fastreg.measure.timing import clock_for, interleave
 from fastreg.solvers.normal import cholesky, fit_direct
+from fastreg.solvers.quadratic import Quadratic
 from fastreg.studies.complexity import ComplexitySettings
 from fastreg.studies.complexity import operations as ops
 
 RIDGE = 1.0
 FACTORISATION_ROWS = 100
-TIMED_PASSES = 3
 Rows = Iterator[ops.Row]
 
 
@@ -33,10 +31,11 @@ class Phases:
 
     def __init__(self, settings: ComplexitySettings, rng: np.random.Generator) -> None:
         self._settings, self._rng = settings, rng
+        self._clock = clock_for(settings.threads)
         self._pool = np.empty(0)
 
     def timing_tasks(self, turn: int) -> list[Task]:
-        """One round: every size once. The passes, timed several to a run, sit some rounds out."""
+        """One round: every size once, so that a slow spell spoils at most one repeat of each."""
         settings, task = self._settings, partial(_task, suffix=f", round {turn + 1}")
         sizes = itertools.product(settings.n, settings.d)
         passes = itertools.product(settings.pass_n, settings.pass_d)
@@ -46,11 +45,7 @@ class Phases:
                 task(ops.FACTORISATION, self._factorisation, FACTORISATION_ROWS, d)
                 for d in _factorisation_sizes(settings.d)
             ),
-            *(
-                task("passes", self._passes, n, d, copies=2)  # a sweep centres a copy of X
-                for n, d in passes
-                if turn % TIMED_PASSES == 0
-            ),
+            *(task("passes", self._passes, n, d) for n, d in passes),
             task("roofline", self._roofline, roofline.STREAM_ROWS, roofline.ORDER),
         ]
 
@@ -61,30 +56,34 @@ class Phases:
     def _normal_equations(self, n: int, d: int) -> Rows:
         X, y = self._data(n, d)
         calls = {ops.GRAM: lambda: Problem(X, y).moments(), ops.TOTAL: lambda: _fit(X, y)}
-        for operation, (seconds,) in interleave(calls, 1, self._rng).items():
+        for operation, (seconds,) in interleave(calls, 1, self._rng, clock=self._clock).items():
             yield ops.Row(operation, n, d, seconds=seconds)
 
     def _factorisation(self, n: int, d: int) -> Rows:
         call = partial(cholesky, Problem(*self._data(n, d)).moments(), RIDGE)
-        (seconds,) = interleave({d: call}, 1, self._rng)[d]
-        yield ops.Row(ops.FACTORISATION, n, d, seconds=seconds)
+        yield self._time(ops.FACTORISATION, n, d, call)
 
     def _passes(self, n: int, d: int) -> Rows:
-        """Each solver gets X in the layout that it reads: by rows, or by columns."""
+        """Each gets X in the layout that it reads: by rows, or by columns."""
         X, y = self._data(n, d)
-        count = 1 + TIMED_PASSES
-        step = GradientDescent(step=1 / d, tol=0, max_iter=count)
-        for seconds in _iteration_times(Problem(X, y), step):
-            yield ops.Row(ops.STEP, n, d, seconds=seconds)
-        sweep = CoordinateDescent(working_sets=False, tol=0, max_iter=count)
-        lasso = Problem(X.reshape(d, n).T, y, l1=1e-9)  # so small that every coordinate moves
-        for seconds in _iteration_times(lasso, sweep):
-            yield ops.Row(ops.SWEEP, n, d, seconds=seconds)
+        loss = Quadratic.of(Problem(X, y))
+        yield self._time(ops.STEP, n, d, partial(loss.sweep, np.ones(d + 1), loss.spans()))
+        # The penalty is so small that every coordinate moves. An intercept would cost a copy of X.
+        lasso = Problem(X.reshape(d, n).T, y, l1=1e-9, fit_intercept=False)
+        sweeps = CoordinateDescent(working_sets=False, tol=0).states(lasso, None, each=False)
+        next(sweeps)  # the starting point
+        yield self._time(ops.SWEEP, n, d, partial(next, sweeps), min_time=0)
+
+    def _time(
+        self, operation: str, n: int, d: int, call: Callable[[], object], min_time: float = 0.002
+    ) -> ops.Row:
+        (seconds,) = interleave({0: call}, 1, self._rng, min_time, self._clock)[0]
+        return ops.Row(operation, n, d, seconds=seconds)
 
     def _roofline(self, n: int, d: int) -> Rows:
         probes = roofline.probes(self._data(n, d)[0])
         calls = {name: probe.call for name, probe in probes.items()}
-        for name, samples in interleave(calls, 2, self._rng).items():
+        for name, samples in interleave(calls, 2, self._rng, clock=self._clock).items():
             yield ops.Row(name, n, d, seconds=min(samples), work=probes[name].work)
 
     def _memory(self, n: int, d: int) -> Rows:
@@ -101,10 +100,8 @@ class Phases:
         return self._pool[: n * d].reshape(n, d), self._pool[n * d : n * (d + 1)]
 
 
-def _task(
-    name: str, rows: Callable[[int, int], Rows], n: int, d: int, copies: int = 1, suffix: str = ""
-) -> Task:
-    needed = 8 * (copies * n * (d + 4) + 6 * d**2)
+def _task(name: str, rows: Callable[[int, int], Rows], n: int, d: int, suffix: str = "") -> Task:
+    needed = 8 * (n * (d + 4) + 6 * d**2)
     return Task(f"{name} {n}x{d}{suffix}", partial(rows, n, d), needed)
 
 
@@ -118,11 +115,3 @@ def _factorisation_sizes(grid: tuple[int, ...]) -> list[int]:
     """With only D to vary, an interval needs more values of it: half steps, to twice the grid."""
     whole = [*sorted(grid), 2 * max(grid)]
     return sorted({*whole, *(math.isqrt(a * b) for a, b in itertools.pairwise(whole))})
-
-
-def _iteration_times(problem: Problem, solver: Solver) -> np.ndarray:
-    """The times between iterates. Set-up and the first iteration are the warm-up."""
-    stamps: list[float] = []
-    settle()
-    solve(problem, solver, callback=lambda coef: stamps.append(time.perf_counter()))
-    return np.diff(stamps)
