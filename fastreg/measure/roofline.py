@@ -42,9 +42,14 @@ class Roofline:
         return np.minimum(self.gflops, flops_per_byte * self.gigabytes_per_second)
 
 
+def gemm(left: np.ndarray, right: np.ndarray) -> Probe:
+    """BLAS's product of two square matrices, which must differ or NumPy may halve the work."""
+    product = np.empty_like(left)
+    return Probe(lambda: np.matmul(left, right, out=product), 2 * len(left) ** 3)
+
+
 def probes(X: np.ndarray) -> dict[str, Probe]:
     """X is STREAM_ROWS x ORDER. `fma` and `gemm` count flops, and `stream` bytes."""
-    left, right, product = X[:ORDER], X[-ORDER:], np.empty((ORDER, ORDER))
     count = threads.thread_count()
     starts = [np.full(VALUES, -0.5)] * count  # they creep towards zero, and never underflow
 
@@ -53,6 +58,6 @@ def probes(X: np.ndarray) -> dict[str, Probe]:
 
     return {
         "fma": Probe(fma, 2 * VALUES * STEPS * count),
-        "gemm": Probe(lambda: np.matmul(left, right, out=product), 2 * ORDER**3),
+        "gemm": gemm(X[:ORDER], X[-ORDER:]),
         "stream": Probe(lambda: X @ X[0], X.nbytes),
     }

@@ -29,11 +29,17 @@ def render(folder: str | Path) -> Path:
         except KeyError as missing:
             where = folder / result.name
             raise ValueError(f"{where}.json or .csv lacks {missing}; run the study again") from None
-    machines = {f"{r.machine['cpu']}, {r.machine['cores']} cores" for r in results}
+    machines = {_origin(result) for result in results}
     subtitle = next(iter(machines)) if len(machines) == 1 else "Measured on more than one machine"
     page = folder / "index.html"
     write_page(page, "Linear regression, measured", sections, subtitle)
     return page
+
+
+def _origin(result: Result) -> str:
+    if result.findings.get("source"):
+        return f"Timings from {result.findings['source']}"
+    return f"{result.machine['cpu']}, {result.machine['cores']} cores"
 
 
 def _section(result: Result) -> Section:
@@ -43,7 +49,9 @@ def _section(result: Result) -> Section:
         f"The measurements are in {result.name}.csv and the findings in {result.name}.json. "
         f"To repeat them: fastreg {result.name} --settings {result.name}.json --out DIR"
     )
-    records = [_listing("Settings", _settings(result)), _listing("Machine", _machine(result))]
+    records = [_listing("Settings", _settings(result))]
+    if not result.findings.get("source"):  # this machine says nothing of others' timings
+        records.append(_listing("Machine", _machine(result)))
     if result.skipped:
         skipped = pd.DataFrame(result.skipped).rename(columns=str.capitalize)
         records.append(Table("Planned but not measured", skipped, folded=True))
@@ -63,6 +71,8 @@ def _notes(result: Result) -> list[Text]:
 
 def _byline(result: Result) -> str:
     run = result.run
+    if result.findings.get("source"):
+        return f"{len(result.table):,} measurements · {_origin(result)}"
     parts = [
         f"{len(result.table):,} measurements in {run['seconds']:,g} s",
         run["started"][:16].replace("T", " ") + " UTC",

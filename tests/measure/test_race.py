@@ -54,6 +54,9 @@ def hangs(X, y):
         calls.write(f"{os.getpid()} ")
     time.sleep(1000)
 def odd(X, y, z): pass
+class Bare:
+    def fit(self, X, y): self.coef_ = right(X, y)
+bare = Bare()
 """
 
 
@@ -135,6 +138,11 @@ def test_estimators_by_module_and_in_pipelines(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert entered("piped:model", contest()).status == "converged"
     assert entered("sklearn.linear_model:LinearRegression", contest()).status == "converged"
+
+
+@pytest.mark.parametrize("name", ["Bare", "bare"])
+def test_an_estimator_needs_nothing_but_fit(file, name):
+    assert entered(f"{file}:{name}", contest()).status == "converged"
 
 
 @pytest.mark.parametrize(

@@ -97,3 +97,12 @@ def test_the_headline_weighs_groups_equally_against_the_fastest_verified_peer():
     assert list(cells["floor_met"]) == [False, True, True, False, False]
     assert found.workloads.mean.value == pytest.approx(8)
     assert "the part of the list that was run" in found.summary[0]
+
+
+def test_a_wide_ols_fit_is_set_against_the_best_gemm_rate():
+    fit = [row | {"n": 2000, "d": 1000} for row in workload("a", "one", 2)]
+    gemm = [{"part": "gemm", "flops": 8e9, "seconds": seconds} for seconds in (2, 3)]
+    found = findings(fit + gemm)
+    assert found.workloads.cells["gemm_share"].tolist() == pytest.approx([0.5])
+    assert any("4 GFLOP/s" in text and "50% in C order" in text for text in found.summary)
+    assert "gemm" not in str(findings(fit).summary)

@@ -101,3 +101,17 @@ def test_a_small_study_with_users_solvers(tmp_path):
     assert (table[table.status == "converged"].epsilon <= 1e-8).all()
     render(tmp_path)
     assert "Which solver is fastest" in (tmp_path / "index.html").read_text(encoding="utf-8")
+
+
+def test_every_size_is_timed_once_a_round_and_a_stored_run_can_be_analysed_again(tmp_path):
+    grids = {"n": [40, 80, 160], "d": [4, 8, 16], "pass_n": [100, 200], "pass_d": [5]}
+    table, found = complexity.run(out=tmp_path, **grids, map_n=[2], repeats=2)
+    timed = table[table.operation.isin(ops.OPERATIONS)]
+    assert set(timed.groupby(["operation", "n", "d"]).size()) == {2}
+    for name in ("", "complexity.csv", "complexity.json"):
+        again = complexity.run(source=tmp_path / name, predict=["500x20"])[1]
+        assert again["claims"] == found["claims"]
+        assert again["predictions"][0]["n"] == 500
+    (tmp_path / "complexity.json").unlink()
+    with pytest.raises(ValueError, match=r"needs complexity\.json beside it"):
+        complexity.run(source=tmp_path / "complexity.csv")

@@ -57,6 +57,14 @@ def test_sizes_that_cannot_decide_give_undecided_and_still_a_page(tmp_path, size
     assert "is undecided" in (tmp_path / "out" / "index.html").read_text(encoding="utf-8")
 
 
+def test_the_page_does_not_credit_the_timings_to_the_machine_that_analysed_them(tmp_path):
+    study(tmp_path, timings(lambda n, d: n * d**2))
+    cpu = json.loads((tmp_path / "out" / "complexity.json").read_bytes())["machine"]["cpu"]
+    page = render(tmp_path / "out").read_text(encoding="utf-8")
+    assert "Timings from timings.csv" in page
+    assert f"{cpu}, " not in page
+
+
 def test_a_grid_that_shows_mostly_overhead_is_called_too_small(tmp_path):
     small = study(tmp_path, timings(lambda n, d: 1e8 + n * d**2))["summary"]
     assert "too small to trust" in small[0] and "too small to trust" in small[-1]
@@ -68,6 +76,8 @@ def test_solvers_in_one_csv_are_not_pooled(tmp_path):
     found = study(tmp_path, pd.concat([good.assign(Solver="a"), bad.assign(Solver="b")]))
     verdicts = {claim["series"]: claim["verdict"] for claim in found["claims"]}
     assert verdicts == {"a": "supported", "b": "contradicted"}
+    found = study(tmp_path, pd.concat([good.assign(threads=1), bad.assign(threads=2)]))
+    assert [claim["series"] for claim in found["claims"]] == ["threads = 1", "threads = 2"]
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,11 @@
 
 import math
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
+
+import numpy as np
 
 from ..scoring import Scorer
 from .entrants import ITERATIONS, Answer, Entrant, Job
@@ -182,3 +184,18 @@ class Entry:
         if math.isinf(error):
             return Failure(status, "its answer was not finite, or failed a check")
         return Failure(status, f"error {error:.2g}, above the target {self._contest.target:g}")
+
+
+def time_interleaved(
+    entries: Sequence[Entry], repeats: int, rng: np.random.Generator, patience: float = math.inf
+) -> None:
+    """Time them in a new random order each round. One far behind keeps its verified trial."""
+    contenders = []
+    for entry in entries:
+        if entry.converged and entry.best and entry.best.seconds > patience:
+            entry.runs, entry.detail = [entry.best], "far behind, so not repeated"
+        else:
+            contenders.append(entry)
+    for _ in range(repeats):
+        for index in rng.permutation(len(contenders)):
+            contenders[index].time()

@@ -64,10 +64,11 @@ def estimator(
     return Entrant(name, module.partition(".")[0], prepare, ladder, takes=takes)
 
 
-def _solve(name: str | None, job: Job, setting: float | None) -> Call:
+def own_solver(name: str | None, job: Job, setting: float | None, **options: Any) -> Call:
+    """`fastreg.solve` with the solver class of that name, or with its own choice."""
     fastreg = import_module("fastreg")
     solve, problem = fastreg.solve, fastreg.Problem
-    options = {} if setting is None else {"tol": setting}
+    options |= {} if setting is None else {"tol": setting}
     if name == "SGD" and setting:
         options = {"max_iter": round(setting), "tol": 0}
     solver = getattr(fastreg, name)(**options) if name else None
@@ -76,7 +77,7 @@ def _solve(name: str | None, job: Job, setting: float | None) -> Call:
 
 
 def _solver(name: str, takes: Callable[[Job], bool], ladder: tuple[float, ...] = ()) -> Entrant:
-    return Entrant(f"fastreg {name}", "fastreg", partial(_solve, name), ladder, takes=takes)
+    return Entrant(f"fastreg {name}", "fastreg", partial(own_solver, name), ladder, takes=takes)
 
 
 def centring(solve: Callable[[np.ndarray, np.ndarray], np.ndarray], job: Job) -> Call:
@@ -152,7 +153,7 @@ def _l1(job: Job) -> bool:
 
 _SKLEARN = "sklearn.linear_model"
 
-AUTOMATIC = Entrant("fastreg solve", "fastreg", partial(_solve, None))
+AUTOMATIC = Entrant("fastreg solve", "fastreg", partial(own_solver, None))
 
 OURS = (
     AUTOMATIC,

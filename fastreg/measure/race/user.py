@@ -66,7 +66,8 @@ def _describe(job: None, clock: Clock, spec: str) -> tuple[set[str], bool]:
     """The keywords that the solver declares, and whether it is a generator."""
     solver = _load(spec)
     if hasattr(solver, "fit"):
-        return _KEYWORDS & set(_estimator(solver).get_params(deep=False)), False
+        parameters = getattr(_estimator(solver), "get_params", dict)()
+        return _KEYWORDS & set(parameters), False
     if not callable(solver):
         raise TypeError("it is neither a function nor an estimator")
     signature = inspect.signature(solver)
@@ -98,7 +99,7 @@ def _load(spec: str) -> Any:
 def _estimator(solver: Any) -> Any:
     from sklearn.base import clone
 
-    return solver() if isinstance(solver, type) else clone(solver)
+    return solver() if isinstance(solver, type) else clone(solver, safe=False)
 
 
 def _prepare(
@@ -115,7 +116,9 @@ def _prepare(
         keywords[knob] = round(setting) if knob == "max_iter" else setting
     X, y = (np.copy(array) for array in _centred(job))
     if hasattr(solver, "fit"):
-        estimator = _estimator(solver).set_params(**keywords)
+        estimator = _estimator(solver)
+        if keywords:
+            estimator.set_params(**keywords)
         return lambda: (estimator.fit(X, y), estimator)[1]
     return partial(solver, X, y, **keywords)
 

@@ -99,27 +99,8 @@ def _cells(cells: pd.DataFrame) -> Table:
 
 
 def _peers(entries: pd.DataFrame) -> Table:
-    names = [
-        "problem",
-        "order",
-        "solver",
-        "status",
-        "seconds",
-        "setting",
-        "error",
-        "measure",
-        "detail",
-    ]
-    headers = [
-        "Workload",
-        "Order",
-        "Solver",
-        "Status",
-        "Time",
-        "Tolerance",
-        "Error",
-        "Error is",
-        "Detail",
-    ]
-    frame = entries[names].set_axis(headers, axis=1)
+    names = {"problem": "Workload", "order": "Order", "solver": "Solver", "status": "Status"}
+    names |= {"seconds": "Time", "setting": "Tolerance", "error": "Error", "measure": "Error is"}
+    names |= {"detail": "Detail"}
+    frame = entries[list(names)].rename(columns=names)
     return Table("Every entrant of every workload", frame, formats={"Time": seconds}, folded=True)

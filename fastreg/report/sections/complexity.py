@@ -47,8 +47,9 @@ STATISTICS = [
     f"predicts better if its mean log error there is lower by {MATERIAL_GAIN} and beyond chance.",
 ]
 MEASUREMENT = [
-    "Each round visits the sizes in a new random order, and warms each up. Single passes over X "
-    "are timed on larger arrays, meant to exceed the cache. A ridge "
+    "Each round visits every size once, in a new random order, and warms it up. On one thread, "
+    "time spent waiting while another program has the processor is left out, where the system "
+    "can tell it. Single passes over X are timed on arrays meant to exceed the cache. A ridge "
     "penalty keeps the systems well conditioned and lets N fall below D, where D³ overtakes ND². "
     "(There fastreg would turn to an N x N system; the study keeps it on the D x D one.) "
     "Working memory is the traced peak beyond X and y, which misses BLAS's own buffers; for your "
@@ -94,7 +95,7 @@ def _growth(result: Result) -> Iterator[Block]:
     caption = "Points are medians; lines are the fitted cost model."
     yield Heading("Growth")
     phases = times[times.series.isin([ops.TOTAL, ops.GRAM, ops.FACTORISATION])]
-    if not result.findings["source"] and ops.GRAM in set(phases.series):
+    if ops.GRAM in set(result.table.operation):
         yield _phases(phases, caption)
     passes = times.series.isin([ops.STEP, ops.SWEEP])
     solves = times[~passes & (times.series != ops.FACTORISATION)]

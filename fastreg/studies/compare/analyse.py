@@ -13,27 +13,12 @@ from .floors import Floors, floors
 from .standings import RACE, against_peers, best_of_libraries, curves, profiles, standings
 
 _TEXT = [
-    "part",
-    "kind",
-    "problem",
-    "model",
-    "order",
-    "solver",
-    "library",
-    "role",
-    "status",
-    "detail",
-    "measure",
+    *("part", "kind", "problem", "model", "order", "solver", "library", "role", "status"),
+    *("detail", "measure"),
 ]
 _NUMBERS = [
-    "draw",
-    "seconds",
-    "error",
-    "setting",
-    "iterations",
-    "peak_bytes",
-    "numba_seconds",
-    "certificate",
+    *("n", "d", "draw", "seconds", "error", "setting", "iterations", "peak_bytes"),
+    *("numba_seconds", "certificate", "flops"),
 ]
 _NAMED_AT_MOST = 3
 
@@ -59,7 +44,8 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> Findings:
     runs, trials = (part["race"][part["race"]["kind"] == kind] for kind in ("run", "trial"))
     ranked = standings(runs)
     gains = against_peers(runs, ranked)
-    workloads = floors(part["workload"][part["workload"]["kind"] == "run"])
+    gemm_rate = (table["flops"] / table["seconds"]).max()
+    workloads = floors(part["workload"][part["workload"]["kind"] == "run"], gemm_rate)
     absent, left_out = (
         list(part["peers"].loc[part["peers"]["status"] == status, "library"])
         for status in ("absent", "left out")
@@ -68,13 +54,14 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> Findings:
         *_doubts(runs, settings.epsilon),
         *_workload_sentences(workloads),
         *_solver_sentences(AUTOMATIC.name, ranked, gains, settings.epsilon),
+        *_without_recipes(runs, ranked),
         *(
             sentence
             for name in ranked.loc[ranked["role"] == "user", "solver"].unique()
             for sentence in _solver_sentences(name, ranked, gains, settings.epsilon)
         ),
-        *_without_recipes(runs, ranked),
         *_shortfalls(gains, workloads),
+        *_gemm_shares(workloads),
         *_recommendations(ranked),
         *([f"Not installed, so absent: {', '.join(absent)}."] if absent else []),
         *([f"Installed, but left out of this run: {', '.join(left_out)}."] if left_out else []),
@@ -103,9 +90,8 @@ def _doubts(runs: pd.DataFrame, epsilon: float) -> Iterator[str]:
 def _tally(verdicts: pd.Series) -> str:
     wins, ties, losses = (int((verdicts == word).sum()) for word in ("win", "tie", "loss"))
     undecided = int((verdicts == "undecided").sum())
-    return f"won {wins}, tied {ties} and lost {losses}" + f" ({undecided} undecided)" * (
-        undecided > 0
-    )
+    tally = f"won {wins}, tied {ties} and lost {losses}"
+    return f"{tally} ({undecided} undecided)" if undecided else tally
 
 
 def _workload_sentences(workloads: Floors) -> Iterator[str]:
@@ -127,10 +113,20 @@ def _workload_sentences(workloads: Floors) -> Iterator[str]:
     yield record
 
 
+def _gemm_shares(workloads: Floors) -> Iterator[str]:
+    for name, cells in workloads.cells.dropna(subset="gemm_share").groupby("workload", sort=False):
+        shares = " and ".join(f"{c.gemm_share:.0%} in {c.order} order" for c in cells.itertuples())
+        yield (
+            f"BLAS's matrix product (gemm) reached {workloads.gemm_gflops:.0f} GFLOP/s on the same "
+            f"threads. Counting N·D² flops, the whole fit of {name} reached this share: {shares}."
+        )
+
+
 def _solver_sentences(
     name: str, ranked: pd.DataFrame, gains: pd.DataFrame, epsilon: float
 ) -> Iterator[str]:
-    statuses, own = ranked.loc[ranked["solver"] == name, "status"], gains[gains["solver"] == name]
+    races, own = ranked[ranked["solver"] == name], gains[gains["solver"] == name]
+    statuses = races["status"]
     if statuses.empty:
         return
     who = "fastreg.solve" if name == AUTOMATIC.name else f"Your solver {name}"
@@ -142,7 +138,8 @@ def _solver_sentences(
         sentence += f" ({', '.join(f'{status}: {count}' for status, count in failed.items())})"
     if len(own):
         sentence += f". Against each race's fastest peer it {_record(own)}"
-    yield sentence + "."
+    causes = races.loc[~statuses.isin(["converged", "unsupported"]), "detail"].dropna()
+    yield sentence + (f". One failure: {causes.iloc[0].rstrip('.')}." if len(causes) else ".")
 
 
 def _without_recipes(runs: pd.DataFrame, ranked: pd.DataFrame) -> Iterator[str]:
@@ -165,14 +162,21 @@ def _shortfalls(gains: pd.DataFrame, workloads: Floors) -> Iterator[str]:
     lost = gains[(gains["solver"] == AUTOMATIC.name) & (gains["verdict"] == "loss")]
     if len(lost):
         worst = lost.sort_values("speedup").itertuples()
-        named = [f"{r.model} on {r.problem} to {r.peer} ({r.speedup:.2g}x)" for r in worst]
-        yield f"fastreg.solve lost {_some(named)}."
+        named = [
+            f"{r.model} on {r.problem}, where {r.peer} was {1 / r.speedup:.3g}x as fast"
+            for r in worst
+        ]
+        yield f"fastreg.solve lost these races: {_some(named)}."
     missed = workloads.cells[~workloads.cells["floor_met"].astype(bool)]
     if len(missed):
         margins = (missed["speedup"] / missed["floor"]).astype(float).fillna(0)
         named = [
             f"{r.workload} in {r.order} order "
-            + (f"({r.verdict})" if pd.isna(r.speedup) else f"({r.speedup:.2f}x for {r.floor:g}x)")
+            + (
+                f"({r.verdict})"
+                if pd.isna(r.speedup)
+                else f"({r.speedup:.2f}x, floor {r.floor:g}x)"
+            )
             for r in missed.loc[margins.sort_values().index].itertuples()
         ]
         yield f"Floors not met: {_some(named)}."
@@ -182,9 +186,9 @@ def _recommendations(ranked: pd.DataFrame) -> Iterator[str]:
     leading = ranked[ranked["rank"].isin(["fastest", "tied"])]
     for model, races in leading.groupby("model", sort=False):
         counts = races["solver"].value_counts().head(_NAMED_AT_MOST)
-        named = ", ".join(f"{solver} on {count}" for solver, count in counts.items())
         total = ranked.loc[ranked["model"] == model, "problem"].nunique()
-        yield f"Fastest or tied for {model}, of {total} problem{'s' * (total > 1)}: {named}."
+        named = ", ".join(f"{solver} ({count} of {total})" for solver, count in counts.items())
+        yield f"Most often fastest or tied for {model}: {named}."
 
 
 def _some(items: list[str]) -> str:

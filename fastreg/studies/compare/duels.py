@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from fastreg.measure.race.entry import Entry
+from fastreg.measure.race.entry import Entry, time_interleaved
 from fastreg.measure.race.workers import Workers
 
 from . import CompareSettings
 from .contests import JOBS, contests
-from .races import LEAST_PATIENCE, time_interleaved
+from .races import LEAST_PATIENCE
 from .rows import Row, entry_rows
 from .workloads import Workload
 
@@ -45,12 +45,12 @@ def duel(
         patience = _tune_peers(peers, earlier, patience)
         # Only the fastest peer decides the ratio, but fastreg is repeated however slow it is.
         behind = [peer for peer in peers if _seconds(peer) > patience]
-        time_interleaved(behind, 0, patience, rng)
+        time_interleaved(behind, 0, rng, patience)
         close = [ours.tune(), *(peer for peer in peers if peer not in behind)]
         for entry in close:
             entry.runs.clear()  # only interleaved runs count
         repeats = settings.repeats * (2 if patience < _SHORT_RUN else 1)
-        time_interleaved(close, max(repeats, 2), math.inf, rng)
+        time_interleaved(close, max(repeats, 2), rng)
         for entry in (ours, *peers):
             yield from entry_rows(entry, context | {"order": order, "target": contest.target})
         earlier = peers

@@ -9,11 +9,14 @@ from .ratios import Estimate, combined, mean_of
 from .rows import Row
 from .workloads import WORKLOADS
 
+GEMM_COLUMNS = 500
+"""From so many columns, arithmetic limits an OLS fit, and it is set against BLAS's best rate."""
+
 _CELL = ["problem", "order"]
 _COLUMNS = [
     *("workload", "order", "group", "counted", "floor", "measure", "target", "seconds", "error"),
     *("peer", "peer_setting", "peer_seconds", "peer_error", "speedup", "low", "high"),
-    *("verdict", "floor_met"),
+    *("verdict", "floor_met", "gemm_share"),
 ]
 
 Terms = list[tuple[float, pd.Series]]
@@ -28,13 +31,16 @@ class Floors:
     groups: pd.DataFrame
     mean: Estimate | None
     complete: bool
+    gemm_gflops: float
 
 
-def floors(runs: pd.DataFrame) -> Floors:
-    """A cell is one workload in one memory order."""
+def floors(runs: pd.DataFrame, gemm_rate: float) -> Floors:
+    """A cell is one workload in one memory order. `gemm_rate` is in flops a second, or NaN."""
     rows, terms = [], {}
     for key, cell in runs.groupby(_CELL, sort=False):
         row, terms[key] = _cell(cell)
+        if row["status"] == "converged" and row["model"] == "ols" and row["d"] >= GEMM_COLUMNS:
+            row["gemm_share"] = row["n"] * row["d"] ** 2 / row["seconds"] / gemm_rate
         rows.append(row)
     cells = pd.DataFrame(rows, columns=_COLUMNS)
     decided = cells.dropna(subset="speedup")
@@ -57,6 +63,7 @@ def floors(runs: pd.DataFrame) -> Floors:
         pd.DataFrame(groups),
         combined(_averaged(counted)) if counted else None,
         complete=int(decided["counted"].sum()) == expected,
+        gemm_gflops=gemm_rate / 1e9,
     )
 
 

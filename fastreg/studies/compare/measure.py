@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fastreg.data.synthetic import gaussian
+from fastreg.measure import roofline
 from fastreg.measure.machine import usable_cores
 from fastreg.measure.race import fits
 from fastreg.measure.race.entrants import Entrant
@@ -14,13 +16,16 @@ from fastreg.measure.race.entry import Contest, Entry
 from fastreg.measure.race.user import user_entrants
 from fastreg.measure.race.workers import Workers
 from fastreg.measure.recorder import Recorder, Task
+from fastreg.measure.timing import interleave, settle
 
 from . import PEERS, CompareSettings, problems, workloads
 from .duels import duel
+from .floors import GEMM_COLUMNS
 from .races import race
 from .rows import Row, identity
 
 FIRST_CALL_SHAPE = (200, 10)
+GEMM_ORDER, GEMM_REPEATS = 2_000, 7
 _HARNESS_COPIES = 6
 
 
@@ -32,11 +37,9 @@ def measure(settings: CompareSettings, recorder: Recorder) -> None:
             return
         raise ValueError("there is nothing to compare: give --problem, --data or --workload")
     libraries = ["fastreg", *(peer for peer in settings.peer if find_spec(peer))]
+    threads = settings.threads or usable_cores()
     # On one thread, the scoring in this process leaves no BLAS thread spinning beside a worker.
-    with (
-        threadpool_limits(1),
-        Workers(settings.threads or usable_cores(), settings.timeout) as workers,
-    ):
+    with threadpool_limits(1), Workers(threads, settings.timeout) as workers:
         built_in = [e for e in (*fits.OURS, *fits.RECIPES, *fits.PEERS) if e.library in libraries]
         entrants = [*built_in, *user_entrants(settings.solver, workers)]
         shared = (workers, settings, recorder.rng)
@@ -55,6 +58,8 @@ def measure(settings: CompareSettings, recorder: Recorder) -> None:
             Task(w.name, partial(duel, w, libraries, *shared), bytes_per_cell * w.cells)
             for w in chosen
         ]
+        if any(w.job == "ols" and w.d >= GEMM_COLUMNS for w in chosen):
+            duels.append(Task("gemm rate", partial(_gemm, threads, recorder.rng)))
         firsts = _first_calls(entrants, workers, settings) if races else []
         recorder.run([Task("missing peers", partial(_missing, libraries)), *firsts], shuffle=False)
         recorder.run(races + duels)
@@ -65,6 +70,16 @@ def _missing(libraries: list[str]) -> Iterator[Row]:
         if peer not in libraries:
             status = "left out" if find_spec(peer) else "absent"
             yield {"part": "peers", "solver": peer, "library": peer, "status": status}
+
+
+def _gemm(threads: int, rng: np.random.Generator) -> Iterator[Row]:
+    """The yardstick for a fit that arithmetic limits, on the threads that the workers have."""
+    probe = roofline.gemm(*rng.random((2, GEMM_ORDER, GEMM_ORDER)))
+    with threadpool_limits(threads):
+        samples = interleave({0: probe.call}, GEMM_REPEATS, rng)[0]
+    settle()
+    for seconds in samples:
+        yield {"part": "gemm", "status": "trial", "seconds": seconds, "flops": probe.work}
 
 
 def _first_calls(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fastreg.measure.race.entrants import Entrant
-from fastreg.measure.race.entry import Contest, Entry
+from fastreg.measure.race.entry import Contest, Entry, time_interleaved
 from fastreg.measure.race.workers import Workers
 
 from . import CompareSettings
@@ -38,7 +38,7 @@ def race(
         context["certificate"] = contest.scorer.certificate if contest.scorer else None
         entries = [Entry(workers, e, contest) for e in starts if e.user or e.takes(job)]
         patience = _tune(entries, starts, settings.patience)
-        time_interleaved(entries, settings.repeats, patience, rng)
+        time_interleaved(entries, settings.repeats, rng, patience)
         for entry in entries:
             yield from entry_rows(entry, context, None if draw else entry.peak_bytes())
         starts = {
@@ -59,18 +59,3 @@ def _tune(entries: list[Entry], starts: dict[Entrant, float | None], factor: flo
         if entry.converged and entry.best:
             patience = min(patience, max(factor * entry.best.seconds, LEAST_PATIENCE))
     return patience
-
-
-def time_interleaved(
-    entries: Sequence[Entry], repeats: int, patience: float, rng: np.random.Generator
-) -> None:
-    """Time them in a new random order each round. One far behind keeps its verified trial."""
-    contenders = []
-    for entry in entries:
-        if entry.converged and entry.best and entry.best.seconds > patience:
-            entry.runs, entry.detail = [entry.best], "far behind, so not repeated"
-        else:
-            contenders.append(entry)
-    for _ in range(repeats):
-        for index in rng.permutation(len(contenders)):
-            contenders[index].time()

@@ -1,6 +1,7 @@
 """Timings made elsewhere, as rows of this study: one series for each thing that was timed."""
 
 import re
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 
 from fastreg.data.options import ReadOptions
 from fastreg.measure.foreign import Result, Run, read_runs
-from fastreg.studies.complexity.operations import IMPORTED
+from fastreg.measure.store import load
+from fastreg.studies.complexity.operations import IMPORTED, MAP, Row
 
 SIZE_NAMES = {
     "n": ("n", "n_samples", "n_rows", "rows"),
@@ -16,11 +18,17 @@ SIZE_NAMES = {
 }
 SHAPE = re.compile(r"(?<![\d.])(\d+)[x×](\d+)|[(\[](\d+), (\d+)[)\]]")
 # Timings that differ in one of these columns are of different things, and are never pooled.
-SERIES_COLUMNS = ("benchmark", "solver", "method", "algorithm", "name", "operation", "phase")
+SERIES_COLUMNS = (
+    *("benchmark", "solver", "method", "algorithm", "name", "operation", "phase"),
+    *("library", "machine", "threads"),
+)
 
 
 def imported_rows(path: Path, options: ReadOptions) -> pd.DataFrame:
     """Columns `operation`, `solver` (the series), `n`, `d`, `seconds` and `source`."""
+    stored = path / "complexity.csv" if path.is_dir() else path
+    if _is_ours(stored := stored.with_suffix(".csv") if path.suffix == ".json" else stored):
+        return _stored_rows(stored)
     from_a_suite = path.is_dir() or path.suffix.lower() == ".json"
     rows = _suite_rows(path) if from_a_suite else _table_rows(path, options)
     for column in ("n", "d", "seconds"):
@@ -39,11 +47,36 @@ def imported_rows(path: Path, options: ReadOptions) -> pd.DataFrame:
     return rows[varies].assign(operation=IMPORTED)
 
 
+def _is_ours(path: Path) -> bool:
+    header = ",".join(column.name for column in fields(Row)).encode()
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(header)) == header
+
+
+def _stored_rows(path: Path) -> pd.DataFrame:
+    """An earlier run of this study, less its map, which holds only for that run's ε."""
+    if not path.with_suffix(".json").exists():
+        raise ValueError(
+            f"{path} was written by this study, and needs {path.stem}.json beside it. "
+            "Or keep only the rows of one operation, and the columns n, d and seconds"
+        )
+    earlier = load(path.parent, path.stem)
+    origin = f"{path.name} (fastreg complexity, on {earlier.machine['cpu']})"
+    rows = earlier.table[earlier.table.operation != MAP]
+    return rows if "source" in rows else rows.assign(source=origin)
+
+
 def _table_rows(path: Path, options: ReadOptions) -> pd.DataFrame:
     from fastreg.data.tables import read_columns  # slow to import, and needed only here
 
     columns = read_columns(path, ["n", "d", "seconds"], SERIES_COLUMNS, SERIES_COLUMNS, options)
-    labels = [columns.pop(name) for name in SERIES_COLUMNS if name in columns]
+    labels = [
+        [f"{name} = {cell}" if cell.isdigit() else cell for cell in columns.pop(name)]
+        for name in SERIES_COLUMNS
+        if name in columns
+    ]
     series = [", ".join(parts) for parts in zip(*labels, strict=True)] or "timings"
     return pd.DataFrame(columns).assign(solver=series, source=path.name)
 

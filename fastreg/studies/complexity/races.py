@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-import fastreg
 from fastreg.data.synthetic import conditioned, gaussian
-from fastreg.measure.race.entrants import TOLERANCES, Call, Entrant, Job
-from fastreg.measure.race.entry import Contest, Entry
+from fastreg.measure.race.entrants import TOLERANCES, Entrant, Job
+from fastreg.measure.race.entry import Contest, Entry, time_interleaved
+from fastreg.measure.race.fits import own_solver
 from fastreg.measure.race.workers import Workers
 from fastreg.measure.recorder import Recorder, Task
 from fastreg.measure.timing import settle
@@ -53,7 +53,7 @@ class Races:
             return
         contest = self._contest(*gaussian(n, d, seed=self.settings.seed))
         entries = [Entry(self.workers, user, contest).tune() for user in users]
-        self._time(entries)
+        time_interleaved(entries, self.settings.repeats, self.recorder.rng)
         for entry in entries:
             yield from _rows(entry, ops.USER, n, d)
             if peak := entry.peak_bytes():
@@ -64,18 +64,18 @@ class Races:
         X, y = conditioned(n, d, kappa, seed=self.settings.seed)
         one_pass = min(timeit.repeat(lambda: y @ X, number=1, repeat=3))
         contest = self._contest(X, y)
-        pacer, *others = (Entrant(name, "fastreg", partial(_prepare, name, {})) for name in DIRECT)
+        pacer, *others = map(_ours, DIRECT)
         entries = [Entry(self.workers, pacer, contest).tune()]
         pace = entries[0].best
         patience = ops.PATIENCE * pace.seconds if pace else self.settings.timeout
-        cap = {"max_iter": int(patience / one_pass) + 1}
-        others += [Entrant(s, "fastreg", partial(_prepare, s, cap), TOLERANCES) for s in ITERATIVE]
+        cap = int(patience / one_pass) + 1
+        others += [_ours(name, TOLERANCES, max_iter=cap) for name in ITERATIVE]
         for entrant in others + self._surviving(n, d):
             entry = Entry(self.workers, entrant, contest).tune(patience)
             if entry.status == "not converged" and not entrant.user:
                 entry.status = "outpaced"  # by the cap
             entries.append(entry)
-        self._time([entry for entry in entries if entry.best and entry.best.seconds <= patience])
+        time_interleaved(entries, self.settings.repeats, self.recorder.rng, patience)
         for entry in entries:
             yield from _rows(entry, ops.MAP, n, d, kappa)
 
@@ -83,11 +83,6 @@ class Races:
         contest = Contest.to_epsilon(Job(X, y), self.settings.epsilon)
         settle()
         return contest
-
-    def _time(self, entries: list[Entry]) -> None:
-        for _ in range(self.settings.repeats):
-            for index in self.recorder.rng.permutation(len(entries)):
-                entries[index].time()
 
     def _surviving(self, n: int, d: int) -> list[Entrant]:
         """The users' solvers that have not hung or died on a problem at most this large."""
@@ -97,9 +92,8 @@ class Races:
         return [user for user in self.users if user.name not in set(lost.solver)]
 
 
-def _prepare(name: str, options: dict[str, int], job: Job, tol: float | None) -> Call:
-    solver = getattr(fastreg, name)(**options, **({} if tol is None else {"tol": tol}))
-    return lambda: fastreg.solve(fastreg.Problem(job.X, job.y), solver)
+def _ours(name: str, ladder: tuple[float, ...] = (), **options: int) -> Entrant:
+    return Entrant(name, "fastreg", partial(own_solver, name, **options), ladder)
 
 
 def _rows(
@@ -107,7 +101,6 @@ def _rows(
 ) -> list[ops.Row]:
     """A row for each verified run, or one that says why there are none."""
     row = partial(ops.Row, operation, n, d, solver=entry.entrant.name, kappa=kappa)
-    if not entry.converged or entry.best is None:
+    if not entry.converged:
         return [row(status=entry.status, detail=entry.detail)]
-    runs = entry.runs or [entry.best]
-    return [row(status=entry.status, seconds=run.seconds, epsilon=run.error) for run in runs]
+    return [row(status=entry.status, seconds=run.seconds, epsilon=run.error) for run in entry.runs]

@@ -42,7 +42,7 @@ def dominance(found: Dominance | None) -> Iterator[str]:
     reach = (
         "No size, of any shape, had the factorisation clearly the longer."
         if pd.isna(found.largest_aspect)
-        else f"The factorisation dominates at no size beyond N = {found.largest_aspect:.2g} D."
+        else f"The factorisation was the longer only where N ≤ {found.largest_aspect:.3g} D."
     )
     yield (
         f"The claim that the D³ step dominates is {found.verdict}: of {found.tall_sizes} sizes "
@@ -57,10 +57,13 @@ def cost_model(growths: list[Growth]) -> Iterator[str]:
             f"{name.upper()}^{e}" for name, e in growth.exponents.items() if pd.notna(e.low)
         )
         if (contest := growth.bound.held_out) and (trial := growth.trial):
+            rival = ", which beats the claimed one," if trial.beats_claim else ""
+            count = contest.held_out_sizes
             yield (
-                f"The cost model {trial.model} predicts {contest.held_out_sizes} unseen sizes, up "
-                f"to {contest.reach:.3g} times the largest it was fitted to, with a median error "
-                f"of {trial.median_error:.1%} (worst {trial.worst_error:.0%})."
+                f"The cost model {trial.model}{rival} predicts {count} unseen "
+                f"size{'s' * (count > 1)}, up to {contest.reach:.3g} times the largest it was "
+                f"fitted to, with a median error of {trial.median_error:.1%} "
+                f"(worst {trial.worst_error:.1%})."
             )
         if powers:
             yield f"One power law over the whole grid, overheads and all, gives {powers}."
@@ -94,7 +97,7 @@ def fastest(cells: pd.DataFrame, epsilon: float) -> Iterator[str]:
         return
     wins = cells.solver.mask(cells.tied, "a tie").value_counts()
     counts = ", ".join(f"{name} in {count}" for name, count in wins.items())
-    yield f"Fastest to a verified ε = {epsilon:g}, in {len(cells)} cells over N, D and κ: {counts}."
+    yield f"Of {len(cells)} problems over N, D and κ, the fastest to ε = {epsilon:g}: {counts}."
 
 
 def predictions(rows: list[dict[str, Any]]) -> Iterator[str]:
@@ -105,11 +108,12 @@ def predictions(rows: list[dict[str, Any]]) -> Iterator[str]:
             needed = memory.get((row["n"], row["d"]))
             room = f" and {size(needed)}, data included" if needed else ""
             far = row["beyond_grid"]
-            caveat = f" That is {far:,.0f} times beyond the grid." if far > 2 else ""
+            caveat = f" The model was off by {row['held_out_error']:.0%} on unseen sizes"
+            caveat += f", and this is {far:,.0f} times beyond the grid." if far > 2 else "."
             if row["series"] == ops.TOTAL and row["n"] <= row["d"]:
                 caveat += " With N ≤ D, fastreg solves a smaller N x N system instead."
             yield (
-                f"Predicted for {row['series']} at {row['n']:,} x {row['d']:,}: "
+                f"Predicted for '{row['series']}' at {row['n']:,} x {row['d']:,}: "
                 f"{seconds(row['value'])}{room}.{caveat}{_small(row['overhead'])}"
             )
 
