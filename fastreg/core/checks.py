@@ -102,7 +102,9 @@ def as_start(coef: Any, d: int, name: str) -> np.ndarray:
 
 def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> float:
     """A finite real option within [low, high]."""
-    if not (isinstance(value, float | Real) and low <= value <= high and math.isfinite(value)):
+    if not (
+        isinstance(value, float | Real) and low <= float(value) <= high and math.isfinite(value)
+    ):
         bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise ValueError(f"{name} must be a finite number, {bounds}; got {value!r}")
     return float(value)

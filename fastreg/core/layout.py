@@ -41,7 +41,7 @@ def flat(matrix: np.ndarray) -> Flat:
 def aligned_zeros(size: int) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     spare = np.zeros(size + 7)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(spare)) // 8 % 8
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(spare.data)) // 8 % 8
     return spare[start : start + size]
 
 

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from . import checks
-from .layout import read_only
+from .layout import Matrix, read_only
 from .moments import Moments
 
 
@@ -36,7 +36,7 @@ class Problem:
     ) -> None:
         matrix = checks.as_matrix(X)
         self.is_sparse = not isinstance(matrix, np.ndarray)
-        self.X = matrix if self.is_sparse else read_only(matrix)
+        self.X: Matrix = matrix if self.is_sparse else read_only(matrix)
         self.n, self.d = matrix.shape
         self.names = checks.column_names(X)
         targets = checks.as_targets(y, matrix.shape)

@@ -11,6 +11,7 @@ from ..kernels.gram import add_products, add_sparse_products, sample_means
 from ..kernels.simd import LANES
 from . import threads
 from .layout import UNWEIGHTED, Matrix, aligned_zeros, flat, read_only, row_blocks
+from .sparse import full_column_shift, shifted
 
 _FLOPS_PER_READ = 16
 _FLOPS_PER_CALL = 2e10  # a fraction of a second, so that Ctrl-C is heard
@@ -24,11 +25,7 @@ def guess_means(X: Matrix, Y: np.ndarray, weights: np.ndarray | None) -> np.ndar
     if isinstance(X, np.ndarray):
         sample_means(flat(X), n, given, shift[:d])
     else:
-        share = np.ones(n) if weights is None else weights
-        pattern = type(X)((np.ones(len(X.data)), X.indices, X.indptr), shape=X.shape)
-        full = np.flatnonzero(share @ pattern > share.sum() / 2)
-        if len(full):
-            shift[full] = X[[share.argmax()]][:, full].toarray()[0]
+        shift[:d] = full_column_shift(X, weights)
     sample_means(flat(Y), n, given, shift[d:])
     return shift
 
@@ -73,14 +70,8 @@ def shifted_products(
 def _sparse_products(
     X: Matrix, Y: np.ndarray, weights: np.ndarray | None, shift: np.ndarray
 ) -> np.ndarray:
-    from scipy import sparse
-
-    (n, d), side, X = X.shape, len(shift) + 1, X.tocsr()
-    if shift[:d].any():
-        X = sparse.csr_array(X) - sparse.csr_array(np.ones((n, 1))) @ sparse.csr_array(
-            shift[None, :d]
-        )
-        X.sort_indices()
+    (n, d), side = X.shape, len(shift) + 1
+    X = shifted(X.tocsr(), shift[:d])
     Y = np.column_stack([Y - shift[d:], np.ones(n)])
     entries = read_only(X.indices), read_only(X.data)
 

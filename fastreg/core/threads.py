@@ -21,18 +21,19 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 R = TypeVar("R")
 
+_CORES: int = vars(config)["NUMBA_NUM_THREADS"]  # the usable cores, unless the variable is set
 _WORTH_A_THREAD = 150_000  # elements read in the time that it takes to wake one
 
 
 class _Local(threading.local):
-    cap: int = config.NUMBA_NUM_THREADS
+    cap: int = _CORES
 
 
 class _Shared:
     """What all callers in one process share."""
 
     def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(config.NUMBA_NUM_THREADS, thread_name_prefix="fastreg")
+        self.pool = ThreadPoolExecutor(_CORES, thread_name_prefix="fastreg")
         self.local = _Local()
         self.lock = threading.Lock()
         self.holders = 0
@@ -122,7 +123,7 @@ def serial_blas() -> Iterator[None]:
     shared = _shared
     with shared.lock:
         if not shared.holders:
-            shared.threads_before = min(_blas_threads(), default=config.NUMBA_NUM_THREADS)
+            shared.threads_before = min(_blas_threads(), default=_CORES)
             shared.limiter = _blas().limit(limits=1)
         shared.holders += 1
     try:
@@ -140,7 +141,7 @@ def at_most(n_jobs: int | None) -> AbstractContextManager[None]:
         return nullcontext()
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}")
-    return _capped(n_jobs if n_jobs > 0 else max(1, config.NUMBA_NUM_THREADS + 1 + n_jobs))
+    return _capped(n_jobs if n_jobs > 0 else max(1, _CORES + 1 + n_jobs))
 
 
 @contextmanager
@@ -148,7 +149,7 @@ def _capped(count: int) -> Iterator[None]:
     before = _shared.local.cap
     _shared.local.cap = min(before, count)
     try:
-        with serial_blas() if count < config.NUMBA_NUM_THREADS else nullcontext():
+        with serial_blas() if count < _CORES else nullcontext():
             yield
     finally:
         _shared.local.cap = before

@@ -5,6 +5,7 @@ import numpy as np
 from .gram import Flat
 from .jit import kernel, reassociating_kernel
 from .simd import LANES
+from .sweep import Compressed
 
 
 @reassociating_kernel
@@ -56,17 +57,30 @@ def scatter(products: np.ndarray, slots: np.ndarray, gram: np.ndarray) -> None:
 
 @kernel
 def select_columns(
-    matrix: tuple[np.ndarray, np.ndarray, np.ndarray],
-    places: np.ndarray,
-    out: tuple[np.ndarray, np.ndarray, np.ndarray],
-) -> None:
-    """From CSR to CSR: column j becomes column places[j], or is left out if that is negative."""
-    (values, columns, starts), (new_values, new_columns, new_starts) = matrix, out
-    count = new_starts[0] = 0
-    for i in range(len(starts) - 1):
+    matrix: Compressed, span: tuple[int, int], places: np.ndarray, out: Compressed
+) -> int:
+    """Rows of a CSR matrix as (values, rows, columns) triples, and how many there are.
+
+    Column j becomes column places[j], or is left out if that is negative.
+    """
+    (values, columns, starts), (new_values, new_rows, new_columns) = matrix, out
+    count = 0
+    for i in range(span[0], span[1]):
         for at in range(starts[i], starts[i + 1]):
             place = places[columns[at]]
             if place >= 0:
-                new_values[count], new_columns[count] = values[at], place
+                new_values[count], new_rows[count], new_columns[count] = values[at], i, place
                 count += 1
-        new_starts[i + 1] = count
+    return count
+
+
+@kernel
+def add_rows(
+    matrix: Compressed, span: tuple[int, int], factors: np.ndarray, out: np.ndarray
+) -> None:
+    """Add factors[i] times row i of a CSR matrix to `out`: 2 flops and one read an entry."""
+    values, columns, starts = matrix
+    for i in range(span[0], span[1]):
+        factor = factors[i]
+        for at in range(starts[i], starts[i + 1]):
+            out[columns[at]] += factor * values[at]

@@ -9,7 +9,8 @@ from numba.core.codegen import get_host_cpu_features
 from .simd import LANES, VECTOR, Emitter, intrinsic, lowering
 
 # The accumulators must stay in registers. AVX-512 has room for 32 vectors, other processors for 8.
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_CHOSEN = vars(config)["CPU_FEATURES"]
+_FEATURES = get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 _HEIGHT, WIDEST = (8, 3) if "+avx512f" in _FEATURES else (4, 1)
 
 

@@ -3,10 +3,12 @@
 f(w, b) = |y - Xw - b|^2 / 2N + l1 |w|_1 + l2 |w|^2 / 2
 """
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
-Matrix = np.ndarray | sparse.sparray
+Matrix = Any  # a NumPy array or a SciPy sparse array
 
 
 class Centred:

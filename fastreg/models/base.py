@@ -96,7 +96,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
         if labels is not None and all(isinstance(label, str) for label in labels):
             self.feature_names_in_ = labels
         else:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
 
     def _check_names(self, X: Any) -> None:
         names, known = checks.column_names(X), getattr(self, "feature_names_in_", None)

@@ -26,6 +26,10 @@ class Fold:
     given_train: np.ndarray | None = None  # None: all the other rows
 
     @property
+    def size(self) -> int:
+        return len(range(self.n)[self.test] if isinstance(self.test, slice) else self.test)
+
+    @property
     def train(self) -> np.ndarray:
         if self.given_train is not None:
             return self.given_train
@@ -45,7 +49,7 @@ def make_folds(cv: Any, X: Any, y: Any, groups: Any = None) -> list[Fold]:
 
     rows = np.arange(n)
     folds = [Fold(n, rows[test], rows[train]) for train, test in check_cv(cv).split(X, y, groups)]
-    if not folds or not all(len(fold.train) and np.size(fold.test) for fold in folds):
+    if not folds or not all(len(fold.train) and fold.size for fold in folds):
         raise ValueError("cv gave no folds, or a fold with no training rows or no held-out rows")
     return folds
 
@@ -105,12 +109,12 @@ def fold_labels(folds: Sequence[Fold]) -> np.ndarray | None:
     owner = np.full(n, -1, dtype=np.int32)
     for k, fold in enumerate(folds):
         owner[fold.test] = k
-    if len(folds) < 2 or owner.min() < 0 or sum(np.size(fold.test) for fold in folds) != n:
+    if len(folds) < 2 or owner.min() < 0 or sum(fold.size for fold in folds) != n:
         return None
     for k, fold in enumerate(folds):
         used = owner == k
         used[fold.train] = True
-        if len(fold.train) + np.size(fold.test) != n or not used.all():
+        if len(fold.train) + fold.size != n or not used.all():
             return None
     return owner
 

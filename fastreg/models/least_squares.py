@@ -1,5 +1,6 @@
 """`LinearRegression` and `Ridge`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -197,7 +198,7 @@ class Ridge(_LeastSquares):
             parts.append((*self._solve_moments(part, alpha / moments.weight), self._iterations))
         return self._join(parts, vector)
 
-    def _join(self, parts: list[tuple[np.ndarray, ...]], vector: bool) -> Self:
+    def _join(self, parts: Sequence[tuple[np.ndarray, ...]], vector: bool) -> Self:
         joined = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         coef, intercept, self.n_iter_ = joined
         self._store(coef, intercept, vector)

@@ -140,7 +140,9 @@ class RidgeCV(LinearModel):
         y = problem.targets[:, 0] if vector else problem.targets
         folds = make_folds(self.cv, problem.X, y)
         if self.scoring is None and suits_moments(problem):
-            scores = over_folds(lambda _, *pair: self._r2_by_alpha(*pair, alphas), problem, folds)
+            scores = over_folds(
+                lambda _, train, test: self._r2_by_alpha(train, test, alphas), problem, folds
+            )
             return np.mean(scores, axis=0)[None]
         pairs = [(fold.train, np.arange(problem.n)[fold.test]) for fold in folds]
         ridge, grid = Ridge(fit_intercept=self.fit_intercept), {"alpha": alphas}

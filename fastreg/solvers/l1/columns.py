@@ -1,12 +1,17 @@
 """X as the methods see it: centred, and times the roots of the weights, without being rewritten."""
 
+import operator
+from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from ...core import threads
 from ...core.layout import flat, read_only, row_blocks
 from ...core.problem import Problem
-from ...kernels.gather import gather, select_columns
+from ...core.sparse import full_column_shift, shifted
+from ...kernels.gather import add_rows, gather, select_columns
 from ...kernels.sweep import Compressed, sweep_dense, sweep_sparse
 from .record import Penalty
 
@@ -33,7 +38,9 @@ class Columns:
         if problem.weights is not None:
             residuals = residuals * self.roots
         with np.errstate(invalid="ignore", over="ignore"):
-            if problem.is_sparse or (X.dtype == np.float64 and X.flags.forc):
+            if problem.is_sparse and X.format == "csr" and residuals.ndim == 1:
+                pulls = _combine_rows(X, residuals)
+            elif problem.is_sparse or (X.dtype == np.float64 and X.flags.forc):
                 pulls = residuals @ X
             else:
                 blocks = row_blocks(slice(0, problem.n), problem.d, at_least=16)
@@ -54,12 +61,7 @@ class Columns:
         X = self.X = self.X.tocsc() if self._selections > 6 else self.X
         if X.format == "csc" or not len(chosen):
             return X[:, chosen].tocsc()
-        places = np.full(X.shape[1], -1, dtype=np.int32)
-        places[chosen] = np.arange(len(chosen))
-        out = np.empty_like(X.data), np.empty_like(X.indices), np.empty_like(X.indptr)
-        select_columns(_compressed(X), places, out)
-        count = out[2][-1]
-        return type(X)((out[0][:count], out[1][:count], out[2]), (X.shape[0], len(chosen))).tocsc()
+        return _select_from_rows(X, chosen)
 
     def take(self, chosen: np.ndarray) -> "DenseBlock | SparseBlock":
         with np.errstate(over="ignore", invalid="ignore"):
@@ -95,7 +97,8 @@ class SparseBlock:
         self.roots, self.weight = columns.roots, columns.weight
         X, self.means = columns.select(chosen), np.zeros(len(chosen))
         if columns.problem.fit_intercept:
-            X, self.means = _shift_full_columns(X, self.roots**2, columns.anchor)
+            self.means = full_column_shift(X, columns.problem.weights)
+            X = shifted(X, self.means)
         if columns.problem.weights is not None:
             X.data *= self.roots[X.indices]
         self.X, self.transposed, self.entries = X, X.T, X.nnz
@@ -119,23 +122,40 @@ class SparseBlock:
         residual += short * self.roots
 
 
+def _over_rows(task: Callable[[tuple[int, int]], Any], X: Any) -> list[Any]:
+    count = threads.thread_count(X.nnz)
+    return threads.run(task, [(s.start, s.stop) for s in threads.split(X.shape[0], count)], count)
+
+
+def _combine_rows(X: Any, factors: np.ndarray) -> np.ndarray:
+    def part(span: tuple[int, int]) -> np.ndarray:
+        out = np.zeros(X.shape[1])
+        add_rows(_compressed(X), span, factors, out)
+        return out
+
+    return reduce(operator.iadd, _over_rows(part, X))
+
+
+def _select_from_rows(X: Any, chosen: np.ndarray) -> Any:
+    from scipy import sparse
+
+    places = np.full(X.shape[1], -1, dtype=np.int32)
+    places[chosen] = np.arange(len(chosen))
+
+    def part(span: tuple[int, int]) -> list[np.ndarray]:
+        room = X.indptr[span[1]] - X.indptr[span[0]]
+        out = np.empty(room), np.empty(room, X.indices.dtype), np.empty(room, X.indices.dtype)
+        count = select_columns(_compressed(X), span, places, out)
+        return [array[:count] for array in out]
+
+    values, rows, columns = map(np.concatenate, zip(*_over_rows(part, X), strict=True))
+    return sparse.csc_array((values, (rows, columns)), (X.shape[0], len(chosen)))
+
+
 def _compressed(X: Any) -> Compressed:
     """Unsigned indices spare kernels the test for negative ones."""
     indices, starts = (read_only(part.view(f"u{part.itemsize}")) for part in (X.indices, X.indptr))
     return read_only(X.data), indices, starts
-
-
-def _shift_full_columns(X: Any, weights: np.ndarray, anchor: int) -> tuple[Any, np.ndarray]:
-    """Subtract a row from mostly full columns: only their means can dwarf their spread."""
-    from scipy import sparse
-
-    shift = np.zeros(X.shape[1])
-    full = np.flatnonzero(np.diff(X.indptr) * weights[anchor] > weights.sum() / 2)
-    if len(full):
-        full = full[(X[:, full] != 0).T @ weights > weights.sum() / 2]
-        shift[full] = X[[anchor]].toarray()[0, full]
-        X = X - sparse.csc_array(np.ones((len(weights), 1))) @ sparse.csc_array(shift[None])
-    return X, shift
 
 
 def strongest(scores: np.ndarray, threshold: float, most: int) -> np.ndarray:

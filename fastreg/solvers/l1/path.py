@@ -46,7 +46,7 @@ def solve_path(
             for t in np.flatnonzero(~path.settled(slice(None))).tolist():
                 _try_without_l1(source, path, t)
         return path
-    count = np.count_nonzero(path.l1s)
+    count = int(np.count_nonzero(path.l1s))
     if count:
         head = path.head(count)
         for _ in advance(source, head, precompute):

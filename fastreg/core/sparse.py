@@ -1,0 +1,36 @@
+"""Shifts that let a sparse X be centred by algebra without cancellation.
+
+A column's mean can dwarf its spread only if the column is mostly full, and subtracting a constant
+from such a column at most doubles its entries.
+"""
+
+import numpy as np
+
+from .layout import Matrix
+
+
+def full_column_shift(X: Matrix, weights: np.ndarray | None) -> np.ndarray:
+    """The heaviest row's entry for each column that is mostly full, by weight; zero elsewhere."""
+    n, d = X.shape
+    shift = np.zeros(d)
+    if weights is None:
+        entries = np.diff(X.indptr) if X.format == "csc" else np.bincount(X.indices, minlength=d)
+        full, anchor = np.flatnonzero(entries > n / 2), 0
+    else:
+        pattern = type(X)((np.ones(len(X.data)), X.indices, X.indptr), shape=X.shape)
+        full, anchor = np.flatnonzero(weights @ pattern > weights.sum() / 2), int(weights.argmax())
+    if len(full):
+        shift[full] = X[[anchor]][:, full].toarray()[0]
+    return shift
+
+
+def shifted(X: Matrix, shift: np.ndarray) -> Matrix:
+    """X - shift, in the format of X."""
+    from scipy import sparse
+
+    if not shift.any():
+        return X
+    ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+    result = X - type(X)(ones @ sparse.csr_array(shift[None]))
+    result.sort_indices()
+    return result
