@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 OUT ?= build/report
-RANGE ?= HEAD
+RANGE ?= ALL
 STEPS ?= 10
 BENCH ?= ^gate
 

@@ -175,7 +175,8 @@ def _check(repository: Path, kind: Run, budget: float) -> Run:
 
 def _asv(repository: Path, kind: Run) -> Run:
     """asv exits 1 for a set-up error too, so the verdicts are read from its table."""
-    _python(repository, ["asv", "machine", "--yes"])
+    if not (Path.home() / ".asv-machine.json").exists():
+        _python(repository, ["asv", "machine", "--yes"])
     factor = kind["tool"].partition("-")[2] or "1.1"
     command = ["asv", "continuous", "base", kind["change"], "--factor", factor, "--no-only-changed"]
     done = _python(repository, command + ["--bench", kind["bench"]] * bool(kind["bench"]))
