@@ -1,5 +1,6 @@
 """`fastreg fit` and `fastreg predict`."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -53,6 +54,8 @@ def fit(
     recipe = Recipe({"enet": "elastic-net"}.get(kind, kind), alpha, l1_ratio)
     folds = Folds(int(cv) if cv.isdecimal() else None, seed)
     page = report and report / "index.html"
+    if save and page and page.resolve().is_relative_to(save.resolve()):
+        raise ValueError(f"--save {save} is where --report writes. Name another file.")
     for output in filter(None, (save, page)):
         _check_output(output, file)
     job = Job(file, target, features, reading, recipe, folds, one_pass, bool(page), scheduler)
@@ -92,7 +95,7 @@ def predict(
     fitted = TableModel.load(model)
     with _row_counter() as progress:
         rows, notes = predict_file(fitted, file, output, reading, column, progress)
-    out.print("\n".join([*notes, f"Wrote {rows:,} rows to {output}"]))
+    out.print("\n".join([*notes, f"Wrote {rows:,} row{'s' * (rows > 1)} to {output}"]))
 
 
 def _check_output(output: Path, *inputs: Path) -> None:
@@ -104,6 +107,8 @@ def _check_output(output: Path, *inputs: Path) -> None:
     if output.exists():
         from fastreg.data.tables.table import table_files
 
+        if any(os.path.samestat(output.stat(), os.fstat(stream)) for stream in (1, 2)):
+            raise ValueError(f"{output} is where this command prints. Name another file.")
         for path in inputs:
             if any(map(output.samefile, table_files(path) if path.is_dir() else [path])):
                 raise ValueError(f"{output} is an input, and is never replaced. Name another file.")

@@ -206,7 +206,7 @@ class Moments:
 def check_summary_fits(columns: int, count: int = 1, worker_memory: int | None = None) -> None:
     """Refuse, before any work, `count` summaries that this machine, or a worker, cannot hold."""
     needed = 8 * columns**2 * (_COPIES + count - 1)
-    if needed > 1 << 28 and needed > (memory := worker_memory or _memory()):
+    if needed > 1 << 28 and needed > (memory := worker_memory or machine_memory()):
         holder = "a worker" if worker_memory else "this machine"
         raise ValueError(
             f"summarising {columns:,} columns needs {needed / 1e9:,.1f} GB of memory, and {holder} "
@@ -215,7 +215,7 @@ def check_summary_fits(columns: int, count: int = 1, worker_memory: int | None =
 
 
 @functools.cache
-def _memory() -> int:
+def machine_memory() -> int:
     import psutil
 
     return psutil.virtual_memory().total

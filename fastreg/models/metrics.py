@@ -19,7 +19,7 @@ def metrics(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = N
     spread -= mean(spread)
     mse, variance = mean(errors * errors), mean(spread * spread)
     r2 = r_squared(mse, variance) if len(y) > 1 else np.nan
-    return [r2, mean(errors), _median(errors, weights), mse, mse**0.5]
+    return [r2, mean(errors), median(errors, weights), mse, mse**0.5]
 
 
 def r_squared(mse: float, variance: float) -> float:
@@ -27,7 +27,7 @@ def r_squared(mse: float, variance: float) -> float:
     return 1 - mse / variance if variance > 0 else float(mse == 0)
 
 
-def _median(values: np.ndarray, weights: np.ndarray | None) -> float:
+def median(values: np.ndarray, weights: np.ndarray | None) -> float:
     """Whole-number weights give the median of repeated values. Reorders `values`."""
     if weights is None:
         half = len(values) // 2

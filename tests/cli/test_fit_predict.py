@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +68,32 @@ def test_the_report_has_its_parts_and_keeps_names_as_text(sales, model):
         assert part in page
     assert "<b>[red]" not in page
     assert "age</script>" not in page
+
+
+def test_a_report_of_a_model_with_no_free_column(sales):
+    sales.assign(city="Salem").to_csv("sales.csv", index=False)
+    run("fit sales.csv --target price --features city --report page")
+    assert "No feature varies" in Path("page/index.html").read_text(encoding="utf-8")
+
+
+def test_predict_neither_suggests_nor_ignores_the_options_of_fit():
+    assert "model settles" in run("predict model.json new.csv --out out.csv --ignore zip", 2)
+    Path("new.csv").write_text(NEW + "Salem,1,2,3x\n")
+    assert "--ignore" not in run("predict model.json new.csv --out out.csv", 2)
+
+
+def test_the_file_that_receives_what_is_printed_is_not_replaced():
+    Path("log.csv").write_text("earlier\n")
+    command = [sys.executable, "-m", "fastreg", "predict", "model.json", "new.csv", "--out=log.csv"]
+    with Path("log.csv").open("a") as log:
+        result = subprocess.run(command, stdout=log, stderr=subprocess.PIPE, text=True)
+    assert "where this command prints" in result.stderr
+    assert Path("log.csv").read_text() == "earlier\n"
+
+
+def test_fit_starts_without_scikit_learn():
+    script = "import sys, fastreg.models.files.fit; print('sklearn' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 
 def test_rows_keep_their_order_and_their_cells():
@@ -183,6 +211,7 @@ def test_a_newer_or_damaged_model_is_refused(change, words):
         ("--target price --cv loo --model lasso", "ols and ridge"),
         ("--target price --features price", "is the target"),
         ("--target price --report new.csv", "is a file"),
+        ("--target price --report page --save page/index.html", "where --report writes"),
     ],
 )
 def test_bad_options_are_named(sales, options, words):

@@ -1,10 +1,12 @@
 """`fastreg fit --scheduler`, on a real cluster of worker processes."""
 
+import os
 import pickle
 import sys
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 from fastreg.data.tables import parquet
@@ -43,6 +45,18 @@ def test_a_cluster_gives_the_local_result(cluster, frame, tmp_path, monkeypatch,
     for name, values in local.scores.metrics.items():
         np.testing.assert_allclose(remote.scores.metrics[name], values, rtol=1e-9)
     np.testing.assert_array_equal(remote.scores.scatter.actual, local.scores.scatter.actual)
+
+
+def test_a_worker_killed_mid_fit_changes_nothing(cluster, frame, tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "_PART_ROWS", 200)
+    frame.to_parquet(tmp_path / "all.parquet", row_group_size=200)
+    job = Job(tmp_path, "y", scheduler=cluster.scheduler.address)
+    expected, doomed = fit_file(job), [min(cluster.run(os.getpid).values())]
+    result = fit_file(job, lambda step, rows: doomed and psutil.Process(doomed.pop()).kill())
+    cluster.wait_for_workers(2)
+    assert not doomed
+    np.testing.assert_array_equal(result.model.coef, expected.model.coef)
+    np.testing.assert_equal(result.scores.metrics, expected.scores.metrics)
 
 
 def test_only_summaries_come_back(cluster, rng, tmp_path, monkeypatch):

@@ -9,14 +9,14 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from fastreg.core import moments
 from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
 from fastreg.data.tables import chunks
 from fastreg.data.tables.encoding import Encoding
-from fastreg.models.files import errors, passes, ridge
+from fastreg.models.files import errors, passes, ridge, samples
 from fastreg.models.files.fit import Job, fit_file
 from fastreg.models.files.folds import Folds
-from fastreg.models.files.samples import check_rows_fit
 from fastreg.models.files.training import Recipe, train_folds
 
 RECIPES = [Recipe(), Recipe("ridge", 30.0), Recipe("lasso", 0.1), Recipe("elastic-net", 0.1, 0.3)]
@@ -226,9 +226,20 @@ def test_a_dependent_column_is_named(tmp_path, rng):
     assert "x2" in notes
 
 
-def test_a_table_too_wide_for_memory_is_refused_with_the_size():
-    with pytest.raises(ValueError, match=r"need 64,000\.0 GB"):
-        check_rows_fit(10**6, 10**6)
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_a_table_too_wide_for_memory_is_refused_before_any_pass(tmp_path, rng, monkeypatch, name):
+    for module in moments, samples:
+        monkeypatch.setattr(module, "machine_memory", lambda: 10**6)
+    monkeypatch.delattr(passes.Summary, "add_block")
+    with pytest.raises(ValueError, match=r"1,501 columns needs 0\.4 GB"):
+        fit(pd.DataFrame(rng.random((20, 1500))).add_prefix("x").assign(y=1), tmp_path / name)
+
+
+def test_rows_too_large_to_hold_become_moments(tmp_path, rng, monkeypatch):
+    frame, job = table(rng, 100, 30), {"recipe": Recipe("ridge")}
+    held = fit(frame, tmp_path / "t.csv", **job)
+    monkeypatch.setattr(samples, "machine_memory", lambda: 1000)
+    np.testing.assert_allclose(scores(fit(frame, tmp_path / "t.csv", **job)), scores(held))
 
 
 def test_one_pass_gives_the_same_squared_errors(tmp_path, rng):

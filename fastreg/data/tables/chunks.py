@@ -1,8 +1,9 @@
 """What every file format hands to the rest of the reader."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -39,17 +40,20 @@ class Chunk:
         return f"{self.origin}, row {self.rows[row]}"
 
 
-class Part(Protocol):
+@dataclass(frozen=True)
+class Part(ABC):
     """A piece of a table that can be read on its own, by another process if need be."""
 
-    @property
-    def header(self) -> Header: ...
+    header: Header
 
-    @property
-    def notes(self) -> tuple[str, ...]: ...
-
+    @abstractmethod
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         """The rows in order, with the columns at these positions."""
 
     def count(self) -> int:
         """How many rows `chunks` yields."""
+        return sum(len(chunk.rows) for chunk in self.chunks([]))
+
+    def estimate(self) -> int:
+        """`count`, or a low guess at it where counting would take long."""
+        return self.count()

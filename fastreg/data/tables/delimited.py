@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from fastreg.data.options import ReadOptions
-from fastreg.data.tables.chunks import Chunk, chunk_rows
-from fastreg.data.tables.layout import HEAD_ROWS, GridPart, find_layout, locate_header
+from fastreg.data.tables.chunks import Chunk, Part, chunk_rows
+from fastreg.data.tables.layout import HEAD_ROWS, Layout, find_layout, locate_header
 
 _SEPARATORS = ",;\t| "
 _HEAD_CHARACTERS = 1 << 18
@@ -49,17 +49,19 @@ def head_lines(path: Path, options: ReadOptions) -> list[str]:
 
 
 @dataclass(frozen=True)
-class DelimitedFile(GridPart):
+class DelimitedFile(Part):
     """`skip_lines` exceeds the layout's count of rows where a heading holds a line break.
 
     If `held`, the cells are parsed once and kept for later passes.
     """
 
+    layout: Layout
     path: Path
     encoding: str
     separator: str
     skip_lines: int
     padded: bool
+    line_length: int
     held: bool = False
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
@@ -70,6 +72,9 @@ class DelimitedFile(GridPart):
         # Both parsers let a quote that is never closed swallow the rest of the file.
         if "\n" in last and last.count(self.separator) >= max(len(self.header.names) - 1, 1):
             raise ValueError(f"{self.path}, row {row - 1}: a quote is opened and never closed")
+
+    def estimate(self) -> int:
+        return self.path.stat().st_size // self.line_length
 
     @cached_property
     def _kept(self) -> list[list[pa.Array]]:
@@ -95,6 +100,7 @@ class DelimitedFile(GridPart):
                 column_names=names,
                 skip_rows=self.skip_lines,
                 encoding=self.encoding,
+                use_threads=False,  # they only delay the first batch
                 block_size=min(max(1 << 20, len(names) << 12), 1 << 23),
             ),
             pyarrow.csv.ParseOptions(
@@ -161,7 +167,10 @@ def open_delimited(
     # Arrow neither sees a quote that follows a space nor joins runs of spaces.
     padded = separator == " " or any(f'{separator} "' in line for line in lines)
     skip_lines = ends[layout.skip - 1] if layout.skip else 0
-    return DelimitedFile(layout, path, options.encoding, separator, skip_lines, padded)
+    length = len(max(lines[skip_lines:] or lines, key=len).encode(options.encoding))
+    return DelimitedFile(
+        layout.header, layout, path, options.encoding, separator, skip_lines, padded, length
+    )
 
 
 def _find_separator(lines: list[str], wanted: Sequence[str], options: ReadOptions) -> str:

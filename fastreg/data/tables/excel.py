@@ -9,14 +9,15 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from fastreg.data.options import ReadOptions
-from fastreg.data.tables.chunks import Chunk
-from fastreg.data.tables.layout import HEAD_ROWS, GridPart, find_layout, locate_header
+from fastreg.data.tables.chunks import Chunk, Part
+from fastreg.data.tables.layout import HEAD_ROWS, Layout, find_layout, locate_header
 from fastreg.data.tables.names import listed, name_key
 from fastreg.data.tables.numbers import AMBIGUOUS
 
 
 @dataclass(frozen=True)
-class Sheet(GridPart):
+class Sheet(Part):
+    layout: Layout
     columns: list[pa.Array]
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
@@ -40,7 +41,7 @@ def open_sheet(path: Path, wanted: Sequence[str], options: ReadOptions) -> Sheet
         )
     layout = find_layout(heads[best[0]], wanted, options, f"{path}, sheet {best[0]!r}")
     cells = zip(*grids[best[0]][layout.skip :], strict=True)
-    return Sheet(layout, [_array(column) for column in cells])
+    return Sheet(layout.header, layout, [_array(column) for column in cells])
 
 
 def _read_grids(path: Path, sheet: str | None) -> dict[str, list[list]]:

@@ -1,9 +1,9 @@
 """Where the table lies in a grid of cells that people have typed in: titles, units, totals."""
 
 import re
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice, zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -35,7 +35,6 @@ class Layout:
     skip: int
     text_columns: tuple[int, ...]
     total_columns: tuple[int, ...]
-    notes: tuple[str, ...]
 
     def chunk(self, columns: Sequence[pa.Array], first_row: int, wanted: Sequence[int]) -> Chunk:
         """Consecutive rows of the grid, less the empty ones, with footnotes and totals marked."""
@@ -61,27 +60,6 @@ class Layout:
                 named = pc.is_in(columns[j], pa.array(_TOTALS)).to_numpy(zero_copy_only=False)
                 totals |= _all_blank([columns[k] for k in self.text_columns if k != j], named)
         return totals
-
-
-@dataclass(frozen=True)
-class GridPart(ABC):
-    """What text files and sheets share as parts of a table."""
-
-    layout: Layout
-
-    @property
-    def header(self) -> Header:
-        return self.layout.header
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.layout.notes
-
-    def count(self) -> int:
-        return sum(len(chunk.rows) for chunk in self.chunks([]))
-
-    @abstractmethod
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]: ...
 
 
 def _all_blank(columns: Sequence[pa.Array], among: np.ndarray) -> np.ndarray:
@@ -148,14 +126,14 @@ def find_layout(rows: Rows, wanted: Sequence[str], options: ReadOptions, origin:
     if len(body) > 1 and _is_units(body[0], text):
         skip = rows.index(body[0], skip) + 1
         notes.append(f"{origin}, row {skip} was read as the columns' units, not as data.")
-    header = Header(names, origin)
+    header = Header(names, origin, notes)
     labelled = {j for name in options.categorical for j in header.matches(name)}
     totals = [
         j
         for j in {0, *text[:1]} - labelled
         if sum(row[j] in _TOTALS for row in body if j < len(row)) < 2
     ]
-    return Layout(header, skip, text, tuple(totals), tuple(notes))
+    return Layout(header, skip, text, tuple(totals))
 
 
 def _is_data(cells: Sequence[str]) -> bool:
@@ -178,11 +156,12 @@ def _check_row_names(body: Rows, origin: str, at: int) -> None:
 
 
 def _text_columns(body: Rows, width: int) -> tuple[int, ...]:
-    def is_text(j: int) -> bool:
-        cells = [row[j] for row in body[:9] if j < len(row) and row[j].strip()]
-        return 2 * sum(not _STARTS_AS_NUMBER.match(cell) for cell in cells) > len(cells)
-
-    return tuple(filter(is_text, range(width)))
+    columns = islice(zip_longest(*body[:9], fillvalue=""), width)
+    return tuple(
+        j
+        for j, cells in enumerate(columns)
+        if 2 * sum(map(bool, map(_STARTS_AS_NUMBER.match, cells))) < _filled(cells)
+    )
 
 
 def _is_units(row: Sequence[str], text_columns: Sequence[int]) -> bool:

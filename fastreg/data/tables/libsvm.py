@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from fastreg.data.tables.chunks import Chunk, chunk_rows
+from fastreg.data.tables.chunks import Chunk, Part, chunk_rows
 from fastreg.data.tables.delimited import open_text
-from fastreg.data.tables.names import Header
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -33,19 +32,11 @@ def is_libsvm(lines: Sequence[str]) -> bool:
 
 
 @dataclass(frozen=True)
-class LibsvmFile:
+class LibsvmFile(Part):
     """As cells, a row is its label and the rest of its line."""
 
     path: Path
     encoding: str
-    notes: tuple[str, ...] = ()
-
-    @property
-    def header(self) -> Header:
-        return Header((LABEL, "features"), str(self.path))
-
-    def count(self) -> int:
-        return sum(len(chunk.rows) for chunk in self.chunks([]))
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         with open_text(self.path, self.encoding) as text:

@@ -37,10 +37,13 @@ def listed(names: Sequence[str], limit: int = 12) -> str:
 
 
 class Header:
-    """The column names of one file. A name matches exactly if it can, else by `name_key`."""
+    """The column names of one file. A name matches exactly if it can, else by `name_key`.
 
-    def __init__(self, written: Sequence[str], origin: str) -> None:
-        self.written, self.origin = tuple(written), origin
+    `notes` tell the user what was assumed in finding them.
+    """
+
+    def __init__(self, written: Sequence[str], origin: str, notes: Sequence[str] = ()) -> None:
+        self.written, self.origin, self.notes = tuple(written), origin, tuple(notes)
         self.names = tuple(tidy(name) or f"column {j + 1}" for j, name in enumerate(written))
         self._exact: dict[str, list[int]] = defaultdict(list)
         self._loose: dict[str, list[int]] = defaultdict(list)

@@ -8,22 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fastreg.data.tables.chunks import Chunk, chunk_rows
+from fastreg.data.tables.chunks import Chunk, Part, chunk_rows
 from fastreg.data.tables.names import Header
 
 _PART_ROWS = 1 << 20
 
 
 @dataclass(frozen=True)
-class RowGroups:
+class RowGroups(Part):
     """`constants` are the last columns' values, from folder names such as `year=2024`."""
 
     path: Path
-    header: Header
     groups: range
     rows: range
     constants: tuple[str | None, ...]
-    notes: tuple[str, ...] = ()
 
     def count(self) -> int:
         return len(self.rows)
@@ -73,4 +71,4 @@ def open_parquet(path: Path, partition: dict[str, str | None]) -> list[RowGroups
             first, start = group + 1, stop
     if stop > start or not parts:
         parts.append((range(first, metadata.num_row_groups), range(start, stop)))
-    return [RowGroups(path, header, *part, tuple(partition.values())) for part in parts]
+    return [RowGroups(header, path, *part, tuple(partition.values())) for part in parts]

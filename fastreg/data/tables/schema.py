@@ -134,7 +134,9 @@ class Schema:
         if bad.any():
             row = int(bad.any(axis=0).argmax())
             j = int(bad[:, row].argmax())
-            raise _bad_cell(chunk.place(row), columns[j], str(cells[j][row].as_py()))
+            optional = self.target not in (None, columns[j])
+            cell = str(cells[j][row].as_py())
+            raise _bad_cell(chunk.place(row), columns[j], cell, optional)
         reasons = {
             reason: (int(marks.sum()), chunk.place(int(marks.argmax())))
             for reason, marks in asides.items()
@@ -151,7 +153,8 @@ class Schema:
         return Gaps(int(unusable.sum()), reasons), np.flatnonzero(~unusable)
 
 
-def _bad_cell(place: str, column: Column, cell: str) -> ValueError:
+def _bad_cell(place: str, column: Column, cell: str, optional: bool) -> ValueError:
+    """A column is `optional` if the job could do without it, as a fit can without a feature."""
     start = f"{place}, column {column.name!r}: {cell[:60]!r}"
     style = column.format
     if style is None or SPREADSHEET_ERROR.fullmatch(cell.strip()):
@@ -169,7 +172,7 @@ def _bad_cell(place: str, column: Column, cell: str) -> ValueError:
             "Correct it, or name the mark with --decimal."
         )
     expected = f"a number in {style.unit!r}" if style.unit else "a finite number"
+    other = ", or name the column in --categorical or --ignore" * optional
     return ValueError(
-        f"{start} is not {expected}. Correct it, count it as missing with --missing, "
-        "or name the column in --categorical or --ignore."
+        f"{start} is not {expected}. Correct it, or count it as missing with --missing{other}."
     )

@@ -11,7 +11,7 @@ from fastreg.data.options import ReadOptions
 from fastreg.data.tables.chunks import Chunk, Part
 from fastreg.data.tables.delimited import DelimitedFile, head_lines, open_delimited
 from fastreg.data.tables.excel import open_sheet
-from fastreg.data.tables.libsvm import LibsvmFile, is_libsvm
+from fastreg.data.tables.libsvm import LABEL, LibsvmFile, is_libsvm
 from fastreg.data.tables.names import Header
 from fastreg.data.tables.parquet import RowGroups, open_parquet
 
@@ -46,7 +46,7 @@ class Table:
 
     @property
     def notes(self) -> list[str]:
-        return [note for part in self.parts for note in part.notes]
+        return [note for part in self.parts for note in part.header.notes]
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         """A thread reads each chunk while the caller works on the one before."""
@@ -103,7 +103,7 @@ def _open_file(
         return [open_sheet(path, wanted, options)]
     lines = head_lines(path, options)
     if is_libsvm(lines):
-        return [LibsvmFile(path, options.encoding)]
+        return [LibsvmFile(Header((LABEL, "features"), str(path)), path, options.encoding)]
     return [open_delimited(path, lines, wanted, options)]
 
 

@@ -14,7 +14,9 @@ import numpy as np
 
 from fastreg.data.tables.schema import Block, Schema
 from fastreg.data.tables.table import Table
-from fastreg.models.files.passes import Blocks, Summary, Validation
+from fastreg.models.files.folds import Folds
+from fastreg.models.files.passes import Blocks, Summary, Validation, check_width
+from fastreg.models.files.samples import rows_fit
 
 Result = TypeVar("Result", Summary, Validation)
 # Told what is being done, and how many more rows it has been done to.
@@ -76,9 +78,13 @@ class Cluster:
 
 @contextmanager
 def engine_for(
-    table: Table, schema: Schema, progress: Progress, scheduler: str | None
+    table: Table, schema: Schema, folds: Folds, progress: Progress, scheduler: str | None
 ) -> Iterator[Local | Cluster]:
+    """Refuses, before any pass, a table too wide for the memory that would hold it."""
+    width = len(schema.numeric)
     if scheduler is None:
+        if width and not rows_fit(sum(part.estimate() for part in table.parts), width):
+            check_width(width, folds)
         yield Local(table, schema, progress)
         return
     if table.sparse:
@@ -93,6 +99,8 @@ def engine_for(
         while not client.nthreads():
             progress("Waiting for the cluster to have a worker", 0)
             time.sleep(1)
+        limits = (worker["memory_limit"] for worker in client.scheduler_info()["workers"].values())
+        check_width(width, folds, min(filter(None, limits), default=None))
         try:
             yield Cluster(table, schema, progress, client)
         except FileNotFoundError as error:

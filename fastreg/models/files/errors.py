@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fastreg.models.metrics import median
+
 EXACT_ROWS = 250_000
 SKETCH_BITS = 9
 SKETCH_ERROR = 2.0 ** -(SKETCH_BITS + 1)
@@ -51,10 +53,7 @@ class Errors:
         self.repeats = repeats[filled]
 
     def median(self) -> float:
-        if not self.sketched:
-            return float(np.median(self.values))
-        middle = [(self.count + 1) // 2, self.count // 2 + 1]
-        return float(self.values[np.searchsorted(self.repeats.cumsum(), middle)].mean())
+        return median(self.values, self.repeats if self.sketched else None)
 
 
 @dataclass

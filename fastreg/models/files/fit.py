@@ -93,7 +93,7 @@ class FileFit:
 def fit_file(job: Job, progress: Progress = lambda step, rows: None) -> FileFit:
     path = job.path.resolve() if job.scheduler else job.path
     table, schema = open_for_fit(path, job.target, job.features, job.reading)
-    with engine_for(table, schema, progress, job.scheduler) as engine:
+    with engine_for(table, schema, job.folds, progress, job.scheduler) as engine:
         first_pass = partial(summarise, schema, job.folds, job.scheduler is not None)
         summary = engine.run("Summarising", first_pass)
         census, encoding = summary.census, summary.encoding
@@ -101,7 +101,7 @@ def fit_file(job: Job, progress: Progress = lambda step, rows: None) -> FileFit:
         if census.used < max(job.folds.slices, 5):
             raise ValueError(
                 f"Only {census.used} rows are complete, and cross-validation needs at least 5 and "
-                f"one for each fold (--cv). {' '.join(notes)}"
+                f"one for each fold (--cv). {' '.join(notes)}".strip()
             )
         slices = summary.samples()
         if len({index % (job.folds.count or 5) for index in slices}) < 2:
@@ -117,9 +117,8 @@ def fit_file(job: Job, progress: Progress = lambda step, rows: None) -> FileFit:
         notes.append(f"{rank} Other coefficients fit as well; these have the smallest norm.")
     if not trained.converged:
         notes.append(_UNCONVERGED.format("The fit to all rows"))
-    penalties = (
-        _trace(job.recipe, whole, [*slices.values()], encoding, trained) if job.plot else None
-    )
+    traced = job.plot and len(trained.columns)
+    penalties = _trace(job.recipe, whole, [*slices.values()], encoding, trained) if traced else None
     return FileFit(model, trained, census.used, scores, rank, penalties, [*notes, *scores.notes])
 
 

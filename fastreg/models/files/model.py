@@ -59,8 +59,9 @@ class TableModel:
         refusal = f"{path} is not a model saved by `fastreg fit --save`"
         try:
             with path.open(encoding="utf-8-sig") as file:
-                # The first character spares reading a huge table given in the model's place.
-                stored = json.loads(start + file.read()) if (start := file.read(1)) == "{" else {}
+                # The start spares reading a huge table given in the model's place.
+                start = file.read(100).lstrip()
+                stored = json.loads(start + file.read()) if start.startswith("{") else {}
         except (ValueError, RecursionError) as error:
             raise ValueError(f"{refusal}: {error}") from None
         version = stored.get("format")

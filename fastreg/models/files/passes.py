@@ -16,11 +16,16 @@ from fastreg.data.tables.encoding import Census, Encoding
 from fastreg.data.tables.schema import Block, Schema
 from fastreg.models.files.errors import Errors, Scatter
 from fastreg.models.files.folds import Folds, scramble
-from fastreg.models.files.samples import Sample, check_rows_fit, merge
+from fastreg.models.files.samples import Sample, merge, rows_fit
 
 # Each block comes with the number, in the whole table, of each of its complete rows.
 Blocks = Iterable[tuple[Block, np.ndarray]]
 _DESIGN_CELLS = 1 << 22
+
+
+def check_width(width: int, folds: Folds, worker_memory: int | None = None) -> None:
+    """Refuse moments too large: a slice has cross-products and a root, and so has its merge."""
+    check_summary_fits(width + 1, 4 * folds.slices, worker_memory)
 
 
 def _pieces(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
@@ -56,14 +61,12 @@ class Summary:
         if not isinstance(block.numbers, np.ndarray):
             return
         rows_used, width = self.census.used, len(self.encoding.names)
-        if self.moments or rows_used > self.folds.slices * width:
+        if self.moments or rows_used > self.folds.slices * width or not rows_fit(rows_used, width):
             self.release_rows()
-        else:
-            check_rows_fit(rows_used, width)
 
     def release_rows(self) -> None:
         """Replace the held rows by their moments."""
-        check_summary_fits(len(self.encoding.names) + 1, 3 * self.folds.slices)
+        check_width(len(self.encoding.names), self.folds)
         for block, rows in self.held:
             slices = self.folds.slice_of(rows)
             for index in range(self.folds.slices):
@@ -89,6 +92,7 @@ class Summary:
         self.census.add(more)
         narrow, wide = self.encoding, self.census.encoding()
         if self.moments and len(wide.names) > len(narrow.names):
+            check_width(len(wide.names), self.folds)
             places = narrow.positions_in(wide)
             self.moments = {k: m.widened(len(wide.names), places) for k, m in self.moments.items()}
         self.encoding = wide

@@ -28,6 +28,8 @@ def predict_file(
     progress: Callable[[str, int], None] = lambda step, rows: None,
 ) -> tuple[int, list[str]]:
     """Write `out` whole or not at all. Returns its count of rows, and notes for the user."""
+    if options.ignore or options.categorical or options.exact_labels:
+        raise ValueError("The model settles --ignore, --categorical and --exact-labels: omit them.")
     encoding = model.encoding
     categorical = tuple(category.name for category in encoding.categories)
     options = replace(

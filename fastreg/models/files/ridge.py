@@ -7,7 +7,7 @@ from fastreg.core.layout import dense
 from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
 from fastreg.core.triangular import blas_for
-from fastreg.models.files.samples import Sample, check_rows_fit, means, target_mean
+from fastreg.models.files.samples import Sample, means, rows_fit, target_mean
 from fastreg.solvers.conjugate import ConjugateGradient
 from fastreg.solvers.dispatch import solve
 from fastreg.solvers.wide import centred_rows
@@ -52,7 +52,8 @@ def whitening(standardised: Sample, ridge: float) -> np.ndarray:
     if isinstance(standardised, Moments):
         root = standardised.stable_root()
     else:
-        check_rows_fit(standardised.n, standardised.d)
+        if not rows_fit(standardised.n, standardised.d):
+            raise ValueError("--cv loo needs a dense copy that memory cannot hold. Give a number.")
         root = centred_rows(standardised)[0]
     _, singular, right = linalg.svd(root[:, :-1], full_matrices=False)
     kept = singular > 1e-12 * singular[0]

@@ -6,24 +6,19 @@ from operator import add
 from typing import Any
 
 import numpy as np
-import psutil
 from scipy import sparse
 
-from fastreg.core.moments import Moments
+from fastreg.core.moments import Moments, machine_memory
 from fastreg.core.problem import Problem
+from fastreg.models.folds import all_but_one
 
 Sample = Moments | Problem
 _COPIES = 8
 
 
-def check_rows_fit(n: int, d: int) -> None:
-    """Refuse rows that, with the copies that folds and scaling make, exceed the memory."""
-    needed, memory = 8 * n * d * _COPIES, psutil.virtual_memory().total
-    if needed > memory:
-        raise ValueError(
-            f"{n:,} rows of {d:,} columns need {needed / 1e9:,.1f} GB of memory, and this machine "
-            f"has {memory / 1e9:,.1f} GB. Name fewer in --features."
-        )
+def rows_fit(n: int, d: int) -> bool:
+    """Whether memory holds these rows, with the copies that folds and scaling make."""
+    return 8 * n * d * _COPIES <= machine_memory()
 
 
 def merge(samples: Sequence[Any]) -> Sample:
@@ -35,18 +30,11 @@ def merge(samples: Sequence[Any]) -> Sample:
     return Problem(X, np.concatenate([sample.y for sample in samples]))
 
 
-def all_but_each(samples: Sequence[Sample]) -> Iterator[Sample]:
-    """Each training set in turn. Halving takes k log k merges, and never subtracts."""
-
-    def walk(inside: Sequence[Sample], outside: list[Sample]) -> Iterator[Sample]:
-        if len(inside) == 1:
-            yield outside[0]
-            return
-        left, right = inside[: len(inside) // 2], inside[len(inside) // 2 :]
-        yield from walk(left, [merge([*outside, *right])])
-        yield from walk(right, [merge([*outside, *left])])
-
-    return walk(samples, [])
+def all_but_each(samples: Sequence[Any]) -> Iterator[Sample]:
+    """Each training set in turn."""
+    if isinstance(samples[0], Moments):
+        return all_but_one(samples)
+    return (merge([*samples[:k], *samples[k + 1 :]]) for k in range(len(samples)))
 
 
 def means(sample: Sample) -> np.ndarray:
@@ -70,13 +58,6 @@ def deviations(sample: Sample) -> np.ndarray:
         squares = sample.n * (sample.X - sample.X[0]).var(axis=0)
     spread = np.sqrt(squares / sample.n)
     return np.where(spread > 1e-14 * np.abs(mean), spread, 0.0)
-
-
-def covariances(sample: Sample) -> np.ndarray:
-    """Of each feature with the target."""
-    if isinstance(sample, Moments):
-        return sample.cross[-1, :-1] / sample.n
-    return sample.X.T @ (sample.y - sample.y.mean()) / sample.n
 
 
 def target_mean(sample: Sample) -> float:

@@ -18,7 +18,7 @@ from fastreg.models.files.passes import LeaveOneOut
 from fastreg.models.files.ridge import ridge_path, whitening
 from fastreg.models.files.samples import Sample, all_but_each, merge
 from fastreg.solvers.dispatch import solve
-from fastreg.solvers.l1.path import solve_path
+from fastreg.solvers.l1.path import largest_l1, solve_path
 from fastreg.solvers.normal import fit_stable
 
 KINDS = "ols", "ridge", "lasso", "elastic-net"
@@ -180,5 +180,5 @@ def _grid(recipe: Recipe, standardised: Sample) -> np.ndarray:
     n, d = standardised.n, standardised.d
     if not recipe.l1_ratio:  # the eigenvalues of a correlation matrix lie between 0 and d
         return np.geomspace(100 * d, 1e-8, _ALPHAS) * (n if recipe.kind == "ridge" else 1)
-    largest = np.abs(samples.covariances(standardised)).max() / recipe.l1_ratio or 1.0
+    largest = largest_l1(standardised, positive=False) / recipe.l1_ratio or 1.0
     return np.geomspace(largest, largest * (1e-4 if n > d else 1e-2), _ALPHAS)
