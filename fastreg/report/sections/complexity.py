@@ -49,7 +49,7 @@ STATISTICS = [
 MEASUREMENT = [
     "Each round visits every size once, in a new random order, and warms it up. On one thread, "
     "time spent waiting while another program has the processor is left out, where the system "
-    "can tell it. Single passes over X are timed on arrays meant to exceed the cache. A ridge "
+    "can tell it. Single passes over X are timed on large arrays, out of the cache. A ridge "
     "penalty keeps the systems well conditioned and lets N fall below D, where D³ overtakes ND². "
     "(There fastreg would turn to an N x N system; the study keeps it on the D x D one.) "
     "Working memory is the traced peak beyond X and y, which misses BLAS's own buffers; for your "

@@ -27,7 +27,7 @@ class ComplexitySettings(ReadingSettings):
         "Rows, for a gradient step and a coordinate sweep.",
         low=2,
     )
-    pass_d: tuple[int, ...] = option((50, 70, 100, 140, 200), "Columns, likewise.", low=1)
+    pass_d: tuple[int, ...] = option((50, 70, 100, 140), "Columns, likewise.", low=1)
     map_n: tuple[int, ...] = option((1_000, 4_000), "Rows of the fastest-solver map.", low=2)
     map_d: tuple[int, ...] = option((10, 100, 500), "Columns of the map.", low=1)
     kappa: tuple[float, ...] = option((2, 100, 10_000), "Condition numbers of the map.", low=1)
@@ -68,6 +68,7 @@ run = Study(
     full=ComplexitySettings(
         n=(125, 250, 500, 1_000, 2_000, 4_000, 8_000, 16_000, 32_000),
         d=(25, 50, 100, 200, 400, 800, 1_600),
+        pass_d=(50, 70, 100, 140, 200),
         map_n=(500, 2_000, 8_000),
         map_d=(10, 100, 400, 1_600),
         kappa=(2, 10, 100, 10_000),

@@ -11,7 +11,7 @@ from fastreg import CoordinateDescent, Problem
 from fastreg.measure import roofline
 from fastreg.measure.memory import traced_peak
 from fastreg.measure.recorder import Task
-from fastreg.measure.timing import clock_for, interleave
+from fastreg.measure.timing import clock_for, interleave, settle
 from fastreg.solvers.normal import cholesky, fit_direct
 from fastreg.solvers.quadratic import Quadratic
 from fastreg.studies.complexity import ComplexitySettings
@@ -19,6 +19,7 @@ from fastreg.studies.complexity import operations as ops
 
 RIDGE = 1.0
 FACTORISATION_ROWS = 100
+BALLAST_BYTES = 100_000_000
 Rows = Iterator[ops.Row]
 
 
@@ -33,6 +34,7 @@ class Phases:
         self._settings, self._rng = settings, rng
         self._clock = clock_for(settings.threads)
         self._pool = np.empty(0)
+        self._ballast = np.ones(BALLAST_BYTES // 8)
 
     def timing_tasks(self, turn: int) -> list[Task]:
         """One round: every size once, so that a slow spell spoils at most one repeat of each."""
@@ -45,7 +47,7 @@ class Phases:
                 task(ops.FACTORISATION, self._factorisation, FACTORISATION_ROWS, d)
                 for d in _factorisation_sizes(settings.d)
             ),
-            *(task("passes", self._passes, n, d) for n, d in passes),
+            *(task("passes", self._passes, n, d, copies=2) for n, d in passes),  # a sweep copies X
             task("roofline", self._roofline, roofline.STREAM_ROWS, roofline.ORDER),
         ]
 
@@ -61,24 +63,31 @@ class Phases:
 
     def _factorisation(self, n: int, d: int) -> Rows:
         call = partial(cholesky, Problem(*self._data(n, d)).moments(), RIDGE)
-        yield self._time(ops.FACTORISATION, n, d, call)
+        (seconds,) = interleave({d: call}, 1, self._rng, clock=self._clock)[d]
+        yield ops.Row(ops.FACTORISATION, n, d, seconds=seconds)
 
     def _passes(self, n: int, d: int) -> Rows:
         """Each gets X in the layout that it reads: by rows, or by columns."""
         X, y = self._data(n, d)
         loss = Quadratic.of(Problem(X, y))
-        yield self._time(ops.STEP, n, d, partial(loss.sweep, np.ones(d + 1), loss.spans()))
-        # The penalty is so small that every coordinate moves. An intercept would cost a copy of X.
-        lasso = Problem(X.reshape(d, n).T, y, l1=1e-9, fit_intercept=False)
+        step = partial(loss.sweep, np.ones(d + 1), loss.spans())
+        yield ops.Row(ops.STEP, n, d, seconds=self._from_memory(step))
+        lasso = Problem(X.reshape(d, n).T, y, l1=1e-9)  # so small that every coordinate moves
         sweeps = CoordinateDescent(working_sets=False, tol=0).states(lasso, None, each=False)
         next(sweeps)  # the starting point
-        yield self._time(ops.SWEEP, n, d, partial(next, sweeps), min_time=0)
+        yield ops.Row(ops.SWEEP, n, d, seconds=self._from_memory(partial(next, sweeps)))
 
-    def _time(
-        self, operation: str, n: int, d: int, call: Callable[[], object], min_time: float = 0.002
-    ) -> ops.Row:
-        (seconds,) = interleave({0: call}, 1, self._rng, min_time, self._clock)[0]
-        return ops.Row(operation, n, d, seconds=seconds)
+    def _from_memory(self, call: Callable[[], object]) -> float:
+        """The seconds of a second call, with X pushed out of the cache.
+
+        What the first call left there is a larger share of a small X, and would steepen the slope.
+        """
+        call()
+        self._ballast.max()
+        settle()
+        start = self._clock()
+        call()
+        return self._clock() - start
 
     def _roofline(self, n: int, d: int) -> Rows:
         probes = roofline.probes(self._data(n, d)[0])
@@ -100,8 +109,10 @@ class Phases:
         return self._pool[: n * d].reshape(n, d), self._pool[n * d : n * (d + 1)]
 
 
-def _task(name: str, rows: Callable[[int, int], Rows], n: int, d: int, suffix: str = "") -> Task:
-    needed = 8 * (n * (d + 4) + 6 * d**2)
+def _task(
+    name: str, rows: Callable[[int, int], Rows], n: int, d: int, copies: int = 1, suffix: str = ""
+) -> Task:
+    needed = 8 * (copies * n * (d + 4) + 6 * d**2)
     return Task(f"{name} {n}x{d}{suffix}", partial(rows, n, d), needed)
 
 
