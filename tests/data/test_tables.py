@@ -124,6 +124,7 @@ def test_what_is_left_out_or_merged_is_said(read, form, words):
     [
         (CLEAN.replace("0.04", "#DIV/0!"), "row 3, column 'rate': '#DIV/0!'"),
         (CLEAN.replace("1200", "about 1200"), "row 2, column 'size'"),
+        (f"{HEAD}\ntbd,Salem,tbd,tbd\n{BODY}", "row 2, column 'size'"),
         (GERMAN.replace("0,04", "12,5x"), "row 3, column 'rate': '12,5x'"),
         (GERMAN.replace("0,04", "0.04"), "row 3, column 'rate'.*--decimal"),
         (CLEAN.replace("0.5\n", "0.5\n\n").replace("0.125", "inf"), "row 5, column 'rate'"),
@@ -176,6 +177,15 @@ def test_rows_with_a_gap_are_counted_and_placed(read, gap):
     assert_clean(data)
     assert "1 of 5 rows were left out: no value for 'size'" in data.notes[0]
     assert "row 6" in data.notes[0]
+
+
+def test_a_first_row_of_gaps_is_not_taken_for_units(read):
+    data = read(f"{HEAD}\ntbd,Boston,tbd,tbd\n{BODY}", missing=("TBD",))
+    assert "1 of 5 rows were left out" in data.notes[0]
+
+
+def test_a_code_is_one_label_however_a_float_writes_it(read):
+    assert read("c;price\n1;1\n1,0;2\n2.0;3\n2;4\n", categorical=("c",)).names == ("c=2",)
 
 
 def test_floats_are_correctly_rounded(read, rng):

@@ -123,7 +123,7 @@ def find_layout(rows: Rows, wanted: Sequence[str], options: ReadOptions, origin:
         _check_row_names(body, origin, at)
         names.insert(0, "")
     text = _text_columns(body[1:] or body, len(names))
-    if len(body) > 1 and _is_units(body[0], text):
+    if len(body) > 1 and _is_units(body, text, options):
         skip = rows.index(body[0], skip) + 1
         notes.append(f"{origin}, row {skip} was read as the columns' units, not as data.")
     header = Header(names, origin, notes)
@@ -164,12 +164,15 @@ def _text_columns(body: Rows, width: int) -> tuple[int, ...]:
     )
 
 
-def _is_units(row: Sequence[str], text_columns: Sequence[int]) -> bool:
-    """No number over any numeric column, and more than what one bad cell would leave."""
-    text = set(text_columns)
+def _is_units(body: Rows, text_columns: Sequence[int], options: ReadOptions) -> bool:
+    """The first row has no number, no label that recurs, and more than one bad cell leaves."""
+    row, text = body[0], set(text_columns)
+    missing = {*MISSING_NUMBER, *map(str.lower, options.missing)}
     cells = [cell.strip() for j, cell in enumerate(row) if j not in text]
-    words = [cell for cell in cells if cell.lower() not in MISSING_NUMBER]
-    labelled = any(row[j].strip() for j in text if j < len(row))
-    return len(words) > (labelled or len(row) == 1) and not any(
+    words = [cell for cell in cells if cell.lower() not in missing]
+    labels = [j for j in text if j < len(row) and row[j].strip()]
+    if any(row[j] in other[j : j + 1] for j in labels for other in body[1:]):
+        return False
+    return len(words) > bool(labels or len(row) == 1) and not any(
         _STARTS_AS_NUMBER.match(word) or SPREADSHEET_ERROR.fullmatch(word) for word in words
     )

@@ -27,7 +27,7 @@ def label_key(label: str, exact: bool) -> str:
     if exact:
         return tidy(label)
     folded = tidy(unicodedata.normalize("NFKC", label).casefold())
-    return re.sub(r"(?<=\w)\.$", "", re.sub(r"^(-?\d+)\.0$", r"\1", folded))
+    return re.sub(r"(?<=\w)\.$", "", re.sub(r"^(-?\d+)[.,]0$", r"\1", folded))
 
 
 def listed(names: Sequence[str], limit: int = 12) -> str:
