@@ -1,5 +1,7 @@
 """The `fastreg` command. Commands import what they need when they run, so help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -53,4 +55,5 @@ def main(args: Sequence[str] | None = None) -> None:
     """Run the command line, and exit with its code."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack ², ± or a column's letters
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # collecting Numba's objects would delay the exit by 0.15 s
     app(args, prog_name="fastreg")
