@@ -131,3 +131,14 @@ def _converted(kind: type, given: Any) -> Any:
     if kind is int and number.is_integer():
         return int(given) if str(given).isdecimal() else int(number)  # a long seed stays exact
     return number if kind is float and math.isfinite(number) else None
+
+
+def parse_shape(text: str, flag: str) -> tuple[int, int]:
+    """N and D from such as `1e6x100`."""
+    try:
+        n, d = map(float, text.lower().replace("×", "x").split("x"))
+    except ValueError:
+        n = d = 0.0
+    if not all(size.is_integer() and 1 <= size <= 1e15 for size in (n, d)):
+        raise ValueError(f"{flag} takes rows x columns, such as 1e6x100, got {text!r}")
+    return int(n), int(d)

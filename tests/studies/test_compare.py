@@ -59,7 +59,7 @@ def test_one_workload_runs_alone_in_both_orders(tmp_path):
     ("options", "cause"),
     [
         ({"problem": ["tal"]}, "--problem takes tall"),
-        ({"problem": ["tall:10by3"]}, "tall:100000x20"),
+        ({"problem": ["tall:10by3"]}, "takes rows x columns"),
         ({"problem": ["ill-conditioned:5x10"]}, "too few rows"),
         ({"problem": ["none"]}, "nothing to compare"),
         ({"solver": ["absent.py:f"], "problem": ["boston"]}, "no file absent.py"),
@@ -68,3 +68,11 @@ def test_one_workload_runs_alone_in_both_orders(tmp_path):
 def test_bad_options_are_refused_with_the_cause(options, cause):
     with pytest.raises(ValueError, match=cause):
         compare.run(**options)
+
+
+def test_a_problem_too_large_for_memory_is_refused_and_the_others_run(tmp_path):
+    table, _ = compare.run(
+        problem=["tall:2.5e12x10", "tall:20x2"], model=["ols"], out=tmp_path, **SMALL
+    )
+    assert set(table["problem"].dropna()) == {"tall 20x2"}
+    assert "of memory" in (tmp_path / "compare.json").read_text(encoding="utf-8")

@@ -104,5 +104,5 @@ def test_a_wide_ols_fit_is_set_against_the_best_gemm_rate():
     gemm = [{"part": "gemm", "flops": 8e9, "seconds": seconds} for seconds in (2, 3)]
     found = findings(fit + gemm)
     assert found.workloads.cells["gemm_share"].tolist() == pytest.approx([0.5])
-    assert any("4 GFLOP/s" in text and "50% in C order" in text for text in found.summary)
+    assert any("4 GFLOP/s" in text and "50% of that in C order" in text for text in found.summary)
     assert "gemm" not in str(findings(fit).summary)

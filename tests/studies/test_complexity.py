@@ -54,6 +54,12 @@ def test_findings_on_a_known_machine():
     assert predicted[ops.MEMORY] == pytest.approx(8 * 1e4 * 1001 + 16e6)
 
 
+def test_a_run_cut_short_says_first_that_the_main_claim_is_not_judged():
+    found = analysed(row for row in machine(50) if row.operation != ops.TOTAL)
+    assert found.summary[0].startswith("Too few sizes")
+    assert "Too few" not in str(analysed(machine(50)).summary)
+
+
 def test_a_slow_enough_factorisation_does_dominate():
     assert analysed(machine(0.1)).dominance.verdict == "supported"
 

@@ -66,7 +66,7 @@ def _describe(job: None, clock: Clock, spec: str) -> tuple[set[str], bool]:
     """The keywords that the solver declares, and whether it is a generator."""
     solver = _load(spec)
     if hasattr(solver, "fit"):
-        parameters = getattr(_estimator(solver), "get_params", dict)()
+        parameters: dict[str, Any] = getattr(_estimator(solver), "get_params", dict)()
         return _KEYWORDS & set(parameters), False
     if not callable(solver):
         raise TypeError("it is neither a function nor an estimator")

@@ -115,10 +115,12 @@ def _workload_sentences(workloads: Floors) -> Iterator[str]:
 
 def _gemm_shares(workloads: Floors) -> Iterator[str]:
     for name, cells in workloads.cells.dropna(subset="gemm_share").groupby("workload", sort=False):
-        shares = " and ".join(f"{c.gemm_share:.0%} in {c.order} order" for c in cells.itertuples())
+        shares = " and ".join(
+            f"{c.gemm_share:.0%} of that in {c.order} order" for c in cells.itertuples()
+        )
         yield (
             f"BLAS's matrix product (gemm) reached {workloads.gemm_gflops:.0f} GFLOP/s on the same "
-            f"threads. Counting N·D² flops, the whole fit of {name} reached this share: {shares}."
+            f"threads. fastreg's whole fit of {name}, counted as N·D² flops, ran at {shares}."
         )
 
 

@@ -61,8 +61,10 @@ def measure(settings: CompareSettings, recorder: Recorder) -> None:
         if any(w.job == "ols" and w.d >= GEMM_COLUMNS for w in chosen):
             duels.append(Task("gemm rate", partial(_gemm, threads, recorder.rng)))
         firsts = _first_calls(entrants, workers, settings) if races else []
-        recorder.run([Task("missing peers", partial(_missing, libraries)), *firsts], shuffle=False)
-        recorder.run(races + duels)
+        contests = races + duels
+        shuffled = [contests[index] for index in recorder.rng.permutation(len(contests))]
+        missing = Task("missing peers", partial(_missing, libraries))
+        recorder.run([missing, *firsts, *shuffled], shuffle=False)
 
 
 def _missing(libraries: list[str]) -> Iterator[Row]:

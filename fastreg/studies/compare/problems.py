@@ -1,6 +1,5 @@
 """The problems of the races: synthetic families, real sets and the user's table."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +13,7 @@ from fastreg.data.options import ReadOptions
 from fastreg.measure.objective import Centred, Matrix
 from fastreg.measure.race.entrants import Job
 from fastreg.measure.recorder import Recorder
+from fastreg.measure.settings import parse_shape
 
 from . import CompareSettings
 
@@ -84,13 +84,13 @@ def job_for(X: Matrix, y: np.ndarray, model: str, settings: CompareSettings) -> 
 
 def _synthetic(spec: str, settings: CompareSettings) -> Source:
     family, _, size = spec.partition(":")
-    if family not in SIZES or not re.fullmatch(r"(\d+(e\d)?x\d+(e\d)?)?", size):
+    if family not in SIZES:
         raise ValueError(
             f"--problem takes {', '.join(NAMES)}, all or none, and a size as in tall:100000x20 "
             f"for the first {len(SIZES)}; got {spec!r}"
         )
-    n, d = (int(float(part)) for part in size.split("x")) if size else SIZES[family]
-    if n < 3 or d < 1 or (family == "ill-conditioned" and n <= d):
+    n, d = parse_shape(size, f"--problem {family}:") if size else SIZES[family]
+    if n < 3 or (family == "ill-conditioned" and n <= d):
         raise ValueError(f"--problem {spec} has too few rows or columns")
     support = max(1, min(n, d) // 4)
     density = max(SPARSE_DENSITY, 3 / n) if family == "sparse" else 1.0

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fastreg.measure.settings import ReadingSettings, option
+from fastreg.measure.settings import ReadingSettings, option, parse_shape
 from fastreg.studies.runner import Study
 
 
@@ -47,18 +47,7 @@ class ComplexitySettings(ReadingSettings):
         if self.source is not None and self.solver:
             raise ValueError("--from analyses stored timings, so it cannot run a --solver")
         for text in self.predict:
-            parse_size(text)
-
-
-def parse_size(text: str) -> tuple[int, int]:
-    """N and D from such as `1e6x100`."""
-    try:
-        n, d = map(float, text.lower().replace("×", "x").split("x"))
-    except ValueError:
-        n = d = 0.0
-    if not all(size.is_integer() and 1 <= size <= 1e15 for size in (n, d)):
-        raise ValueError(f"--predict takes rows x columns, such as 1e6x100, got {text!r}")
-    return int(n), int(d)
+            parse_shape(text, "--predict")
 
 
 run = Study(

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, fields
 import pandas as pd
 
 from fastreg.measure.roofline import Roofline
-from fastreg.studies.complexity import ComplexitySettings, efficiency, parse_size, sentences
+from fastreg.measure.settings import parse_shape
+from fastreg.studies.complexity import ComplexitySettings, efficiency, sentences
 from fastreg.studies.complexity import operations as ops
 from fastreg.studies.complexity.growth import (
     Growth,
@@ -51,9 +52,11 @@ def analyse(table: pd.DataFrame, settings: ComplexitySettings) -> Findings:
     timed = table[table.operation == ops.MAP].dropna(subset="seconds").groupby([*CELL, "solver"])
     map_times = timed.seconds.agg(["min", "median", "max"]).reset_index()
     fastest, failures = _fastest(map_times), _failures(table)
-    asked = [parse_size(text) for text in settings.predict]
+    asked = [parse_shape(text, "--predict") for text in settings.predict]
     predictions = [row for size in asked for s in series if (row := prediction(s, *size))]
+    unjudged = not series or (not source and series[0].operation != ops.TOTAL)
     summary = [
+        *["Too few sizes were measured to judge O(ND² + D³)."] * unjudged,
         *sentences.verdicts(series[:1], source),
         *sentences.dominance(dominance),
         *sentences.cost_model(series[:1]),
@@ -64,7 +67,7 @@ def analyse(table: pd.DataFrame, settings: ComplexitySettings) -> Findings:
         *sentences.failures(failures),
     ]
     return Findings(
-        summary if series else ["Too few sizes were measured to show any growth.", *summary],
+        summary,
         claims=[_claim(s) for s in series],
         exponents=[row for s in series for row in exponent_rows(s)],
         local_slopes=[row for s in series for row in slope_rows(s)],

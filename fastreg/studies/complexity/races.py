@@ -5,6 +5,7 @@ import timeit
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -92,7 +93,7 @@ class Races:
         return [user for user in self.users if user.name not in set(lost.solver)]
 
 
-def _ours(name: str, ladder: tuple[float, ...] = (), **options: int) -> Entrant:
+def _ours(name: str, ladder: tuple[float, ...] = (), **options: Any) -> Entrant:
     return Entrant(name, "fastreg", partial(own_solver, name, **options), ladder)
 
 

@@ -82,7 +82,7 @@ def efficiency(rates: pd.DataFrame, roof: Roofline | None) -> Iterator[str]:
         first, last = line.iloc[0], line.iloc[-1]
         share = f"{last.gflops / last.ceiling:.0%} of its roofline"
         if name in (ops.STEP, ops.SWEEP):
-            yield f"The largest {name} read X at {last.gigabytes_per_second:.0f} GB/s, {share}."
+            yield f"The largest {name} read X at {last.gigabytes_per_second:.3g} GB/s, {share}."
         elif len(line) > 1:
             shift = -math.log(last.gflops / first.gflops) / math.log(last.d / first.d)
             yield (
@@ -97,7 +97,7 @@ def fastest(cells: pd.DataFrame, epsilon: float) -> Iterator[str]:
         return
     wins = cells.solver.mask(cells.tied, "a tie").value_counts()
     counts = ", ".join(f"{name} in {count}" for name, count in wins.items())
-    yield f"Of {len(cells)} problems over N, D and κ, the fastest to ε = {epsilon:g}: {counts}."
+    yield f"Fastest to a verified ε = {epsilon:g}, over N, D and κ: {counts} (of {len(cells)})."
 
 
 def predictions(rows: list[dict[str, Any]]) -> Iterator[str]:
