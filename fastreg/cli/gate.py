@@ -45,9 +45,7 @@ Markdown = Annotated[Path | None, _option("Write Markdown for a pull request.", 
 
 def check(
     base: Annotated[str, typer.Argument(help="A commit, branch or tag.")],
-    head: Annotated[
-        str | None, typer.Argument(help="Another. Default: the working tree.")
-    ] = None,
+    head: Annotated[str | None, typer.Argument(help="Another. Default: the working tree.")] = None,
     bench: Bench = None,
     threshold: Threshold = "5%",  # type: ignore[assignment]
     strict: Strict = False,

@@ -10,8 +10,8 @@ import numpy as np
 from ..kernels.gram import add_products, add_sparse_products, sample_means
 from ..kernels.simd import LANES
 from . import threads
-from .layout import UNWEIGHTED, Matrix, aligned_zeros, flat, read_only, row_blocks
-from .sparse import full_column_shift, shifted
+from .layout import UNWEIGHTED, Matrix, aligned_zeros, flat, row_blocks
+from .sparse import compressed, full_column_shift, shifted
 
 _FLOPS_PER_READ = 16
 _FLOPS_PER_CALL = 2e10  # a fraction of a second, so that Ctrl-C is heard
@@ -73,12 +73,12 @@ def _sparse_products(
     (n, d), side = X.shape, len(shift) + 1
     X = shifted(X.tocsr(), shift[:d])
     Y = np.column_stack([Y - shift[d:], np.ones(n)])
-    entries = read_only(X.indices), read_only(X.data)
+    values, columns, starts = compressed(X)
 
     def add(rows: slice) -> np.ndarray:
         out, given = np.zeros((side, side)), UNWEIGHTED if weights is None else weights[rows]
         add_sparse_products(
-            read_only(X.indptr[rows.start :]), *entries, np.ascontiguousarray(Y[rows]), given, out
+            starts[rows.start :], columns, values, np.ascontiguousarray(Y[rows]), given, out
         )
         return out
 

@@ -1,4 +1,4 @@
-"""Shifts that let a sparse X be centred by algebra without cancellation.
+"""A sparse X as kernels take it, shifted so that centring it by algebra does not cancel.
 
 A column's mean can dwarf its spread only if the column is mostly full, and subtracting a constant
 from such a column at most doubles its entries.
@@ -6,7 +6,14 @@ from such a column at most doubles its entries.
 
 import numpy as np
 
-from .layout import Matrix
+from .layout import Matrix, read_only
+
+
+def compressed(X: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A CSR or CSC matrix as kernels take it. Unsigned indices need no test for negative ones."""
+    values, *places = (np.ascontiguousarray(part) for part in (X.data, X.indices, X.indptr))
+    indices, starts = (read_only(part.view(f"u{part.itemsize}")) for part in places)
+    return read_only(values), indices, starts
 
 
 def full_column_shift(X: Matrix, weights: np.ndarray | None) -> np.ndarray:

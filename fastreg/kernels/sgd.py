@@ -93,7 +93,7 @@ def sparse_steps(
         i, soon, later = order[k], order[min(k + 4, last)], order[min(k + 8, last)]
         prefetch(starts, later)
         prefetch(y, later)
-        for e in range(starts[soon], starts[soon + 1], LANES):
+        for e in range(np.intp(starts[soon]), np.intp(starts[soon + 1]), LANES):
             prefetch(values, e)
             prefetch(columns, e)
         entries, dot = range(np.uintp(starts[i]), np.uintp(starts[i + 1])), 0.0

@@ -16,6 +16,7 @@ class Centred:
 
     def __init__(self, X: Matrix, y: np.ndarray, fit_intercept: bool = True) -> None:
         self.n, self.d = X.shape
+        self.y_mean: Any
         self.y_mean, self.y = _centre(y) if fit_intercept else (0.0, np.asarray(y, float))
         self.X: Matrix
         if sparse.issparse(X):

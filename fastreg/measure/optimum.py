@@ -74,7 +74,7 @@ def _spectrum(X: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]
         values, vectors = np.linalg.eigh(X.T @ X / n / np.outer(scale, scale))
         if values[0] * _SAFE_GRAM_CONDITION > values[-1]:
             return values, vectors.T
-        X = np.linalg.qr(X, mode="r")
+        X = np.asarray(np.linalg.qr(X, mode="r"))
     _, singular, vectors = np.linalg.svd(X / scale, full_matrices=False)
     return singular**2 / n, vectors
 

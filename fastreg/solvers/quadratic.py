@@ -7,6 +7,7 @@ import numpy as np
 from ..core import threads
 from ..core.layout import UNWEIGHTED, Matrix, aligned_zeros, by_rows, flat, read_only
 from ..core.problem import Problem
+from ..core.sparse import compressed, full_column_shift, shifted
 from ..kernels import gradient
 from ..kernels.gram import sample_means
 from ..kernels.simd import LANES
@@ -36,7 +37,9 @@ class Quadratic:
         y, weight = problem.y, problem.total_weight
         level, spread = _dense_statistics(y[:, None], problem, weight)
         if problem.is_sparse:
-            X, shift = _shift_full_columns(by_rows(problem.X), problem.fit_intercept)
+            X = by_rows(problem.X)
+            shift = full_column_shift(X, problem.weights) * problem.fit_intercept
+            X = shifted(X, shift)
             mean, variance = _sparse_statistics(X, problem, weight)
         else:
             X, shift = _with_unit_step(problem.X), np.zeros(problem.d)
@@ -94,11 +97,6 @@ class Quadratic:
         return out, squares
 
 
-def compressed(X: Matrix) -> tuple[np.ndarray, ...]:
-    """A CSR matrix as kernels take it."""
-    return tuple(read_only(np.ascontiguousarray(part)) for part in (X.data, X.indices, X.indptr))
-
-
 def _rows(X: Matrix, y: np.ndarray, weights: np.ndarray | None, mean: np.ndarray) -> gradient.Rows:
     matrix = flat(X) if isinstance(X, np.ndarray) else compressed(X)
     return matrix, y, UNWEIGHTED if weights is None else weights, mean
@@ -132,16 +130,6 @@ def _dense_statistics(
         first, second = np.sum(threads.run(part, spans, len(spans)), axis=0) / weight
         second[(second == 0) & (first != 0)] = np.nan  # the squares underflowed
         return (shift + first, second - first**2) if problem.fit_intercept else (shift, second)
-
-
-def _shift_full_columns(X: Matrix, fit_intercept: bool) -> tuple[Matrix, np.ndarray]:
-    """Centring by algebra cancels on a large offset, which only a column with no gaps can have."""
-    n, d = X.shape
-    full = np.bincount(X.indices, minlength=d) == n
-    if not (fit_intercept and full.any()):
-        return X, np.zeros(d)
-    shift = np.where(full, X[[0]].toarray()[0], 0.0)
-    return type(X)((X.data - shift[X.indices], X.indices, X.indptr), X.shape), shift
 
 
 def _sparse_statistics(X: Matrix, problem: Problem, weight: float) -> tuple[np.ndarray, np.ndarray]:

@@ -13,10 +13,11 @@ from ..core import checks
 from ..core.layout import UNWEIGHTED, aligned_zeros, by_rows, flat, read_only
 from ..core.predict import predict
 from ..core.problem import Problem, UnsupportedProblem
+from ..core.sparse import compressed
 from ..kernels import sgd
 from ..kernels.simd import LANES
 from .iterative import Iterative, State
-from .quadratic import Quadratic, compressed
+from .quadratic import Quadratic
 
 SCHEDULES = ("invscaling", "constant", "optimal", "adaptive")
 _WORK_PER_CALL = 50_000_000  # elements: a fraction of a second, so that Ctrl-C is heard

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+import fastreg
 from fastreg import Moments
 from fastreg.core import products
 
@@ -86,3 +87,19 @@ def test_squared_error_equals_that_of_the_rows(stable, rng):
 def test_a_summary_too_large_for_memory_is_refused_with_its_size():
     with pytest.raises(ValueError, match=r"5,000,001 columns needs [\d,.]+ GB"):
         Moments.of(sparse.csr_array((2, 5_000_000)), np.zeros(2))
+
+
+@pytest.mark.parametrize("name", ["LinearRegression", "Lasso", "GDRegressor", "SGDRegressor"])
+def test_sparse_indices_of_either_width_give_one_answer(name, rng):
+    X, y = (
+        sparse.random_array((900, 400), density=0.02, format="csr", rng=rng),
+        rng.normal(size=900),
+    )
+    wide = X.copy()
+    wide.indices, wide.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    options = {
+        "Lasso": {"alpha": 0.002},
+        "SGDRegressor": {"tol": None, "max_iter": 2, "random_state": 0},
+    }
+    model = getattr(fastreg, name)(**options.get(name, {}))
+    assert_allclose(model.fit(wide, y).coef_.copy(), model.fit(X, y).coef_, atol=1e-12)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ...core import threads
-from ...core.layout import flat, read_only, row_blocks
+from ...core.layout import flat, row_blocks
 from ...core.problem import Problem
-from ...core.sparse import full_column_shift, shifted
+from ...core.sparse import compressed, full_column_shift, shifted
 from ...kernels.gather import add_rows, gather, select_columns
-from ...kernels.sweep import Compressed, sweep_dense, sweep_sparse
+from ...kernels.sweep import sweep_dense, sweep_sparse
 from .record import Penalty
 
 
@@ -44,7 +44,8 @@ class Columns:
                 pulls = residuals @ X
             else:
                 blocks = row_blocks(slice(0, problem.n), problem.d, at_least=16)
-                pulls = sum(residuals[..., rows] @ X[rows].astype(np.float64) for rows in blocks)
+                parts = (residuals[..., rows] @ X[rows].astype(np.float64) for rows in blocks)
+                pulls = reduce(operator.iadd, parts)
             if not np.isfinite(np.atleast_2d(pulls)[0].sum()):
                 problem.refuse_values()
         return pulls
@@ -107,7 +108,7 @@ class SparseBlock:
         self.means += self.rest
         squares = type(X)((X.data**2, X.indices, X.indptr), X.shape).T @ np.ones(X.shape[0])
         self.norms = np.sqrt(np.maximum(squares - self.weight * self.rest**2, 0))
-        self._arrays = _compressed(X)
+        self._arrays = compressed(X)
 
     def predict(self, coef: np.ndarray) -> np.ndarray:
         return self.X @ coef - (self.rest * coef).sum() * self.roots
@@ -130,7 +131,7 @@ def _over_rows(task: Callable[[tuple[int, int]], Any], X: Any) -> list[Any]:
 def _combine_rows(X: Any, factors: np.ndarray) -> np.ndarray:
     def part(span: tuple[int, int]) -> np.ndarray:
         out = np.zeros(X.shape[1])
-        add_rows(_compressed(X), span, factors, out)
+        add_rows(compressed(X), span, factors, out)
         return out
 
     return reduce(operator.iadd, _over_rows(part, X))
@@ -145,17 +146,11 @@ def _select_from_rows(X: Any, chosen: np.ndarray) -> Any:
     def part(span: tuple[int, int]) -> list[np.ndarray]:
         room = X.indptr[span[1]] - X.indptr[span[0]]
         out = np.empty(room), np.empty(room, X.indices.dtype), np.empty(room, X.indices.dtype)
-        count = select_columns(_compressed(X), span, places, out)
+        count = select_columns(compressed(X), span, places, out)
         return [array[:count] for array in out]
 
     values, rows, columns = map(np.concatenate, zip(*_over_rows(part, X), strict=True))
     return sparse.csc_array((values, (rows, columns)), (X.shape[0], len(chosen)))
-
-
-def _compressed(X: Any) -> Compressed:
-    """Unsigned indices spare kernels the test for negative ones."""
-    indices, starts = (read_only(part.view(f"u{part.itemsize}")) for part in (X.indices, X.indptr))
-    return read_only(X.data), indices, starts
 
 
 def strongest(scores: np.ndarray, threshold: float, most: int) -> np.ndarray:
