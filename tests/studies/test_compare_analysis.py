@@ -61,6 +61,13 @@ def test_ties_are_called_ties_and_one_failed_draw_is_failure():
     assert "flaky reached ε = 1e-08 in 0 of 1 races (crashed: 1)." in found.summary[1]
 
 
+def test_our_many_solvers_do_not_crowd_a_tied_peer_out_of_the_advice():
+    ours = [row for name in "abc" for row in runs(f"fastreg {name}", "fastreg", [[1.0, 1.1]])]
+    advice = findings(ours + runs("peer fit", "peer", [[1.01, 1.1]])).summary[-1]
+    assert advice.count("fastreg") == 1
+    assert "peer fit (1 of 1)" in advice
+
+
 def test_profiles_count_a_failure_as_never_solved():
     profiles = findings(
         runs("a", "peer", [[1.0]])

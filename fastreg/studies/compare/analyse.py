@@ -185,12 +185,13 @@ def _shortfalls(gains: pd.DataFrame, workloads: Floors) -> Iterator[str]:
 
 
 def _recommendations(ranked: pd.DataFrame) -> Iterator[str]:
+    """One solver a library, so that fastreg's many cannot crowd out a peer."""
     leading = ranked[ranked["rank"].isin(["fastest", "tied"])]
     for model, races in leading.groupby("model", sort=False):
-        counts = races["solver"].value_counts().head(_NAMED_AT_MOST)
+        counts = races.value_counts(["library", "solver"]).groupby("library").head(1)
         total = ranked.loc[ranked["model"] == model, "problem"].nunique()
-        named = ", ".join(f"{solver} ({count} of {total})" for solver, count in counts.items())
-        yield f"Most often fastest or tied for {model}: {named}."
+        named = ", ".join(f"{solver} ({count} of {total})" for (_, solver), count in counts.items())
+        yield f"Fastest or tied for {model}, taking each library's best: {named}."
 
 
 def _some(items: list[str]) -> str:
