@@ -27,7 +27,7 @@ class ComplexitySettings(ReadingSettings):
         "Rows, for a gradient step and a coordinate sweep.",
         low=2,
     )
-    pass_d: tuple[int, ...] = option((70, 100, 140, 200), "Columns, likewise.", low=1)
+    pass_d: tuple[int, ...] = option((50, 70, 100, 140), "Columns, likewise.", low=1)
     map_n: tuple[int, ...] = option((1_000, 4_000), "Rows of the fastest-solver map.", low=2)
     map_d: tuple[int, ...] = option((10, 100, 500), "Columns of the map.", low=1)
     kappa: tuple[float, ...] = option((2, 100, 10_000), "Condition numbers of the map.", low=1)
