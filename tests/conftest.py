@@ -50,3 +50,9 @@ def cluster():
         distributed.Client(local, set_as_default=False) as client,
     ):
         yield client
+
+
+@pytest.fixture
+def current_sklearn():
+    """For tests that take scikit-learn's own estimators as the reference for our meanings."""
+    pytest.importorskip("sklearn", minversion="1.9")

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .layout import Matrix, by_rows, dense, read_only, row_blocks
+from fastreg.core.layout import Matrix, by_rows, dense, read_only, row_blocks
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from ..kernels.gram import Flat
+from fastreg.kernels.gram import Flat
 
 # A float32 or float64 array with positive strides, or a SciPy CSR or CSC matrix.
 Matrix = Any

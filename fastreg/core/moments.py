@@ -8,12 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.gram import centre, merge
-from . import checks
-from .layout import Matrix, read_only
-from .predict import predict
-from .products import guess_means, shifted_products
-from .triangular import SAFE_CONDITION, centred_root, scaled_cholesky, singular_root, updated
+from fastreg.core import checks
+from fastreg.core.layout import Matrix, read_only
+from fastreg.core.predict import predict
+from fastreg.core.products import guess_means, shifted_products
+from fastreg.core.triangular import (
+    SAFE_CONDITION,
+    centred_root,
+    scaled_cholesky,
+    singular_root,
+    updated,
+)
+from fastreg.kernels.gram import centre, merge
 
 _MAX_CANCELLATION = 16.0  # beyond this the guessed shift has cost a digit: use the measured mean
 MAX_CONDITION = 1e7  # up to here Cholesky keeps nine digits, and one correction restores the rest

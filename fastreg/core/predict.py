@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.predict import linear
-from . import threads
-from .checks import check_finite
-from .layout import Matrix, flat, read_only, row_blocks
+from fastreg.core import threads
+from fastreg.core.checks import check_finite
+from fastreg.core.layout import Matrix, flat, read_only, row_blocks
+from fastreg.kernels.predict import linear
 
 
 def predict(

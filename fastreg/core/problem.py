@@ -4,9 +4,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from . import checks
-from .layout import Matrix, read_only
-from .moments import Moments
+from fastreg.core import checks
+from fastreg.core.layout import Matrix, read_only
+from fastreg.core.moments import Moments
 
 
 class UnsupportedProblem(ValueError):

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..kernels.gram import add_products, add_sparse_products, sample_means
-from ..kernels.simd import LANES
-from . import threads
-from .layout import UNWEIGHTED, Matrix, aligned_zeros, flat, row_blocks
-from .sparse import compressed, full_column_shift, shifted
+from fastreg.core import threads
+from fastreg.core.layout import UNWEIGHTED, Matrix, aligned_zeros, flat, row_blocks
+from fastreg.core.sparse import compressed, full_column_shift, shifted
+from fastreg.kernels.gram import add_products, add_sparse_products, sample_means
+from fastreg.kernels.simd import LANES
 
 _FLOPS_PER_READ = 16
 _FLOPS_PER_CALL = 2e10  # a fraction of a second, so that Ctrl-C is heard

@@ -6,7 +6,7 @@ from such a column at most doubles its entries.
 
 import numpy as np
 
-from .layout import Matrix, read_only
+from fastreg.core.layout import Matrix, read_only
 
 
 def compressed(X: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

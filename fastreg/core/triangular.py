@@ -6,9 +6,9 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from ..kernels.normal import equilibrate
-from . import threads
-from .layout import Matrix, by_rows, dense, read_only, row_blocks
+from fastreg.core import threads
+from fastreg.core.layout import Matrix, by_rows, dense, read_only, row_blocks
+from fastreg.kernels.normal import equilibrate
 
 SAFE_CONDITION = 1e5  # up to here, a Cholesky factor is as good as a QR factor to 1e-11
 

@@ -10,9 +10,15 @@ import math
 
 import numpy as np
 
-from .gap import LARGEST, NOISE, PENALTY, SMOOTH, measure
-from .jit import kernel
-from .triangle import dot, remove_column, solve_transposed, solve_upper, subtract_rows
+from fastreg.kernels.gap import LARGEST, NOISE, PENALTY, SMOOTH, measure
+from fastreg.kernels.jit import kernel
+from fastreg.kernels.triangle import (
+    dot,
+    remove_column,
+    solve_transposed,
+    solve_upper,
+    subtract_rows,
+)
 
 XY, NORMS, COEF, SIGN, PULL, EARLIER, SCORE, STEP = range(8)  # the rows of `vectors`
 VECTORS = 8

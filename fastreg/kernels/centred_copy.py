@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from .gram import Flat
-from .jit import kernel
+from fastreg.kernels.gram import Flat
+from fastreg.kernels.jit import kernel
 
 _COLUMNS = 128  # taken together, so that the second visit finds them in cache
 

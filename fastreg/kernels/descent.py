@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .gradient import Rows, sweep
-from .jit import kernel, reassociating_kernel
+from fastreg.kernels.gradient import Rows, sweep
+from fastreg.kernels.jit import kernel, reassociating_kernel
 
 HEAVY_BALL, ADAPTIVE, NESTEROV, CONJUGATE = range(4)
 

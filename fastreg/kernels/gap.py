@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from .jit import kernel
+from fastreg.kernels.jit import kernel
 
 SMOOTH, PENALTY, ALIGNMENT, LARGEST, NOISE = range(5)
 TERMS = 5

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .gram import Flat
-from .jit import kernel, reassociating_kernel
-from .simd import LANES
-from .sweep import Compressed
+from fastreg.kernels.gram import Flat
+from fastreg.kernels.jit import kernel, reassociating_kernel
+from fastreg.kernels.simd import LANES
+from fastreg.kernels.sweep import Compressed
 
 
 @reassociating_kernel

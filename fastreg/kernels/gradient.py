@@ -13,9 +13,9 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from .gram import Flat
-from .jit import kernel
-from .simd import LANES, fma, load, load_first, prefetch, splat, store, total
+from fastreg.kernels.gram import Flat
+from fastreg.kernels.jit import kernel
+from fastreg.kernels.simd import LANES, fma, load, load_first, prefetch, splat, store, total
 
 Rows = tuple[Any, np.ndarray, np.ndarray, np.ndarray]
 Span = tuple[int, int]

@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from .jit import kernel
-from .pack import pack_panel, scratch
-from .simd import LANES, load, splat, store
-from .tile import WIDEST, add_tile
+from fastreg.kernels.jit import kernel
+from fastreg.kernels.pack import pack_panel, scratch
+from fastreg.kernels.simd import LANES, load, splat, store
+from fastreg.kernels.tile import WIDEST, add_tile
 
 Flat = tuple[np.ndarray, int, int]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .jit import kernel
-from .simd import LANES, load, load_first, load_transposed, store
+from fastreg.kernels.jit import kernel
+from fastreg.kernels.simd import LANES, load, load_first, load_transposed, store
 
 
 @kernel

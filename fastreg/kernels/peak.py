@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .jit import kernel
-from .simd import fma, load, total
+from fastreg.kernels.jit import kernel
+from fastreg.kernels.simd import fma, load, total
 
 # Two units with a latency of four cycles need eight independent vectors to stay busy.
 VALUES = 64

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .gram import Flat
-from .jit import reassociating_kernel
-from .simd import LANES, fma, load_first, prefetch, splat, total
+from fastreg.kernels.gram import Flat
+from fastreg.kernels.jit import reassociating_kernel
+from fastreg.kernels.simd import LANES, fma, load_first, prefetch, splat, total
 
 _ROWS = 2048  # a stretch of the output that stays in the level-1 cache
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .gram import Flat
-from .jit import kernel
-from .pack import pack_panel, scratch
-from .simd import LANES, fma, load, load_first, prefetch, product_error, splat, store
+from fastreg.kernels.gram import Flat
+from fastreg.kernels.jit import kernel
+from fastreg.kernels.pack import pack_panel, scratch
+from fastreg.kernels.simd import LANES, fma, load, load_first, prefetch, product_error, splat, store
 
 
 @kernel

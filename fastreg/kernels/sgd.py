@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from .jit import kernel, reassociating_kernel
-from .simd import LANES, fma, load, load_first, prefetch, splat, store, total
+from fastreg.kernels.jit import kernel, reassociating_kernel
+from fastreg.kernels.simd import LANES, fma, load, load_first, prefetch, splat, store, total
 
 # TOTAL sums the iterates to be averaged. CHARGED is the L1 shrinkage that each weight has had.
 COEF, VELOCITY, TOTAL, CHARGED = range(4)

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .gram import Flat, add_products, centre, sample_means
-from .jit import kernel
-from .normal import equilibrate
-from .pack import scratch
-from .residual import add_gradient, advance, centred_gradient
-from .simd import LANES
+from fastreg.kernels.gram import Flat, add_products, centre, sample_means
+from fastreg.kernels.jit import kernel
+from fastreg.kernels.normal import equilibrate
+from fastreg.kernels.pack import scratch
+from fastreg.kernels.residual import add_gradient, advance, centred_gradient
+from fastreg.kernels.simd import LANES
 
 MEAN, LOW, USED_MEAN, SCALE, COEF, TOTALS, ROWS = range(7)  # of the table of results
 _MAX_CONDITION = 1e6

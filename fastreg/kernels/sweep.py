@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .gram import Flat
-from .jit import kernel, reassociating_kernel
-from .triangle import dot
+from fastreg.kernels.gram import Flat
+from fastreg.kernels.jit import kernel, reassociating_kernel
+from fastreg.kernels.triangle import dot
 
 Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, indices and starts
 

@@ -6,7 +6,7 @@ from numba import types
 from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 
-from .simd import LANES, VECTOR, Emitter, intrinsic, lowering
+from fastreg.kernels.simd import LANES, VECTOR, Emitter, intrinsic, lowering
 
 # The accumulators must stay in registers. AVX-512 has room for 32 vectors, other processors for 8.
 _CHOSEN = vars(config)["CPU_FEATURES"]

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from .jit import kernel
-from .simd import LANES, fma, load, load_first, splat, store, total
+from fastreg.kernels.jit import kernel
+from fastreg.kernels.simd import LANES, fma, load, load_first, splat, store, total
 
 
 @kernel

@@ -8,13 +8,13 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..core import checks
-from ..core.moments import Moments
-from ..core.predict import predict
-from ..core.problem import Problem
-from ..core.solution import Solution
-from .dask_arrays import as_rows, lazy_predict
-from .partitions import Partitions
+from fastreg.core import checks
+from fastreg.core.moments import Moments
+from fastreg.core.predict import predict
+from fastreg.core.problem import Problem
+from fastreg.core.solution import Solution
+from fastreg.models.dask_arrays import as_rows, lazy_predict
+from fastreg.models.partitions import Partitions
 
 
 class LinearModel(RegressorMixin, BaseEstimator):

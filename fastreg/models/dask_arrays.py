@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core import checks
-from ..core.predict import predict
+from fastreg.core import checks
+from fastreg.core.predict import predict
 
 
 def as_rows(X: Any) -> Any:

@@ -10,17 +10,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from ..core import checks
-from ..core.predict import predict
-from ..core.problem import Problem
-from ..core.solution import Solution, Status
-from ..solvers.base import Request
-from ..solvers.dispatch import solve
-from ..solvers.first_order import NARROW
-from ..solvers.iterative import State
-from ..solvers.momentum import Momentum
-from ..solvers.sgd import SGD, Walk, begin
-from .base import LinearModel
+from fastreg.core import checks
+from fastreg.core.predict import predict
+from fastreg.core.problem import Problem
+from fastreg.core.solution import Solution, Status
+from fastreg.models.base import LinearModel
+from fastreg.solvers.base import Request
+from fastreg.solvers.dispatch import solve
+from fastreg.solvers.first_order import NARROW
+from fastreg.solvers.iterative import State
+from fastreg.solvers.momentum import Momentum
+from fastreg.solvers.sgd import SGD, Walk, begin
 
 
 class GDRegressor(LinearModel):

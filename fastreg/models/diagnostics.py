@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core.checks import as_matrix, column_names, is_dask
-from ..core.moments import Moments
-from ..core.problem import Problem
-from ..core.triangular import blas_for
-from ..solvers.qr import root_of
-from ..solvers.rank import clearly_independent, earliest_dependence, noise
-from .dask_arrays import as_rows
-from .partitions import Partitions
+from fastreg.core.checks import as_matrix, column_names, is_dask
+from fastreg.core.moments import Moments
+from fastreg.core.problem import Problem
+from fastreg.core.triangular import blas_for
+from fastreg.models.dask_arrays import as_rows
+from fastreg.models.partitions import Partitions
+from fastreg.solvers.qr import root_of
+from fastreg.solvers.rank import clearly_independent, earliest_dependence, noise
 
 _SHOWN = 10
 

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..core import checks, threads
-from ..core.layout import by_rows, row_blocks
-from ..core.moments import IllConditioned, Moments, check_summary_fits
-from ..core.problem import Problem
+from fastreg.core import checks, threads
+from fastreg.core.layout import by_rows, row_blocks
+from fastreg.core.moments import IllConditioned, Moments, check_summary_fits
+from fastreg.core.problem import Problem
 
 Rows = slice | np.ndarray
 R = TypeVar("R")

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..core.checks import check_count, check_number
-from ..solvers.fit import Fit, RowProducts
+from fastreg.core.checks import check_count, check_number
+from fastreg.solvers.fit import Fit, RowProducts
 
 
 @dataclass(frozen=True, eq=False, repr=False)

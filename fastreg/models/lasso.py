@@ -6,16 +6,16 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from ..core import checks
-from ..core.moments import Moments
-from ..core.problem import Problem
-from ..solvers.l1.path import Options, solve_path
-from ..solvers.l1.record import MAX_ITER, TOL, Path
-from ..solvers.l1.route import wants_gram
-from .base import LinearModel
-from .lasso_path import checked_options, enet_path, report
-from .least_squares import Ridge
-from .streaming import StreamingModel
+from fastreg.core import checks
+from fastreg.core.moments import Moments
+from fastreg.core.problem import Problem
+from fastreg.models.base import LinearModel
+from fastreg.models.lasso_path import checked_options, enet_path, report
+from fastreg.models.least_squares import Ridge
+from fastreg.models.streaming import StreamingModel
+from fastreg.solvers.l1.path import Options, solve_path
+from fastreg.solvers.l1.record import MAX_ITER, TOL, Path
+from fastreg.solvers.l1.route import wants_gram
 
 
 class L1Model(LinearModel):

@@ -9,15 +9,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core import checks, threads
-from ..core.layout import by_rows, row_blocks
-from ..core.moments import Moments
-from ..core.problem import Problem
-from ..solvers.l1.path import solve_path
-from ..solvers.l1.record import MAX_ITER, TOL, Path
-from .folds import Fold, all_but_one, fold_moments, make_folds, suits_moments
-from .lasso import L1Model
-from .lasso_path import alpha_grid, checked_alphas, enet_path, lasso_path, report
+from fastreg.core import checks, threads
+from fastreg.core.layout import by_rows, row_blocks
+from fastreg.core.moments import Moments
+from fastreg.core.problem import Problem
+from fastreg.models.folds import Fold, all_but_one, fold_moments, make_folds, suits_moments
+from fastreg.models.lasso import L1Model
+from fastreg.models.lasso_path import alpha_grid, checked_alphas, enet_path, lasso_path, report
+from fastreg.solvers.l1.path import solve_path
+from fastreg.solvers.l1.record import MAX_ITER, TOL, Path
 
 Data = Problem | Moments
 Split = tuple[Data, Data]  # training, held out

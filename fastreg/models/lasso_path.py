@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core import checks
-from ..core.moments import Moments
-from ..core.problem import Problem
-from ..solvers.l1.path import Options, largest_l1, solve_path
-from ..solvers.l1.record import MAX_ITER, TOL, Path
-from ..solvers.l1.route import wants_gram
+from fastreg.core import checks
+from fastreg.core.moments import Moments
+from fastreg.core.problem import Problem
+from fastreg.solvers.l1.path import Options, largest_l1, solve_path
+from fastreg.solvers.l1.record import MAX_ITER, TOL, Path
+from fastreg.solvers.l1.route import wants_gram
 
 _NO_SIGNAL = 1e-15  # scikit-learn's grid where every alpha gives zeros
 

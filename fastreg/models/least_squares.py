@@ -5,19 +5,19 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..core import checks, threads
-from ..core.moments import Moments
-from ..core.problem import Problem
-from ..solvers.base import Solver
-from ..solvers.dispatch import choose, conjugate_gradient, solve
-from ..solvers.fit import Fit
-from ..solvers.nonnegative import nonnegative_from_moments
-from ..solvers.normal import NormalEquations, fit_direct, fit_stable
-from ..solvers.qr import QR, fit_by_qr, fit_truncated
-from .streaming import StreamingModel
+from fastreg.core import checks, threads
+from fastreg.core.moments import Moments
+from fastreg.core.problem import Problem
+from fastreg.models.streaming import StreamingModel
+from fastreg.solvers.base import Solver
+from fastreg.solvers.dispatch import choose, conjugate_gradient, solve
+from fastreg.solvers.fit import Fit
+from fastreg.solvers.nonnegative import nonnegative_from_moments
+from fastreg.solvers.normal import NormalEquations, fit_direct, fit_stable
+from fastreg.solvers.qr import QR, fit_by_qr, fit_truncated
 
 if TYPE_CHECKING:
-    from .inference import Summary
+    from fastreg.models.inference import Summary
 
 Answers = tuple[np.ndarray, np.ndarray]  # slopes (k, d) and intercepts (k,)
 
@@ -131,7 +131,7 @@ class LinearRegression(_LeastSquares):
 
     def summary(self, confidence: float = 0.95, target: int = 0) -> "Summary":
         """Standard errors, t, p, intervals, R², adjusted R² and F, for one of the targets."""
-        from .inference import summarise
+        from fastreg.models.inference import summarise
 
         self._require_fitted()
         names = getattr(self, "feature_names_in_", None)

@@ -9,12 +9,12 @@ from typing import TypeVar
 import numpy as np
 from scipy import linalg
 
-from ..core import threads
-from ..core.layout import by_rows, dense, row_blocks
-from ..core.moments import Moments, check_summary_fits
-from ..core.problem import Problem
-from ..core.triangular import blas_for
-from ..solvers.wide import centred_rows, row_products
+from fastreg.core import threads
+from fastreg.core.layout import by_rows, dense, row_blocks
+from fastreg.core.moments import Moments, check_summary_fits
+from fastreg.core.problem import Problem
+from fastreg.core.triangular import blas_for
+from fastreg.solvers.wide import centred_rows, row_products
 
 R = TypeVar("R")
 

@@ -11,13 +11,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core import checks
-from ..core.moments import Moments, check_summary_fits
-from ..core.predict import predict
-from ..core.problem import Problem
-from .dask_arrays import as_array, as_rows, chunked_like, map_rows, with_heights
-from .folds import fold_labels, make_folds, moments_of
-from .metrics import r_squared
+from fastreg.core import checks
+from fastreg.core.moments import Moments, check_summary_fits
+from fastreg.core.predict import predict
+from fastreg.core.problem import Problem
+from fastreg.models.dask_arrays import as_array, as_rows, chunked_like, map_rows, with_heights
+from fastreg.models.folds import fold_labels, make_folds, moments_of
+from fastreg.models.metrics import r_squared
 
 _FAN_IN = 4  # results merged by one task
 

@@ -7,15 +7,15 @@ import numpy as np
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV
 
-from ..core import checks
-from ..core.moments import Moments
-from ..core.problem import Problem
-from ..solvers.normal import fit_direct, fit_stable
-from .base import LinearModel
-from .folds import all_but_one, make_folds, over_folds, suits_moments
-from .least_squares import Ridge
-from .leave_one_out import TallResiduals, leave_one_out
-from .metrics import r_squared
+from fastreg.core import checks
+from fastreg.core.moments import Moments
+from fastreg.core.problem import Problem
+from fastreg.models.base import LinearModel
+from fastreg.models.folds import all_but_one, make_folds, over_folds, suits_moments
+from fastreg.models.least_squares import Ridge
+from fastreg.models.leave_one_out import TallResiduals, leave_one_out
+from fastreg.models.metrics import r_squared
+from fastreg.solvers.normal import fit_direct, fit_stable
 
 
 class RidgeCV(LinearModel):

@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..core import checks
-from ..core.moments import IllConditioned, Moments
-from .base import LinearModel
-from .partitions import Partitions
+from fastreg.core import checks
+from fastreg.core.moments import IllConditioned, Moments
+from fastreg.models.base import LinearModel
+from fastreg.models.partitions import Partitions
 
 _BASE = 32
 

@@ -8,13 +8,13 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, indexable
 
-from ..core import checks
-from ..core.moments import Moments
-from ..core.predict import predict
-from ..core.problem import Problem
-from .base import LinearModel
-from .folds import Fold, make_folds, over_folds, suits_moments
-from .metrics import METRICS, metrics
+from fastreg.core import checks
+from fastreg.core.moments import Moments
+from fastreg.core.predict import predict
+from fastreg.core.problem import Problem
+from fastreg.models.base import LinearModel
+from fastreg.models.folds import Fold, make_folds, over_folds, suits_moments
+from fastreg.models.metrics import METRICS, metrics
 
 _COLUMNS = pd.Index(METRICS)
 

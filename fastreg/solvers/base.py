@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.problem import Problem, UnsupportedProblem
-from ..core.solution import Solution
+from fastreg.core.problem import Problem, UnsupportedProblem
+from fastreg.core.solution import Solution
 
 
 @dataclass(frozen=True)

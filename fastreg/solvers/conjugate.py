@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..kernels import descent
-from .first_order import FirstOrder
+from fastreg.kernels import descent
+from fastreg.solvers.first_order import FirstOrder
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core import checks
-from ..core.problem import Problem
-from .iterative import Iterative, State
-from .l1.columns import Columns
-from .l1.record import MAX_ITER, TOL, Path
-from .l1.route import advance
-from .l1.sweeps import plain_sweeps
+from fastreg.core import checks
+from fastreg.core.problem import Problem
+from fastreg.solvers.iterative import Iterative, State
+from fastreg.solvers.l1.columns import Columns
+from fastreg.solvers.l1.record import MAX_ITER, TOL, Path
+from fastreg.solvers.l1.route import advance
+from fastreg.solvers.l1.sweeps import plain_sweeps
 
 
 @dataclass(frozen=True)

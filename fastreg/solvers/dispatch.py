@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ..core import checks
-from ..core.problem import Problem
-from ..core.solution import Solution
-from .base import Request, Solver
-from .conjugate import ConjugateGradient
-from .coordinate import CoordinateDescent
-from .nonnegative import NonNegative
-from .normal import NormalEquations
+from fastreg.core import checks
+from fastreg.core.problem import Problem
+from fastreg.core.solution import Solution
+from fastreg.solvers.base import Request, Solver
+from fastreg.solvers.conjugate import ConjugateGradient
+from fastreg.solvers.coordinate import CoordinateDescent
+from fastreg.solvers.nonnegative import NonNegative
+from fastreg.solvers.normal import NormalEquations
 
 
 def solve(

@@ -7,16 +7,16 @@ from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from ..core.checks import check_choice, check_count, check_flag, check_number
-from ..core.layout import aligned_zeros
-from ..core.problem import Problem
-from ..kernels import descent
-from ..kernels.gradient import BLOCK
-from ..kernels.simd import LANES
-from .fit import EPS
-from .iterative import Iterative, State
-from .quadratic import Quadratic
-from .spectrum import least_curvature
+from fastreg.core.checks import check_choice, check_count, check_flag, check_number
+from fastreg.core.layout import aligned_zeros
+from fastreg.core.problem import Problem
+from fastreg.kernels import descent
+from fastreg.kernels.gradient import BLOCK
+from fastreg.kernels.simd import LANES
+from fastreg.solvers.fit import EPS
+from fastreg.solvers.iterative import Iterative, State
+from fastreg.solvers.quadratic import Quadratic
+from fastreg.solvers.spectrum import least_curvature
 
 NARROW = 300  # up to so many columns, moments cost fewer passes than they save
 _WORK_PER_CALL = 200_000_000  # elements: a fraction of a second, so that Ctrl-C is heard

@@ -6,9 +6,9 @@ from typing import Protocol
 import numpy as np
 from scipy import linalg
 
-from ..core.moments import Moments
-from ..core.problem import Problem
-from ..core.solution import Solution, Status
+from fastreg.core.moments import Moments
+from fastreg.core.problem import Problem
+from fastreg.core.solution import Solution, Status
 
 EPS = float(np.finfo(np.float64).eps)
 UNREFINED = 200.0  # an error, in units in the last place, that is not worth another pass

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.problem import Problem
-from ..core.solution import Solution, Status
-from .base import Request, Solver
+from fastreg.core.problem import Problem
+from fastreg.core.solution import Solution, Status
+from fastreg.solvers.base import Request, Solver
 
 
 @dataclass(slots=True)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.checks import check_number
-from ..kernels import descent
-from .first_order import FirstOrder, Tuning
-from .quadratic import Quadratic
-from .spectrum import extremes
+from fastreg.core.checks import check_number
+from fastreg.kernels import descent
+from fastreg.solvers.first_order import FirstOrder, Tuning
+from fastreg.solvers.quadratic import Quadratic
+from fastreg.solvers.spectrum import extremes
 
 # Polyak's exact pair is on the edge of stability, where the error first grows by a factor near κ.
 _MARGIN = 1.01

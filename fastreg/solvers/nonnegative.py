@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.moments import Moments
-from ..core.problem import Problem
-from ..core.solution import Solution, Status
-from .base import Request, Solver
-from .qr import root_of
+from fastreg.core.moments import Moments
+from fastreg.core.problem import Problem
+from fastreg.core.solution import Solution, Status
+from fastreg.solvers.base import Request, Solver
+from fastreg.solvers.qr import root_of
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,18 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from ..core.layout import UNWEIGHTED, flat
-from ..core.moments import MAX_CONDITION, Moments
-from ..core.problem import Problem
-from ..core.solution import Solution
-from ..core.triangular import scaled_cholesky
-from ..kernels import small
-from ..kernels.normal import assess
-from .base import Request, Solver
-from .fit import UNREFINED, Fit, join
-from .qr import fit_by_qr, fit_root
-from .refine import refine
-from .wide import fit_wide
+from fastreg.core.layout import UNWEIGHTED, flat
+from fastreg.core.moments import MAX_CONDITION, Moments
+from fastreg.core.problem import Problem
+from fastreg.core.solution import Solution
+from fastreg.core.triangular import scaled_cholesky
+from fastreg.kernels import small
+from fastreg.kernels.normal import assess
+from fastreg.solvers.base import Request, Solver
+from fastreg.solvers.fit import UNREFINED, Fit, join
+from fastreg.solvers.qr import fit_by_qr, fit_root
+from fastreg.solvers.refine import refine
+from fastreg.solvers.wide import fit_wide
 
 _TARGETS_AT_ONCE = 48  # moments hold the products of targets with each other, which no fit needs
 _CHEAP_PASS = 30_000  # elements: so few that the pass is always taken

@@ -6,15 +6,15 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from ..core.moments import Moments
-from ..core.problem import Problem
-from ..core.solution import Solution
-from ..core.triangular import blas_for, centred_root, inverse_norm, stack
-from .base import Request, Solver
-from .fit import Fit
-from .rank import clearly_independent, dependence, noise
-from .refine import refine
-from .wide import centred_rows
+from fastreg.core.moments import Moments
+from fastreg.core.problem import Problem
+from fastreg.core.solution import Solution
+from fastreg.core.triangular import blas_for, centred_root, inverse_norm, stack
+from fastreg.solvers.base import Request, Solver
+from fastreg.solvers.fit import Fit
+from fastreg.solvers.rank import clearly_independent, dependence, noise
+from fastreg.solvers.refine import refine
+from fastreg.solvers.wide import centred_rows
 
 
 @dataclass(frozen=True)

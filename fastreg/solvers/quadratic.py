@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core import threads
-from ..core.layout import UNWEIGHTED, Matrix, aligned_zeros, by_rows, flat, read_only
-from ..core.problem import Problem
-from ..core.sparse import compressed, full_column_shift, shifted
-from ..kernels import gradient
-from ..kernels.gram import sample_means
-from ..kernels.simd import LANES
-from .rank import dependence, noise
+from fastreg.core import threads
+from fastreg.core.layout import UNWEIGHTED, Matrix, aligned_zeros, by_rows, flat, read_only
+from fastreg.core.problem import Problem
+from fastreg.core.sparse import compressed, full_column_shift, shifted
+from fastreg.kernels import gradient
+from fastreg.kernels.gram import sample_means
+from fastreg.kernels.simd import LANES
+from fastreg.solvers.rank import dependence, noise
 
 _THREAD_DISCOUNT = 4  # a repeated pass finds X in the cache, so fewer threads pay for their waking
 _CHOLESKY_SUFFICES = 1e8  # up to this condition, it gives the least eigenvalue to 8 digits

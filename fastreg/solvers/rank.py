@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from ..core.triangular import inverse_norm, stack
-from .fit import EPS
+from fastreg.core.triangular import inverse_norm, stack
+from fastreg.solvers.fit import EPS
 
 
 def noise(spread: np.ndarray, mean: np.ndarray, weight: float, n: int) -> np.ndarray:

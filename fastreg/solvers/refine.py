@@ -7,12 +7,12 @@ shrinks the error by about κ times the rounding unit again.
 
 import numpy as np
 
-from ..core import threads
-from ..core.layout import UNWEIGHTED, aligned_zeros, by_rows, dense, flat, row_blocks
-from ..core.problem import Problem
-from ..kernels.residual import add_gradient, advance, centred_gradient
-from ..kernels.simd import LANES
-from .fit import EPS, Fit, RowProducts
+from fastreg.core import threads
+from fastreg.core.layout import UNWEIGHTED, aligned_zeros, by_rows, dense, flat, row_blocks
+from fastreg.core.problem import Problem
+from fastreg.kernels.residual import add_gradient, advance, centred_gradient
+from fastreg.kernels.simd import LANES
+from fastreg.solvers.fit import EPS, Fit, RowProducts
 
 _MAX_STEPS = 8
 

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ..core import checks
-from ..core.layout import UNWEIGHTED, aligned_zeros, by_rows, flat, read_only
-from ..core.predict import predict
-from ..core.problem import Problem, UnsupportedProblem
-from ..core.sparse import compressed
-from ..kernels import sgd
-from ..kernels.simd import LANES
-from .iterative import Iterative, State
-from .quadratic import Quadratic
+from fastreg.core import checks
+from fastreg.core.layout import UNWEIGHTED, aligned_zeros, by_rows, flat, read_only
+from fastreg.core.predict import predict
+from fastreg.core.problem import Problem, UnsupportedProblem
+from fastreg.core.sparse import compressed
+from fastreg.kernels import sgd
+from fastreg.kernels.simd import LANES
+from fastreg.solvers.iterative import Iterative, State
+from fastreg.solvers.quadratic import Quadratic
 
 SCHEDULES = ("invscaling", "constant", "optimal", "adaptive")
 _WORK_PER_CALL = 50_000_000  # elements: a fraction of a second, so that Ctrl-C is heard

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from ..core.triangular import blas_for
-from .quadratic import Quadratic
+from fastreg.core.triangular import blas_for
+from fastreg.solvers.quadratic import Quadratic
 
 # Where the least eigenvalue is not measured, the bound on ε assumes that the Hessian, scaled to a
 # unit diagonal, has none between zero and this.

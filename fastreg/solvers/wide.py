@@ -3,14 +3,14 @@
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from ..core import threads
-from ..core.layout import dense, flat, read_only
-from ..core.problem import Problem
-from ..core.products import shifted_products
-from ..core.triangular import blas_for, scaled_cholesky, singular_root
-from ..kernels.centred_copy import centred_copy
-from .fit import EPS, UNREFINED, Fit, RowProducts
-from .rank import noise
+from fastreg.core import threads
+from fastreg.core.layout import dense, flat, read_only
+from fastreg.core.problem import Problem
+from fastreg.core.products import shifted_products
+from fastreg.core.triangular import blas_for, scaled_cholesky, singular_root
+from fastreg.kernels.centred_copy import centred_copy
+from fastreg.solvers.fit import EPS, UNREFINED, Fit, RowProducts
+from fastreg.solvers.rank import noise
 
 _MAX_CONDITION = 1e6
 

@@ -32,6 +32,7 @@ def test_scikit_learn_contract(estimator, check):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.usefixtures("current_sklearn")
 def test_parameters_and_feature_names_are_scikit_learns(kind):
     assert kind().get_params().keys() == getattr(linear_model, kind.__name__)().get_params().keys()
     estimator_checks.check_dataframe_column_names_consistency(kind.__name__, kind())
@@ -51,6 +52,7 @@ def test_several_weighted_targets_mean_what_they_do_in_scikit_learn(shape, optio
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("positive", [False, True])
+@pytest.mark.usefixtures("current_sklearn")
 def test_paths_mean_what_they_do_in_scikit_learn(shape, positive):
     X, y = gaussian(*shape, support=4)
     options = {"alphas": 12, "eps": 0.03, "positive": positive, "return_n_iter": True}
@@ -64,6 +66,7 @@ def test_paths_mean_what_they_do_in_scikit_learn(shape, positive):
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("cv", [3, KFold(3, shuffle=True, random_state=0), TimeSeriesSplit(2)])
 @pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.usefixtures("current_sklearn")
 def test_searches_mean_what_they_do_in_scikit_learn(shape, cv, fit_intercept, rng):
     X, y = gaussian(*shape, support=4)
     y, weights = y + 1, rng.uniform(0.5, 2, len(y))

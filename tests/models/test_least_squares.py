@@ -146,6 +146,7 @@ def test_leave_one_out_errors_equal_refitting(shape, intercept, mode, convert, r
         {"cv": KFold(3, shuffle=True, random_state=0), "scoring": "neg_mean_squared_error"},
     ],
 )
+@pytest.mark.usefixtures("current_sklearn")
 def test_ridge_cv_means_what_scikit_learn_means(d, options, rng):
     X, y = gaussian(50, d)
     Y, weights, alphas = np.c_[y, rng.normal(size=50)], rng.uniform(0.5, 2, 50), [0.1, 3, 300]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from ..objective import Matrix
+    from fastreg.measure.objective import Matrix
 
 TOLERANCES = tuple(10.0**-k for k in range(1, 18, 2))
 ITERATIONS = tuple(float(4**k) for k in range(10))

@@ -8,11 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from ..scoring import Scorer
-from .entrants import ITERATIONS, Answer, Entrant, Job
-from .serve import Failure
-from .stopwatch import Order, Point, Timed
-from .workers import Workers
+from fastreg.measure.race.entrants import ITERATIONS, Answer, Entrant, Job
+from fastreg.measure.race.serve import Failure
+from fastreg.measure.race.stopwatch import Order, Point, Timed
+from fastreg.measure.race.workers import Workers
+from fastreg.measure.scoring import Scorer
 
 _BISECTIONS = 2
 _WORTH_BISECTING = 1.1

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .entrants import ITERATIONS, TOLERANCES, Answer, Call, Entrant, Job
+from fastreg.measure.race.entrants import ITERATIONS, TOLERANCES, Answer, Call, Entrant, Job
 
 UNLIMITED = 1_000_000
 """An iteration limit that never ends a peer's run before its tolerance does."""

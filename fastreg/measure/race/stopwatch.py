@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from ..memory import peak_growth
-from .entrants import Answer, Call, Job
-from .serve import Clock
+from fastreg.measure.memory import peak_growth
+from fastreg.measure.race.entrants import Answer, Call, Job
+from fastreg.measure.race.serve import Clock
 
 if TYPE_CHECKING:
-    from ..scoring import Scorer
+    from fastreg.measure.scoring import Scorer
 
 MAX_ITERATES = 100_000
 _CURVE_SPACING = 1.3

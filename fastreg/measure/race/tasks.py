@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from . import fits
-from .entrants import TOLERANCES, Answer, Call, Entrant, Job, read_fit
-from .fits import UNLIMITED, centring, estimator
+from fastreg.measure.race import fits
+from fastreg.measure.race.entrants import TOLERANCES, Answer, Call, Entrant, Job, read_fit
+from fastreg.measure.race.fits import UNLIMITED, centring, estimator
 
 FOLDS = 10
 EPOCHS = 5

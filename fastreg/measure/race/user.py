@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from .entrants import ITERATIONS, TOLERANCES, Answer, Call, Entrant, Job
-from .serve import Clock, Failure
-from .workers import Workers
+from fastreg.measure.race.entrants import ITERATIONS, TOLERANCES, Answer, Call, Entrant, Job
+from fastreg.measure.race.serve import Clock, Failure
+from fastreg.measure.race.workers import Workers
 
 _KEYWORDS = {"l1", "l2", "tol", "max_iter"}
 _LARGEST_DENSIFIED = 10**8
@@ -127,7 +127,7 @@ def _prepare(
 def _centred(job: Job) -> tuple[np.ndarray, np.ndarray]:
     if job.dense and not job.fit_intercept:
         return job.X, job.y
-    from ..objective import Centred
+    from fastreg.measure.objective import Centred
 
     data = Centred(job.X, job.y, job.fit_intercept)
     return data.dense(), data.y

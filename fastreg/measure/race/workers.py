@@ -11,8 +11,8 @@ from typing import Any, Self, TypeVar
 
 import psutil
 
-from .entrants import Job
-from .serve import START_UP, Failure, Solving, listen, send
+from fastreg.measure.race.entrants import Job
+from fastreg.measure.race.serve import START_UP, Failure, Solving, listen, send
 
 T = TypeVar("T")
 

@@ -19,9 +19,8 @@ from fastreg.report.blocks import (
     Table,
     Whiskers,
 )
-
-from . import compare_workloads
-from .compare_workloads import interval
+from fastreg.report.sections import compare_workloads
+from fastreg.report.sections.compare_workloads import interval
 
 _MODELS = {"ols": "OLS", "ridge": "Ridge", "lasso": "Lasso", "enet": "Elastic net"}
 _FAMILIES = dict.fromkeys(["OLS", "Ridge"], "OLS and ridge")

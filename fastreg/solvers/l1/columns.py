@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ...core import threads
-from ...core.layout import flat, row_blocks
-from ...core.problem import Problem
-from ...core.sparse import compressed, full_column_shift, shifted
-from ...kernels.gather import add_rows, gather, select_columns
-from ...kernels.sweep import sweep_dense, sweep_sparse
-from .record import Penalty
+from fastreg.core import threads
+from fastreg.core.layout import flat, row_blocks
+from fastreg.core.problem import Problem
+from fastreg.core.sparse import compressed, full_column_shift, shifted
+from fastreg.kernels.gather import add_rows, gather, select_columns
+from fastreg.kernels.sweep import sweep_dense, sweep_sparse
+from fastreg.solvers.l1.record import Penalty
 
 
 class Columns:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...core.layout import aligned_zeros, read_only
-from ...core.moments import Moments
-from ...kernels.active_set import BATCH, COEF, NORMS, SIGN, VECTORS, XY, follow
-from ...kernels.simd import LANES
-from .record import Path
+from fastreg.core.layout import aligned_zeros, read_only
+from fastreg.core.moments import Moments
+from fastreg.kernels.active_set import BATCH, COEF, NORMS, SIGN, VECTORS, XY, follow
+from fastreg.kernels.simd import LANES
+from fastreg.solvers.l1.record import Path
 
 
 class ActiveSet:

@@ -4,16 +4,16 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from ...core.moments import Moments
-from ...core.problem import Problem
-from ...core.solution import Solution, Status
-from ..dispatch import solve
-from ..nonnegative import nonnegative_from_moments
-from ..normal import fit_stable
-from .columns import Columns
-from .gram import on_gram
-from .record import Path
-from .route import advance
+from fastreg.core.moments import Moments
+from fastreg.core.problem import Problem
+from fastreg.core.solution import Solution, Status
+from fastreg.solvers.dispatch import solve
+from fastreg.solvers.l1.columns import Columns
+from fastreg.solvers.l1.gram import on_gram
+from fastreg.solvers.l1.record import Path
+from fastreg.solvers.l1.route import advance
+from fastreg.solvers.nonnegative import nonnegative_from_moments
+from fastreg.solvers.normal import fit_stable
 
 
 class Options(TypedDict, total=False):

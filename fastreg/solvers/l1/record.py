@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.moments import Moments
-from ...kernels.gap import PENALTY, SMOOTH, TERMS, relative_gaps
+from fastreg.core.moments import Moments
+from fastreg.kernels.gap import PENALTY, SMOOTH, TERMS, relative_gaps
 
 TOL = 1e-9
 MAX_ITER = 1000

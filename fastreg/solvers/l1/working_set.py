@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...kernels.gap import LARGEST
-from ...kernels.gather import scatter
-from .columns import Columns, strongest
-from .gram import ActiveSet
-from .record import Path
+from fastreg.kernels.gap import LARGEST
+from fastreg.kernels.gather import scatter
+from fastreg.solvers.l1.columns import Columns, strongest
+from fastreg.solvers.l1.gram import ActiveSet
+from fastreg.solvers.l1.record import Path
 
 SMALL_SHARE = 12  # a copy of one column in so many is small beside X
 

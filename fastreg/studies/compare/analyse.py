@@ -7,10 +7,16 @@ import numpy as np
 import pandas as pd
 
 from fastreg.measure.race.fits import AUTOMATIC, RECIPES
-
-from . import CompareSettings
-from .floors import Floors, floors
-from .standings import RACE, against_peers, best_of_libraries, curves, profiles, standings
+from fastreg.studies.compare import CompareSettings
+from fastreg.studies.compare.floors import Floors, floors
+from fastreg.studies.compare.standings import (
+    RACE,
+    against_peers,
+    best_of_libraries,
+    curves,
+    profiles,
+    standings,
+)
 
 _TEXT = [
     *("part", "kind", "problem", "model", "order", "solver", "library", "role", "status"),

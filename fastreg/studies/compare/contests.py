@@ -12,8 +12,7 @@ from fastreg.measure.race import fits, tasks
 from fastreg.measure.race.entrants import Answer, Entrant, Job
 from fastreg.measure.race.entry import Contest
 from fastreg.measure.scoring import Scorer
-
-from .workloads import Workload
+from fastreg.studies.compare.workloads import Workload
 
 EXACT = 1e-20
 """ε of ten correct digits: what an iterative peer must reach to be as good as a direct solve."""

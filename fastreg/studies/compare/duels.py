@@ -7,12 +7,11 @@ import numpy as np
 
 from fastreg.measure.race.entry import Entry, time_interleaved
 from fastreg.measure.race.workers import Workers
-
-from . import CompareSettings
-from .contests import JOBS, contests
-from .races import LEAST_PATIENCE
-from .rows import Row, entry_rows
-from .workloads import Workload
+from fastreg.studies.compare import CompareSettings
+from fastreg.studies.compare.contests import JOBS, contests
+from fastreg.studies.compare.races import LEAST_PATIENCE
+from fastreg.studies.compare.rows import Row, entry_rows
+from fastreg.studies.compare.workloads import Workload
 
 CLOSE = 1.25
 """A peer within this factor of the fastest peer is still swept and repeated."""

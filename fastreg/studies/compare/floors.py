@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .ratios import Estimate, combined, mean_of
-from .rows import Row
-from .workloads import WORKLOADS
+from fastreg.studies.compare.ratios import Estimate, combined, mean_of
+from fastreg.studies.compare.rows import Row
+from fastreg.studies.compare.workloads import WORKLOADS
 
 GEMM_COLUMNS = 500
 """From so many columns, arithmetic limits an OLS fit, and it is set against BLAS's best rate."""

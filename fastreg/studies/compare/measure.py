@@ -17,12 +17,11 @@ from fastreg.measure.race.user import user_entrants
 from fastreg.measure.race.workers import Workers
 from fastreg.measure.recorder import Recorder, Task
 from fastreg.measure.timing import interleave, settle
-
-from . import PEERS, CompareSettings, problems, workloads
-from .duels import duel
-from .floors import GEMM_COLUMNS
-from .races import race
-from .rows import Row, identity
+from fastreg.studies.compare import PEERS, CompareSettings, problems, workloads
+from fastreg.studies.compare.duels import duel
+from fastreg.studies.compare.floors import GEMM_COLUMNS
+from fastreg.studies.compare.races import race
+from fastreg.studies.compare.rows import Row, identity
 
 FIRST_CALL_SHAPE = (200, 10)
 GEMM_ORDER, GEMM_REPEATS = 2_000, 7

@@ -14,8 +14,7 @@ from fastreg.measure.objective import Centred, Matrix
 from fastreg.measure.race.entrants import Job
 from fastreg.measure.recorder import Recorder
 from fastreg.measure.settings import parse_shape
-
-from . import CompareSettings
+from fastreg.studies.compare import CompareSettings
 
 SPARSE_DENSITY = 0.01
 SIZES = {

@@ -8,10 +8,9 @@ import numpy as np
 from fastreg.measure.race.entrants import Entrant
 from fastreg.measure.race.entry import Contest, Entry, time_interleaved
 from fastreg.measure.race.workers import Workers
-
-from . import CompareSettings
-from .problems import Source, job_for
-from .rows import Row, entry_rows
+from fastreg.studies.compare import CompareSettings
+from fastreg.studies.compare.problems import Source, job_for
+from fastreg.studies.compare.rows import Row, entry_rows
 
 LEAST_PATIENCE = 0.02
 """Seconds. A run this short is never cut off: it costs little, and could be slow by accident."""

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fastreg.measure.race.fits import AUTOMATIC
-
-from .ratios import mean_of, ratio, units
-from .rows import Row
+from fastreg.studies.compare.ratios import mean_of, ratio, units
+from fastreg.studies.compare.rows import Row
 
 RACE = ["model", "problem"]
 _RANKS = {"win": "slower", "tie": "tied"}
