@@ -21,7 +21,7 @@ Rows = tuple[Any, np.ndarray, np.ndarray, np.ndarray]
 Span = tuple[int, int]
 
 BLOCK = 256  # rows of a column-major X that are read twice before moving on
-_AHEAD = 192  # elements by which prefetching leads along a row
+_AHEAD = 384  # elements by which prefetching leads along a row
 _ONES = np.ones(LANES)
 
 

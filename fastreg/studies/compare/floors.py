@@ -39,7 +39,8 @@ def floors(runs: pd.DataFrame, gemm_rate: float) -> Floors:
     rows, terms = [], {}
     for key, cell in runs.groupby(_CELL, sort=False):
         row, terms[key] = _cell(cell)
-        if row["status"] == "converged" and row["model"] == "ols" and row["d"] >= GEMM_COLUMNS:
+        tall = row["n"] > row["d"] >= GEMM_COLUMNS
+        if row["status"] == "converged" and row["model"] == "ols" and tall:
             row["gemm_share"] = row["n"] * row["d"] ** 2 / row["seconds"] / gemm_rate
         rows.append(row)
     cells = pd.DataFrame(rows, columns=_COLUMNS)

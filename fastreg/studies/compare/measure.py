@@ -57,7 +57,7 @@ def measure(settings: CompareSettings, recorder: Recorder) -> None:
             Task(w.name, partial(duel, w, libraries, *shared), bytes_per_cell * w.cells)
             for w in chosen
         ]
-        if any(w.job == "ols" and w.d >= GEMM_COLUMNS for w in chosen):
+        if any(w.job == "ols" and w.n > w.d >= GEMM_COLUMNS for w in chosen):
             duels.append(Task("gemm rate", partial(_gemm, threads, recorder.rng)))
         firsts = _first_calls(entrants, workers, settings) if races else []
         contests = races + duels
