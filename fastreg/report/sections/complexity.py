@@ -140,7 +140,9 @@ def _models(result: Result) -> Iterator[Block]:
                 "N x D": f"{row['n']:,} x {row['d']:,}",
                 "Measured": row["series"].replace(ops.MEMORY, "memory, data included"),
                 "Prediction": (size if row["unit"] == "bytes" else seconds)(row["value"]),
-                "Over the largest N or D measured": f"{row['beyond_grid']:,.1f}x",
+                "Over the largest N or D measured": f"{row['beyond_grid']:,.1f}x"
+                if row["beyond_grid"] > 1
+                else "within the grid",
                 "Held-out error": f"{row['held_out_error']:.0%}",
             }
             for row in predictions

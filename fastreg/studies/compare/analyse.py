@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fastreg.measure.race.fits import AUTOMATIC, RECIPES
-from fastreg.studies.compare import CompareSettings
+from fastreg.studies.compare import MODELS, CompareSettings
 from fastreg.studies.compare.floors import Floors, floors
 from fastreg.studies.compare.standings import (
     RACE,
@@ -17,6 +17,7 @@ from fastreg.studies.compare.standings import (
     profiles,
     standings,
 )
+from fastreg.studies.compare.workloads import WORKLOADS
 
 _TEXT = [
     *("part", "kind", "problem", "model", "order", "solver", "library", "role", "status"),
@@ -46,8 +47,9 @@ class Findings:
 def analyse(table: pd.DataFrame, settings: CompareSettings) -> Findings:
     table = table.assign(**{name: np.nan for name in _TEXT + _NUMBERS if name not in table})
     table = table.astype(dict.fromkeys(_NUMBERS, float))
+    table = _in_reading_order(table)
     part = {name: table[table["part"] == name] for name in ("race", "workload", "peers")}
-    runs, trials = (part["race"][part["race"]["kind"] == kind] for kind in ("run", "trial"))
+    runs = part["race"][part["race"]["kind"] == "run"]
     ranked = standings(runs)
     gains = against_peers(runs, ranked)
     gemm_rate = (table["flops"] / table["seconds"]).max()
@@ -79,7 +81,7 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> Findings:
         best_of_libraries=best_of_libraries(ranked)[[*RACE, "library", "solver"]],
         against_peers=gains,
         profiles=profiles(ranked),
-        curves=curves(trials),
+        curves=curves(part["race"]),
         workloads=workloads,
         first_calls=table.loc[table["part"] == "first call", first],
         absent=absent,
@@ -100,6 +102,14 @@ def _tally(verdicts: pd.Series) -> str:
     return f"{tally} ({undecided} undecided)" if undecided else tally
 
 
+def _in_reading_order(table: pd.DataFrame) -> pd.DataFrame:
+    """Tasks are measured in random order. Sort races by model, and workloads as listed."""
+    places = {name: k for k, name in enumerate([*MODELS, *(w.name for w in WORKLOADS)])}
+    place = table["problem"].map(places).fillna(table["model"].map(places))
+    keys = pd.DataFrame({"place": place, "problem": table["problem"].astype(str).str.lower()})
+    return table.loc[keys.sort_values(list(keys)).index].reset_index(drop=True)
+
+
 def _workload_sentences(workloads: Floors) -> Iterator[str]:
     cells, mean = workloads.cells, workloads.mean
     if cells.empty:
@@ -112,10 +122,8 @@ def _workload_sentences(workloads: Floors) -> Iterator[str]:
     if mean:
         count = workloads.groups["counted"].sum()
         scope = f"the {count} groups" if workloads.complete else "the part of the list that was run"
-        record += (
-            f" Its geometric mean speed-up over {scope} is {mean.value:.3g}x "
-            f"(95% interval {mean.low:.3g} to {mean.high:.3g})."
-        )
+        interval = f" (95% interval {mean.low:.3g} to {mean.high:.3g})" if mean.low > 0 else ""
+        record += f" Its geometric mean speed-up over {scope} is {mean.value:.3g}x{interval}."
     yield record
 
 

@@ -1,6 +1,7 @@
 """One workload: fastreg at its defaults against the fastest peer at that peer's best settings."""
 
 import math
+import statistics
 from collections.abc import Collection, Iterator
 
 import numpy as np
@@ -46,13 +47,28 @@ def duel(
         behind = [peer for peer in peers if _seconds(peer) > patience]
         time_interleaved(behind, 0, rng, patience)
         close = [ours.tune(), *(peer for peer in peers if peer not in behind)]
-        for entry in close:
-            entry.runs.clear()  # only interleaved runs count
-        repeats = settings.repeats * (2 if patience < _SHORT_RUN else 1)
-        time_interleaved(close, max(repeats, 2), rng)
+        repeats = max(settings.repeats * (2 if patience < _SHORT_RUN else 1), 2)
+        _time_afresh(close, repeats, rng)
+        # A leader's one quick trial may have been luck: no ratio may rest on a single run.
+        lead = min((_typical(peer) for peer in close[1:]), default=math.inf)
+        if overtaking := [peer for peer in behind if _typical(peer) < lead]:
+            _time_afresh([*close, *overtaking], repeats, rng)
         for entry in (ours, *peers):
             yield from entry_rows(entry, context | {"order": order, "target": contest.target})
         earlier = peers
+
+
+def _time_afresh(entries: list[Entry], repeats: int, rng: np.random.Generator) -> None:
+    """Only interleaved runs count."""
+    for entry in filter(lambda entry: entry.converged, entries):
+        entry.runs, entry.detail = [], ""
+    time_interleaved(entries, repeats, rng)
+
+
+def _typical(entry: Entry) -> float:
+    """The geometric mean of its runs, by which the fastest peer is chosen; infinite if none."""
+    times = [run.seconds for run in entry.runs] if entry.converged else []
+    return statistics.geometric_mean(times) if times else math.inf
 
 
 def _tune_peers(peers: list[Entry], earlier: list[Entry], earlier_patience: float) -> float:

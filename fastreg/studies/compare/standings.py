@@ -76,9 +76,9 @@ def profiles(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["model", "library", "factor", "share"])
 
 
-def curves(trials: pd.DataFrame) -> pd.DataFrame:
-    """Error against time on the first draw: each solver's trials that no faster one beats."""
-    first = trials[(trials["draw"] == 0) & np.isfinite(trials["error"])]
+def curves(rows: pd.DataFrame) -> pd.DataFrame:
+    """Error against time on the first draw: each solver's solves that no faster one beats."""
+    first = rows[(rows["draw"] == 0) & np.isfinite(rows["error"])]
     first = first.sort_values("seconds", kind="stable")
     keys = [*RACE, "solver"]
     frontier = first[first["error"] == first.groupby(keys)["error"].cummin()]
