@@ -155,9 +155,11 @@ class SGDRegressor(LinearModel):
         if warm:
             coef_init = self.coef_ if coef_init is None else coef_init
             intercept_init = self.intercept_ if intercept_init is None else intercept_init
-        start, level = _start("coef_init", coef_init, problem.d), None
+        start, level = None, None
+        if coef_init is not None:
+            start = checks.as_start(np.ravel(coef_init), problem.d, "coef_init")
         if intercept_init is not None:
-            (level,) = _start("intercept_init", intercept_init, 1)
+            (level,) = checks.as_start(np.ravel(intercept_init), 1, "intercept_init")
         held_out = None
         if checks.check_flag("early_stopping", self.early_stopping):
             problem, held_out = _hold_out(problem, self.validation_fraction, solver.seed)
@@ -215,13 +217,6 @@ class SGDRegressor(LinearModel):
         if self.penalty == "elasticnet":
             ratio = checks.check_number("l1_ratio", self.l1_ratio, high=1)
         return problem.replace(l1=alpha * ratio, l2=alpha * (1 - ratio))
-
-
-def _start(name: str, values: Any, size: int) -> Any:
-    start = None if values is None else np.array(values, dtype=np.float64).ravel()
-    if start is not None and not (len(start) == size and np.isfinite(start).all()):
-        raise ValueError(f"{name} must be {size} finite number(s); it has shape {start.shape}")
-    return start
 
 
 def _hold_out(
