@@ -43,9 +43,9 @@ def fit(
     scheduler: Annotated[str | None, _option("Run on this Dask cluster.", "ADDRESS")] = None,
 ) -> None:
     """Fit a linear model to a table of any length, and cross-validate it."""
-    from fastreg.models.files.fit import Job, fit_file
-    from fastreg.models.files.folds import Folds
-    from fastreg.models.files.training import Recipe
+    from fastreg.filefit.fit import Job, fit_file
+    from fastreg.filefit.folds import Folds
+    from fastreg.filefit.training import Recipe
     from fastreg.report.fit_text import describe
 
     if not (cv.isdecimal() or cv.lower() == "loo"):
@@ -86,8 +86,8 @@ def predict(
     column: Annotated[str, _option("The new column's name.", "NAME")] = "prediction",
 ) -> None:
     """Write a table's rows, in order, with a prediction beside each."""
-    from fastreg.models.files.model import TableModel
-    from fastreg.models.files.predict import predict_file
+    from fastreg.filefit.model import TableModel
+    from fastreg.filefit.predict import predict_file
 
     _check_output(output, file, model)
     if output.resolve().is_relative_to(file.resolve()):

@@ -1,6 +1,5 @@
 """`Moments`: all that least squares, ridge and the lasso need to know about a set of rows."""
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,10 +9,10 @@ import numpy as np
 
 from fastreg.core import checks
 from fastreg.core.layout import Matrix, read_only
+from fastreg.core.limits import MAX_CONDITION, SAFE_CONDITION, check_summary_fits
 from fastreg.core.predict import predict
 from fastreg.core.products import guess_means, shifted_products
 from fastreg.core.triangular import (
-    SAFE_CONDITION,
     centred_root,
     scaled_cholesky,
     singular_root,
@@ -22,8 +21,6 @@ from fastreg.core.triangular import (
 from fastreg.kernels.gram import centre, merge
 
 _MAX_CANCELLATION = 16.0  # beyond this the guessed shift has cost a digit: use the measured mean
-MAX_CONDITION = 1e7  # up to here Cholesky keeps nine digits, and one correction restores the rest
-_COPIES = 4  # the sums, the cross-products, a factor and a merge's result
 
 
 class IllConditioned(ValueError):
@@ -207,21 +204,3 @@ class Moments:
             slope = coef @ self.cross[:d, :d] - 2 * self.cross[y, :d]
             spread = np.maximum(self.cross[y, y] + (slope * coef).sum(axis=-1), 0)
         return spread / self.weight + (self.intercept(coef, target) - intercept) ** 2
-
-
-def check_summary_fits(columns: int, count: int = 1, worker_memory: int | None = None) -> None:
-    """Refuse, before any work, `count` summaries that this machine, or a worker, cannot hold."""
-    needed = 8 * columns**2 * (_COPIES + count - 1)
-    if needed > 1 << 28 and needed > (memory := worker_memory or machine_memory()):
-        holder = "a worker" if worker_memory else "this machine"
-        raise ValueError(
-            f"summarising {columns:,} columns needs {needed / 1e9:,.1f} GB of memory, and {holder} "
-            f"has {memory / 1e9:,.1f} GB: use fewer columns or an iterative solver"
-        )
-
-
-@functools.cache
-def machine_memory() -> int:
-    import psutil
-
-    return psutil.virtual_memory().total

@@ -8,9 +8,8 @@ from scipy.linalg import lapack
 
 from fastreg.core import threads
 from fastreg.core.layout import Matrix, by_rows, dense, read_only, row_blocks
+from fastreg.core.limits import SAFE_CONDITION
 from fastreg.kernels.normal import equilibrate
-
-SAFE_CONDITION = 1e5  # up to here, a Cholesky factor is as good as a QR factor to 1e-11
 
 
 def blas_for(d: int) -> AbstractContextManager[None]:

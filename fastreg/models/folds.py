@@ -12,7 +12,8 @@ import numpy as np
 
 from fastreg.core import checks, threads
 from fastreg.core.layout import by_rows, row_blocks
-from fastreg.core.moments import IllConditioned, Moments, check_summary_fits
+from fastreg.core.limits import check_summary_fits
+from fastreg.core.moments import IllConditioned, Moments
 from fastreg.core.problem import Problem
 
 Rows = slice | np.ndarray

@@ -13,9 +13,9 @@ from fastreg.models.base import LinearModel
 from fastreg.models.lasso_path import checked_options, enet_path, report
 from fastreg.models.least_squares import Ridge
 from fastreg.models.streaming import StreamingModel
-from fastreg.solvers.l1.path import Options, solve_path
-from fastreg.solvers.l1.record import MAX_ITER, TOL, Path
-from fastreg.solvers.l1.route import wants_gram
+from fastreg.solvers.lasso.path import Options, solve_path
+from fastreg.solvers.lasso.record import MAX_ITER, TOL, Path
+from fastreg.solvers.lasso.route import wants_gram
 
 
 class L1Model(LinearModel):

@@ -16,8 +16,8 @@ from fastreg.core.problem import Problem
 from fastreg.models.folds import Fold, all_but_one, fold_moments, make_folds, suits_moments
 from fastreg.models.lasso import L1Model
 from fastreg.models.lasso_path import alpha_grid, checked_alphas, enet_path, lasso_path, report
-from fastreg.solvers.l1.path import solve_path
-from fastreg.solvers.l1.record import MAX_ITER, TOL, Path
+from fastreg.solvers.lasso.path import solve_path
+from fastreg.solvers.lasso.record import MAX_ITER, TOL, Path
 
 Data = Problem | Moments
 Split = tuple[Data, Data]  # training, held out

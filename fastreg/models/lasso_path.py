@@ -10,9 +10,9 @@ import numpy as np
 from fastreg.core import checks
 from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
-from fastreg.solvers.l1.path import Options, largest_l1, solve_path
-from fastreg.solvers.l1.record import MAX_ITER, TOL, Path
-from fastreg.solvers.l1.route import wants_gram
+from fastreg.solvers.lasso.path import Options, largest_l1, solve_path
+from fastreg.solvers.lasso.record import MAX_ITER, TOL, Path
+from fastreg.solvers.lasso.route import wants_gram
 
 _NO_SIGNAL = 1e-15  # scikit-learn's grid where every alpha gives zeros
 

@@ -11,7 +11,8 @@ from scipy import linalg
 
 from fastreg.core import threads
 from fastreg.core.layout import by_rows, dense, row_blocks
-from fastreg.core.moments import Moments, check_summary_fits
+from fastreg.core.limits import check_summary_fits
+from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
 from fastreg.core.triangular import blas_for
 from fastreg.solvers.wide import centred_rows, row_products

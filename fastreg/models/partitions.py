@@ -12,12 +12,13 @@ from typing import Any, Self
 import numpy as np
 
 from fastreg.core import checks
-from fastreg.core.moments import Moments, check_summary_fits
+from fastreg.core.limits import check_summary_fits
+from fastreg.core.moments import Moments
 from fastreg.core.predict import predict
 from fastreg.core.problem import Problem
 from fastreg.models.dask_arrays import as_array, as_rows, chunked_like, map_rows, with_heights
 from fastreg.models.folds import fold_labels, make_folds, moments_of
-from fastreg.models.metrics import r_squared
+from fastreg.selection.metrics import r_squared
 
 _FAN_IN = 4  # results merged by one task
 

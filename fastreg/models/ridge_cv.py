@@ -14,7 +14,7 @@ from fastreg.models.base import LinearModel
 from fastreg.models.folds import all_but_one, make_folds, over_folds, suits_moments
 from fastreg.models.least_squares import Ridge
 from fastreg.models.leave_one_out import TallResiduals, leave_one_out
-from fastreg.models.metrics import r_squared
+from fastreg.selection.metrics import r_squared
 from fastreg.solvers.normal import fit_direct, fit_stable
 
 

@@ -14,7 +14,7 @@ from fastreg.core.predict import predict
 from fastreg.core.problem import Problem
 from fastreg.models.base import LinearModel
 from fastreg.models.folds import Fold, make_folds, over_folds, suits_moments
-from fastreg.models.metrics import METRICS, metrics
+from fastreg.selection.metrics import METRICS, metrics
 
 _COLUMNS = pd.Index(METRICS)
 

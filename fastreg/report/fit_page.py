@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fastreg.models.files.fit import FileFit, PenaltyPath
+from fastreg.filefit.fit import FileFit, PenaltyPath
 from fastreg.report.blocks import (
     Axis,
     Block,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastreg.models.files.fit import FileFit
+from fastreg.filefit.fit import FileFit
 
 METRICS = {"r2": "R²", "mae": "MAE", "medae": "MedAE", "mse": "MSE", "rmse": "RMSE"}
 _MODELS = {"ols": "OLS", "ridge": "Ridge", "lasso": "Lasso", "elastic-net": "Elastic net"}

@@ -8,10 +8,10 @@ import numpy as np
 from fastreg.core import checks
 from fastreg.core.problem import Problem
 from fastreg.solvers.iterative import Iterative, State
-from fastreg.solvers.l1.columns import Columns
-from fastreg.solvers.l1.record import MAX_ITER, TOL, Path
-from fastreg.solvers.l1.route import advance
-from fastreg.solvers.l1.sweeps import plain_sweeps
+from fastreg.solvers.lasso.columns import Columns
+from fastreg.solvers.lasso.record import MAX_ITER, TOL, Path
+from fastreg.solvers.lasso.route import advance
+from fastreg.solvers.lasso.sweeps import plain_sweeps
 
 
 @dataclass(frozen=True)

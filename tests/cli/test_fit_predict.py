@@ -92,7 +92,7 @@ def test_the_file_that_receives_what_is_printed_is_not_replaced():
 
 
 def test_fit_starts_without_scikit_learn():
-    script = "import sys, fastreg.models.files.fit; print('sklearn' in sys.modules)"
+    script = "import sys, fastreg.filefit.fit; print('sklearn' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 

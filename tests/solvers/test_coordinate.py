@@ -10,8 +10,8 @@ from fastreg import CoordinateDescent, Problem, Status, UnsupportedProblem, solv
 from fastreg.data.synthetic import gaussian, sparse_gaussian
 from fastreg.kernels import active_set
 from fastreg.measure.objective import Centred
-from fastreg.solvers.l1 import in_place
-from fastreg.solvers.l1.path import solve_path
+from fastreg.solvers.lasso import in_place
+from fastreg.solvers.lasso.path import solve_path
 
 METHODS = {
     "gram": (CoordinateDescent(precompute=True), np.asarray),

@@ -11,7 +11,7 @@ import fastreg
 from fastreg.data.synthetic import standardised
 from fastreg.data.tables import read_xy
 from fastreg.measure.scoring import Scorer
-from fastreg.models.metrics import METRICS, metrics
+from fastreg.selection.metrics import METRICS, metrics
 from fastreg.studies.reproduce.published import CALIFORNIA, DIRECT, GD, GET_CALIFORNIA
 
 Rows = Iterator[dict[str, Any]]

@@ -13,7 +13,7 @@ from fastreg.core.problem import Problem
 from fastreg.core.sparse import compressed, full_column_shift, shifted
 from fastreg.kernels.gather import add_rows, gather, select_columns
 from fastreg.kernels.sweep import sweep_dense, sweep_sparse
-from fastreg.solvers.l1.record import Penalty
+from fastreg.solvers.lasso.record import Penalty
 
 
 class Columns:

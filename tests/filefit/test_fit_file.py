@@ -9,15 +9,15 @@ from sklearn.datasets import dump_svmlight_file
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastreg.core import moments
+from fastreg.core import limits
 from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
 from fastreg.data.tables import chunks
 from fastreg.data.tables.encoding import Encoding
-from fastreg.models.files import errors, passes, ridge, samples
-from fastreg.models.files.fit import Job, fit_file
-from fastreg.models.files.folds import Folds
-from fastreg.models.files.training import Recipe, train_folds
+from fastreg.filefit import passes, ridge, samples
+from fastreg.filefit.fit import Job, fit_file
+from fastreg.filefit.folds import Folds
+from fastreg.filefit.training import Recipe, train_folds
 
 RECIPES = [Recipe(), Recipe("ridge", 30.0), Recipe("lasso", 0.1), Recipe("elastic-net", 0.1, 0.3)]
 
@@ -228,7 +228,7 @@ def test_a_dependent_column_is_named(tmp_path, rng):
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
 def test_a_table_too_wide_for_memory_is_refused_before_any_pass(tmp_path, rng, monkeypatch, name):
-    for module in moments, samples:
+    for module in limits, samples:
         monkeypatch.setattr(module, "machine_memory", lambda: 10**6)
     monkeypatch.delattr(passes.Summary, "add_block")
     with pytest.raises(ValueError, match=r"1,501 columns needs 0\.4 GB"):
@@ -256,13 +256,13 @@ def test_folds_are_even_and_follow_the_seed():
 
 
 def test_the_median_sketch_is_bounded_close_and_blind_to_order(rng):
-    residuals = np.append(rng.standard_cauchy(400_000), 0.0)
+    values = np.append(rng.standard_cauchy(400_000), 0.0)
     medians = set()
-    for pieces in np.array_split(residuals, 7), np.array_split(residuals[::-1], 40):
-        total = errors.Errors(sketched=True)
+    for pieces in np.array_split(values, 7), np.array_split(values[::-1], 40):
+        total = residuals.Errors(sketched=True)
         for piece in pieces:
-            total.add(errors.Errors.of(piece, sketched=True))
+            total.add(residuals.Errors.of(piece, sketched=True))
             assert len(total.values) <= 20_000
         medians.add(total.median())
     assert len(medians) == 1
-    assert medians.pop() == pytest.approx(np.median(abs(residuals)), rel=errors.SKETCH_ERROR)
+    assert medians.pop() == pytest.approx(np.median(abs(values)), rel=residuals.SKETCH_ERROR)

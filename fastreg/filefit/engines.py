@@ -14,9 +14,9 @@ import numpy as np
 
 from fastreg.data.tables.schema import Block, Schema
 from fastreg.data.tables.table import Table
-from fastreg.models.files.folds import Folds
-from fastreg.models.files.passes import Blocks, Summary, Validation, check_width
-from fastreg.models.files.samples import rows_fit
+from fastreg.filefit.folds import Folds
+from fastreg.filefit.passes import Blocks, Summary, Validation, check_width
+from fastreg.filefit.samples import rows_fit
 
 Result = TypeVar("Result", Summary, Validation)
 # Told what is being done, and how many more rows it has been done to.

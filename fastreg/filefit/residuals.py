@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fastreg.models.metrics import median
+from fastreg.selection.metrics import median
 
 EXACT_ROWS = 250_000
 SKETCH_BITS = 9

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from fastreg.core.problem import Problem
-from fastreg.solvers.l1.columns import Columns
-from fastreg.solvers.l1.gram import on_gram
-from fastreg.solvers.l1.in_place import in_place, suits_in_place
-from fastreg.solvers.l1.record import Path
-from fastreg.solvers.l1.sweeps import on_columns
-from fastreg.solvers.l1.working_set import SMALL_SHARE, on_working_set
+from fastreg.solvers.lasso.columns import Columns
+from fastreg.solvers.lasso.gram import on_gram
+from fastreg.solvers.lasso.in_place import in_place, suits_in_place
+from fastreg.solvers.lasso.record import Path
+from fastreg.solvers.lasso.sweeps import on_columns
+from fastreg.solvers.lasso.working_set import SMALL_SHARE, on_working_set
 
 _TINY = 64  # columns: so few that nothing else is worth starting
 _NARROW = 256  # their Gram matrix costs no more than the passes of a working set

@@ -7,7 +7,7 @@ from fastreg.core.layout import dense
 from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
 from fastreg.core.triangular import blas_for
-from fastreg.models.files.samples import Sample, means, rows_fit, target_mean
+from fastreg.filefit.samples import Sample, means, rows_fit, target_mean
 from fastreg.solvers.conjugate import ConjugateGradient
 from fastreg.solvers.dispatch import solve
 from fastreg.solvers.wide import centred_rows

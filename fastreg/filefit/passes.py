@@ -10,13 +10,14 @@ from typing import Protocol
 
 import numpy as np
 
-from fastreg.core.moments import Moments, check_summary_fits
+from fastreg.core.limits import check_summary_fits
+from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
 from fastreg.data.tables.encoding import Census, Encoding
 from fastreg.data.tables.schema import Block, Schema
-from fastreg.models.files.errors import Errors, Scatter
-from fastreg.models.files.folds import Folds, scramble
-from fastreg.models.files.samples import Sample, merge, rows_fit
+from fastreg.filefit.folds import Folds, scramble
+from fastreg.filefit.residuals import Errors, Scatter
+from fastreg.filefit.samples import Sample, merge, rows_fit
 
 # Each block comes with the number, in the whole table, of each of its complete rows.
 Blocks = Iterable[tuple[Block, np.ndarray]]

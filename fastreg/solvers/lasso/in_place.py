@@ -11,8 +11,8 @@ from fastreg.core.layout import flat
 from fastreg.core.problem import Problem
 from fastreg.kernels.gap import measure
 from fastreg.kernels.sweep import sweep_in_place
-from fastreg.solvers.l1.columns import Columns
-from fastreg.solvers.l1.record import Path
+from fastreg.solvers.lasso.columns import Columns
+from fastreg.solvers.lasso.record import Path
 
 _MIN_COLUMNS = 500
 _COLUMNS_PER_SWEEP = 45  # the Gram matrix of D columns, with its solve, costs D / 45 full sweeps

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastreg.core.moments import Moments, machine_memory
+from fastreg.core.limits import machine_memory
+from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
 from fastreg.models.folds import all_but_one
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from fastreg.kernels.gap import LARGEST
 from fastreg.kernels.gather import scatter
-from fastreg.solvers.l1.columns import Columns, strongest
-from fastreg.solvers.l1.gram import ActiveSet
-from fastreg.solvers.l1.record import Path
+from fastreg.solvers.lasso.columns import Columns, strongest
+from fastreg.solvers.lasso.gram import ActiveSet
+from fastreg.solvers.lasso.record import Path
 
 SMALL_SHARE = 12  # a copy of one column in so many is small beside X
 

@@ -16,7 +16,7 @@ from fastreg.data.tables.selection import unit_notes
 from fastreg.data.tables.survey import survey
 from fastreg.data.tables.table import Table, open_table
 from fastreg.data.tables.write import text_separator, write_table
-from fastreg.models.files.model import TableModel
+from fastreg.filefit.model import TableModel
 
 
 def predict_file(

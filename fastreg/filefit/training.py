@@ -13,12 +13,12 @@ import numpy as np
 
 from fastreg.core.moments import Moments
 from fastreg.data.tables.encoding import Encoding
-from fastreg.models.files import samples
-from fastreg.models.files.passes import LeaveOneOut
-from fastreg.models.files.ridge import ridge_path, whitening
-from fastreg.models.files.samples import Sample, all_but_each, merge
+from fastreg.filefit import samples
+from fastreg.filefit.passes import LeaveOneOut
+from fastreg.filefit.ridge import ridge_path, whitening
+from fastreg.filefit.samples import Sample, all_but_each, merge
 from fastreg.solvers.dispatch import solve
-from fastreg.solvers.l1.path import largest_l1, solve_path
+from fastreg.solvers.lasso.path import largest_l1, solve_path
 from fastreg.solvers.normal import fit_stable
 
 KINDS = "ols", "ridge", "lasso", "elastic-net"

@@ -8,7 +8,7 @@ from fastreg.core.layout import aligned_zeros, read_only
 from fastreg.core.moments import Moments
 from fastreg.kernels.active_set import BATCH, COEF, NORMS, SIGN, VECTORS, XY, follow
 from fastreg.kernels.simd import LANES
-from fastreg.solvers.l1.record import Path
+from fastreg.solvers.lasso.record import Path
 
 
 class ActiveSet:

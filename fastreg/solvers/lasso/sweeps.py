@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastreg.kernels.gap import LARGEST, measure
-from fastreg.solvers.l1.columns import Columns, DenseBlock, SparseBlock, strongest
-from fastreg.solvers.l1.gram import ActiveSet
-from fastreg.solvers.l1.record import Path, Penalty
+from fastreg.solvers.lasso.columns import Columns, DenseBlock, SparseBlock, strongest
+from fastreg.solvers.lasso.gram import ActiveSet
+from fastreg.solvers.lasso.record import Path, Penalty
 
 _DEPTH = 5  # sweeps that one extrapolation combines
 _MAX_CYCLES = 40  # of those, in an iteration

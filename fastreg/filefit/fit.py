@@ -12,14 +12,13 @@ from fastreg.data.options import ReadOptions
 from fastreg.data.tables.encoding import Encoding
 from fastreg.data.tables.schema import Schema
 from fastreg.data.tables.selection import open_for_fit
-from fastreg.models.diagnostics import check_rank
-from fastreg.models.files.engines import Cluster, Local, Progress, engine_for
-from fastreg.models.files.errors import EXACT_ROWS, SKETCH_ERROR, Scatter
-from fastreg.models.files.folds import Folds
-from fastreg.models.files.model import TableModel
-from fastreg.models.files.passes import FoldModels, HeldOut, Validation, summarise, validate
-from fastreg.models.files.samples import Sample, merge, squared_error, subset, target_variance
-from fastreg.models.files.training import (
+from fastreg.filefit.engines import Cluster, Local, Progress, engine_for
+from fastreg.filefit.folds import Folds
+from fastreg.filefit.model import TableModel
+from fastreg.filefit.passes import FoldModels, HeldOut, Validation, summarise, validate
+from fastreg.filefit.residuals import EXACT_ROWS, SKETCH_ERROR, Scatter
+from fastreg.filefit.samples import Sample, merge, squared_error, subset, target_variance
+from fastreg.filefit.training import (
     Recipe,
     Search,
     Trained,
@@ -29,6 +28,7 @@ from fastreg.models.files.training import (
     train,
     train_folds,
 )
+from fastreg.models.diagnostics import check_rank
 
 _DEFAULT_READING, _OLS, _FIVE_FOLDS = ReadOptions(), Recipe(), Folds()
 _MAX_RANK_FLOPS = 2e10

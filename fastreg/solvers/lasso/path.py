@@ -8,10 +8,10 @@ from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
 from fastreg.core.solution import Solution, Status
 from fastreg.solvers.dispatch import solve
-from fastreg.solvers.l1.columns import Columns
-from fastreg.solvers.l1.gram import on_gram
-from fastreg.solvers.l1.record import Path
-from fastreg.solvers.l1.route import advance
+from fastreg.solvers.lasso.columns import Columns
+from fastreg.solvers.lasso.gram import on_gram
+from fastreg.solvers.lasso.record import Path
+from fastreg.solvers.lasso.route import advance
 from fastreg.solvers.nonnegative import nonnegative_from_moments
 from fastreg.solvers.normal import fit_stable
 

@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from fastreg.data.tables import parquet
-from fastreg.models.files import fit, passes
-from fastreg.models.files.fit import Job, fit_file
-from fastreg.models.files.training import Recipe
+from fastreg.filefit import fit, passes
+from fastreg.filefit.fit import Job, fit_file
+from fastreg.filefit.training import Recipe
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""Folds, the search over penalties, and metrics. Loading it imports no scikit-learn."""

@@ -1,0 +1,1 @@
+"""Intervals and power laws: numbers in, an `Interval` out."""
