@@ -14,7 +14,7 @@ from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
 from fastreg.data.tables import chunks
 from fastreg.data.tables.encoding import Encoding
-from fastreg.filefit import passes, ridge, samples
+from fastreg.filefit import passes, residuals, ridge, samples
 from fastreg.filefit.fit import Job, fit_file
 from fastreg.filefit.folds import Folds
 from fastreg.filefit.training import Recipe, train_folds
