@@ -26,8 +26,7 @@ import typer
 from tabulate import tabulate
 
 from fastreg.gate.checkout import export, find_root, resolve
-from fastreg.gate.evidence import Evidence
-from fastreg.gate.intervals import tail_probability
+from fastreg.gate.evidence import Evidence, tail_probability
 from fastreg.gate.verdicts import Policy, Verdict, log_ratio
 from fastreg.measure.machine import fingerprint
 

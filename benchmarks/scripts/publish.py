@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 import vl_convert
 
-from fastreg.measure.markdown import markdown_table
 from fastreg.measure.store import load
 from fastreg.measure.units import seconds
+from fastreg.report.markdown import markdown_table
 
 ROOT = Path(__file__).resolve().parents[2]
 MARK = "<!-- The tables below are written by benchmarks/scripts/publish.py. -->"

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from fastreg.gate.build import Side, build
 from fastreg.gate.checkout import export, find_root, resolve
-from fastreg.gate.evidence import Evidence
-from fastreg.gate.intervals import tail_probability
+from fastreg.gate.evidence import Evidence, tail_probability
 from fastreg.gate.project import find_config, read_project
 from fastreg.gate.runner import Catalogue, OutOfTime, Runner
 from fastreg.gate.schedule import BASE, HEAD, Trial, run_rounds

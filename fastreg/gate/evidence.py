@@ -1,13 +1,25 @@
-"""The rounds measured so far for one benchmark: whether they suffice, and what they show."""
+"""The rounds measured so far for one benchmark: whether they suffice, and what they show.
+
+The order of the sides is drawn at random, so with identical code each ratio is as likely to be
+above 1 as below, however noisy the machine is. The signed-rank interval needs nothing more.
+"""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fastreg.gate.intervals import LOOKS, Interval, interval
-from fastreg.gate.verdicts import Comparison, Policy, Verdict, estimated, log_ratio
+from fastreg.gate.verdicts import FALSE_ALARMS, Comparison, Policy, Verdict, estimated, log_ratio
+from fastreg.stats.intervals import Interval, enough_for_ranks, signed_rank_interval
+
+LOOKS = (5, 9, 16, 24, 36, 54, 80)
+"""The numbers of rounds at which a benchmark may be decided."""
 
 _FEWEST = 3  # rounds for any interval at all
+
+
+def tail_probability(benchmarks: int) -> float:
+    """Bonferroni's share of one side of one interval, which allows any dependence among them."""
+    return FALSE_ALARMS / (2 * benchmarks * len(LOOKS))
 
 
 @dataclass
@@ -35,7 +47,7 @@ class Evidence:
         verdict = self.policy.judge(found.estimate, found.low, found.high)
         if verdict is Verdict.SLOWER:
             # Processes that are fast or slow by lot can fool Student's interval, not Wilcoxon's.
-            return found.exact or n == LOOKS[-1]
+            return enough_for_ranks(n, self.tail) or n == LOOKS[-1]
         return verdict is not Verdict.UNDECIDED or n == LOOKS[-1]
 
     def comparison(self, name: str, unit: str) -> Comparison:
@@ -53,4 +65,4 @@ class Evidence:
         return estimated(known, self.policy, found.estimate, found.low, found.high)
 
     def _interval(self) -> Interval:
-        return interval(np.array([log_ratio(*pair) for pair in self.rounds]), self.tail)
+        return signed_rank_interval(np.array([log_ratio(*pair) for pair in self.rounds]), self.tail)

@@ -9,8 +9,7 @@ from statistics import median
 import numpy as np
 
 from fastreg.gate.build import Side
-from fastreg.gate.evidence import Evidence
-from fastreg.gate.intervals import LOOKS
+from fastreg.gate.evidence import LOOKS, Evidence
 from fastreg.gate.runner import Benchmark, BenchmarkError, OutOfTime, Runner
 
 BASE, HEAD = 0, 1

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastreg.measure.markdown import markdown_table
 from fastreg.report.blocks import Table
+from fastreg.report.markdown import markdown_table
 
 _LATEX = str.maketrans(
     {char: "\\" + char for char in "&%$#_{}"}

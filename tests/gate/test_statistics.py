@@ -1,13 +1,9 @@
 """The gate's decisions on synthetic timings with a known answer."""
 
-from itertools import product
-
 import numpy as np
 import pytest
-from scipy import stats
 
-from fastreg.gate.evidence import Evidence
-from fastreg.gate.intervals import LOOKS, interval, tail_probability
+from fastreg.gate.evidence import LOOKS, Evidence, tail_probability
 from fastreg.gate.verdicts import Comparison, Outcome, Policy, Verdict
 
 # The log of one process's time, less the log of its true time.
@@ -28,29 +24,6 @@ def decide(draw, *, suite=20, noisy=True):
 
 def timings(noise, ratio, rng):
     return lambda: (np.exp(NOISE[noise](rng)), ratio * np.exp(NOISE[noise](rng)))
-
-
-def test_rank_interval_misses_as_often_as_it_says_over_all_signs(rng):
-    sizes = rng.exponential(size=10)
-    misses = [interval(sizes * signs, 0.01).low > 0 for signs in product((-1, 1), repeat=10)]
-    assert sum(misses) == 10  # of 1024: the rank sums 0 to 5 arise in 1, 1, 1, 2, 2, 3 ways
-
-
-def test_rank_interval_ends_where_scipys_exact_test_turns(rng):
-    values, tail = rng.standard_t(3, 24), 1e-4
-    low = interval(values, tail).low
-    below, above = (
-        stats.wilcoxon(values - shift, alternative="greater", method="exact").pvalue
-        for shift in (low - 1e-9, low + 1e-9)
-    )
-    assert below <= tail < above
-
-
-def test_few_rounds_get_students_interval(rng):
-    values = rng.normal(size=5)
-    found = interval(values, 1e-3)
-    assert not found.exact
-    assert found[1:3] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval(0.998))
 
 
 @pytest.mark.parametrize("noise", NOISE)

@@ -6,9 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fastreg.measure.bounds import MARGIN
-from fastreg.measure.cost_model import MATERIAL_GAIN
-from fastreg.measure.power_law import Exponent
 from fastreg.measure.store import Result
 from fastreg.measure.units import seconds, size
 from fastreg.report.blocks import (
@@ -23,6 +20,9 @@ from fastreg.report.blocks import (
     Section,
     Table,
 )
+from fastreg.stats.bounds import MARGIN
+from fastreg.stats.cost_model import MATERIAL_GAIN
+from fastreg.stats.power_law import Exponent
 from fastreg.studies.complexity import operations as ops
 
 N = Axis("n", "Rows N", log=True)

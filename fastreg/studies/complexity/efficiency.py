@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fastreg.measure.bounds import Verdict
 from fastreg.measure.roofline import Roofline
+from fastreg.stats.bounds import Verdict
 from fastreg.studies.complexity import operations as ops
 from fastreg.studies.complexity.growth import Growth
 

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 
-from fastreg.measure.bounds import Bound, judge_bound
-from fastreg.measure.cost_model import CostModel, Term, Trial, fit_cost_model
-from fastreg.measure.power_law import Exponent, fit_power_law, local_slopes, per_size
+from fastreg.stats.bounds import Bound, judge_bound
+from fastreg.stats.cost_model import CostModel, Term, Trial, fit_cost_model
+from fastreg.stats.power_law import Exponent, fit_power_law, local_slopes, per_size
 from fastreg.studies.complexity import operations as ops
 
 

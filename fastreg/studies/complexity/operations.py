@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fastreg.measure.cost_model import Order, Term
+from fastreg.stats.cost_model import Order, Term
 
 # Values of the table's `operation` column. For the last three, `solver` says what was timed.
 TOTAL = "normal equations"

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fastreg.measure.power_law import Exponent, fit_power_law
+from fastreg.stats.power_law import Exponent, fit_power_law
 from fastreg.studies.momentum import MomentumSettings
 from fastreg.studies.momentum.findings import (
     ADAPTIVE,

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from fastreg.measure.power_law import PowerLaw, fit_power_law, local_slopes
+from fastreg.stats.power_law import PowerLaw, fit_power_law, local_slopes
 
 
 def grid(n_levels, d_levels):

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fastreg.measure.bounds import judge_bound
-from fastreg.measure.cost_model import Term, fit_cost_model, hold_out
+from fastreg.stats.bounds import judge_bound
+from fastreg.stats.cost_model import Term, fit_cost_model, hold_out
 
 CLAIM = (Term(1, 2), Term(0, 3))
 

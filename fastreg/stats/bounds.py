@@ -11,8 +11,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fastreg.measure.cost_model import HeldOut, Order, Term, hold_out, spell
-from fastreg.measure.power_law import Exponent, PowerLaw, fit_power_law
+from fastreg.stats.cost_model import HeldOut, Order, Term, hold_out, spell
+from fastreg.stats.power_law import Exponent, PowerLaw, fit_power_law
 
 MARGIN = 0.15
 FEWEST_LEVELS = 4
