@@ -4,6 +4,11 @@ The command line imports this at start-up, so it imports nothing slow.
 """
 
 import functools
+import math
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 EPS = 2.0**-52  # the spacing of float64 numbers at 1
 
@@ -13,14 +18,70 @@ UNREFINED_CONDITION = 200.0  # an error of so many units in the last place is no
 SAFE_CONDITION = 1e5  # up to here, a Cholesky factor is as good as a QR factor to 1e-11
 MAX_CONDITION = 1e7  # up to here Cholesky keeps nine digits, and one correction restores the rest
 
+MAX_JSON_BYTES = 1 << 28  # a model of five million coefficients fits
+MAX_JSON_DEPTH = 64  # fastreg, asv and pytest-benchmark write fewer than ten levels
+
+_MEMBERSHIP = Path("/proc/self/cgroup")
+_CGROUPS = Path("/sys/fs/cgroup")
 _SUMMARY_COPIES = 4  # the sums, the cross-products, a factor and a merge's result
 
 
 @functools.cache
 def machine_memory() -> int:
+    """The bytes of memory in this machine, or its container's limit if that is lower."""
     import psutil
 
-    return psutil.virtual_memory().total
+    return min([psutil.virtual_memory().total, *(limit for limit, _ in _memory_limits())])
+
+
+def available_memory() -> int:
+    """The bytes that this process can still take, within its container's and its own limits."""
+    import psutil
+
+    room = [psutil.virtual_memory().available, *(limit - used for limit, used in _memory_limits())]
+    process = psutil.Process()
+    if psutil.LINUX and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        room.append(cap - process.memory_info().vms)
+    return max(min(room), 0)
+
+
+def usable_cores() -> int:
+    """The logical cores that this process may run on, or its container's quota if that is lower."""
+    cores = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()]
+    for group in _control_groups("cpu"):
+        quota = _words(group, "cpu.max") or _words(group, "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        if quota and quota[0].isdigit():  # "max" and "-1" mean no quota
+            cores.append(math.ceil(int(quota[0]) / int(quota[1])))
+    return min(count or 1 for count in cores)
+
+
+def _memory_limits() -> Iterator[tuple[int, int]]:
+    """Each control group's limit and the bytes in use there, apart from the page cache."""
+    for group in _control_groups("memory"):
+        limit = _words(group, "memory.max") or _words(group, "memory.limit_in_bytes")
+        if limit and limit[0].isdigit():
+            words = _words(group, "memory.stat")
+            usage = dict(zip(words[::2], words[1::2], strict=True))
+            yield int(limit[0]), int(usage.get("anon", usage.get("total_rss", 0)))
+
+
+def _control_groups(controller: str) -> Iterator[Path]:
+    """The folders of this process's control groups (version 1 or 2) and of all their parents."""
+    with suppress(OSError):  # only Linux has them
+        for line in _MEMBERSHIP.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):
+                mount = _CGROUPS / controller if controllers else _CGROUPS
+                group = Path(path.lstrip("/"))
+                yield from (mount / folder for folder in (group, *group.parents))
+
+
+def _words(group: Path, *files: str) -> list[str]:
+    """The words in these files of a control group, or none if it lacks one of them."""
+    try:
+        return [word for name in files for word in (group / name).read_text().split()]
+    except OSError:
+        return []
 
 
 def check_summary_fits(columns: int, count: int = 1, worker_memory: int | None = None) -> None:

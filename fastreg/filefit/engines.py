@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fastreg.data.tables.schema import Block, Schema
-from fastreg.data.tables.table import Table
+from fastreg.data.tables.table import FileTable
 from fastreg.filefit.folds import Folds
 from fastreg.filefit.passes import Blocks, Summary, Validation, check_width
 from fastreg.filefit.samples import rows_fit
@@ -25,7 +25,7 @@ _CONNECT_SECONDS = 10
 
 
 def _numbered(
-    table: Table, schema: Schema, start: int, done: Callable[[int], None] = lambda rows: None
+    table: FileTable, schema: Schema, start: int, done: Callable[[int], None] = lambda rows: None
 ) -> Iterator[tuple[Block, np.ndarray]]:
     for block in schema.blocks(table):
         yield block, start + block.kept
@@ -35,7 +35,7 @@ def _numbered(
 
 @dataclass(frozen=True)
 class Local:
-    table: Table
+    table: FileTable
     schema: Schema
     progress: Progress
 
@@ -43,7 +43,9 @@ class Local:
         return job(_numbered(self.table, self.schema, 0, lambda rows: self.progress(step, rows)))
 
 
-def _run_part(job: Callable[[Blocks], Result], part: Table, schema: Schema, start: int) -> Result:
+def _run_part(
+    job: Callable[[Blocks], Result], part: FileTable, schema: Schema, start: int
+) -> Result:
     return job(_numbered(part, schema, start))
 
 
@@ -51,7 +53,7 @@ def _run_part(job: Callable[[Blocks], Result], part: Table, schema: Schema, star
 class Cluster:
     """Workers open the files themselves, by the same paths, and send back only their results."""
 
-    table: Table
+    table: FileTable
     schema: Schema
     progress: Progress
     client: Any
@@ -78,7 +80,7 @@ class Cluster:
 
 @contextmanager
 def engine_for(
-    table: Table, schema: Schema, folds: Folds, progress: Progress, scheduler: str | None
+    table: FileTable, schema: Schema, folds: Folds, progress: Progress, scheduler: str | None
 ) -> Iterator[Local | Cluster]:
     """Refuses, before any pass, a table too wide for the memory that would hold it."""
     width = len(schema.numeric)

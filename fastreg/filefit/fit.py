@@ -96,11 +96,11 @@ def fit_file(job: Job, progress: Progress = lambda step, rows: None) -> FileFit:
     with engine_for(table, schema, job.folds, progress, job.scheduler) as engine:
         first_pass = partial(summarise, schema, job.folds, job.scheduler is not None)
         summary = engine.run("Summarising", first_pass)
-        census, encoding = summary.census, summary.encoding
-        notes = census.notes()
-        if census.used < max(job.folds.slices, 5):
+        tally, encoding = summary.tally, summary.encoding
+        notes = tally.notes()
+        if tally.used < max(job.folds.slices, 5):
             raise ValueError(
-                f"Only {census.used} rows are complete, and cross-validation needs at least 5 and "
+                f"Only {tally.used} rows are complete, and cross-validation needs at least 5 and "
                 f"one for each fold (--cv). {' '.join(notes)}".strip()
             )
         slices = summary.samples()
@@ -119,7 +119,7 @@ def fit_file(job: Job, progress: Progress = lambda step, rows: None) -> FileFit:
         notes.append(_UNCONVERGED.format("The fit to all rows"))
     traced = job.plot and len(trained.columns)
     penalties = _trace(job.recipe, whole, [*slices.values()], encoding, trained) if traced else None
-    return FileFit(model, trained, census.used, scores, rank, penalties, [*notes, *scores.notes])
+    return FileFit(model, trained, tally.used, scores, rank, penalties, [*notes, *scores.notes])
 
 
 def _rank(whole: Sample, encoding: Encoding, columns: np.ndarray) -> tuple[str, bool]:

@@ -13,7 +13,7 @@ import numpy as np
 from fastreg.core.limits import check_summary_fits
 from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
-from fastreg.data.tables.encoding import Census, Encoding
+from fastreg.data.tables.encoding import Encoding, Tally
 from fastreg.data.tables.schema import Block, Schema
 from fastreg.filefit.folds import Folds, scramble
 from fastreg.filefit.residuals import Errors, Scatter
@@ -43,7 +43,7 @@ class Summary:
     are held instead.
     """
 
-    census: Census
+    tally: Tally
     folds: Folds
     encoding: Encoding = field(default_factory=lambda: Encoding(()))
     moments: dict[int, Moments] = field(default_factory=dict)
@@ -51,17 +51,17 @@ class Summary:
 
     def add(self, other: "Summary") -> None:
         """Append the summary, in moments, of the rows that follow."""
-        self._widen(other.census)
+        self._widen(other.tally)
         places = other.encoding.positions_in(self.encoding)
         for index, moments in other.moments.items():
             self._merge(index, moments.widened(len(self.encoding.names), places))
 
     def add_block(self, block: Block, rows: np.ndarray) -> None:
-        self._widen(Census.of(self.census.schema, block))
+        self._widen(Tally.of(self.tally.schema, block))
         self.held.append((block, rows))
         if not isinstance(block.numbers, np.ndarray):
             return
-        rows_used, width = self.census.used, len(self.encoding.names)
+        rows_used, width = self.tally.used, len(self.encoding.names)
         if self.moments or rows_used > self.folds.slices * width or not rows_fit(rows_used, width):
             self.release_rows()
 
@@ -89,9 +89,9 @@ class Summary:
             for index in np.unique(slices)
         }
 
-    def _widen(self, more: Census) -> None:
-        self.census.add(more)
-        narrow, wide = self.encoding, self.census.encoding()
+    def _widen(self, more: Tally) -> None:
+        self.tally.add(more)
+        narrow, wide = self.encoding, self.tally.encoding()
         if self.moments and len(wide.names) > len(narrow.names):
             check_width(len(wide.names), self.folds)
             places = narrow.positions_in(wide)
@@ -105,7 +105,7 @@ class Summary:
 
 def summarise(schema: Schema, folds: Folds, remote: bool, blocks: Blocks) -> Summary:
     """The first pass. A `remote` summary is to be sent elsewhere, so it holds no rows."""
-    summary = Summary(Census(schema), folds)
+    summary = Summary(Tally(schema), folds)
     for block, rows in blocks:
         summary.add_block(block, rows)
     if remote:

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.chunks import Chunk
-from fastreg.data.tables.names import listed
+from fastreg.data.tables.names import quoted
 from fastreg.data.tables.schema import Block, Column, Gaps, Schema
 from fastreg.data.tables.selection import unit_notes
 from fastreg.data.tables.survey import survey
-from fastreg.data.tables.table import Table, open_table
+from fastreg.data.tables.table import FileTable, open_table
 from fastreg.data.tables.write import text_separator, write_table
 from fastreg.filefit.model import TableModel
 
@@ -65,7 +65,7 @@ def predict_file(
     return rows, [*schema.notes, *gaps.describe(rows, "have an empty prediction")]
 
 
-def _match_columns(model: TableModel, table: Table, options: ReadOptions) -> Schema:
+def _match_columns(model: TableModel, table: FileTable, options: ReadOptions) -> Schema:
     encoding, header = model.encoding, table.header
     if encoding.sparse != table.sparse:
         was, now = (
@@ -77,13 +77,13 @@ def _match_columns(model: TableModel, table: Table, options: ReadOptions) -> Sch
     names = [*encoding.numeric, *options.categorical]
     if len(absent := [name for name in names if not header.matches(name)]) > 1:
         raise ValueError(
-            f"{header.origin} lacks the model's columns {listed(absent)}. "
-            f"Its columns are {listed(header.names)}."
+            f"{header.origin} lacks the model's columns {quoted(absent)}. "
+            f"Its columns are {quoted(header.names)}."
         )
     positions = [header.find(name) for name in names]
     if len(set(positions)) < len(names):
         alike = [name for name, j in zip(names, positions, strict=True) if positions.count(j) > 1]
-        raise ValueError(f"{header.origin} has one column for the model's {listed(alike)}")
+        raise ValueError(f"{header.origin} has one column for the model's {quoted(alike)}")
     profiles = survey(table, positions, options)
     columns = [
         Column(name, j, profile.format if k < len(encoding.numeric) else None)
@@ -113,7 +113,7 @@ def _predict(model: TableModel, chunk: Chunk, block: Block) -> pa.Array:
         category, labels = encoding.categories[k], block.labels[k]
         raise ValueError(
             f"{chunk.place(block.kept[row])}, column {category.name!r}: the model has not seen "
-            f"{labels.spellings[labels.codes[row]][:60]!r}, only {listed(category.levels)}. "
+            f"{labels.spellings[labels.codes[row]][:60]!r}, only {quoted(category.levels)}. "
             "Correct it, or name it in --missing to leave such rows without a prediction."
         )
     predictions = np.full(block.size, np.nan)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastreg.data.tables.libsvm import take_features
-from fastreg.data.tables.names import label_key, listed
+from fastreg.data.tables.names import label_key, quoted
 from fastreg.data.tables.schema import Block, Gaps, Labels, Schema
 
 MAX_LEVELS = 1000
@@ -98,7 +98,7 @@ class Encoding:
 
 
 @dataclass
-class Census:
+class Tally:
     """What the blocks so far held. Adding is exact, so chunking cannot change the encoding."""
 
     schema: Schema
@@ -110,22 +110,22 @@ class Census:
     last: Any = None  # their values in the last complete row
 
     @classmethod
-    def of(cls, schema: Schema, block: Block) -> "Census":
+    def of(cls, schema: Schema, block: Block) -> "Tally":
         pairs = zip(schema.categorical, block.labels, strict=True)
         spellings = {column.name: _count(labels) for column, labels in pairs}
-        census = cls(schema, block.size, block.gaps, spellings)
+        tally = cls(schema, block.size, block.gaps, spellings)
         if not isinstance(block.numbers, np.ndarray):
-            census.indices = set(np.unique(block.numbers.indices).tolist())
+            tally.indices = set(np.unique(block.numbers.indices).tolist())
         elif len(block.y):
-            census.sums = np.append(block.numbers.sum(axis=0), block.y.sum())
-            census.last = np.append(block.numbers[-1], block.y[-1])
-        return census
+            tally.sums = np.append(block.numbers.sum(axis=0), block.y.sum())
+            tally.last = np.append(block.numbers[-1], block.y[-1])
+        return tally
 
     @property
     def used(self) -> int:
         return self.rows - self.gaps.rows
 
-    def add(self, other: "Census") -> None:
+    def add(self, other: "Tally") -> None:
         self.rows += other.rows
         self.gaps.add(other.gaps)
         self.indices |= other.indices
@@ -161,7 +161,7 @@ class Census:
                 "in the first column."
             )
         merged = [
-            f"Column {name!r}: {listed(groups[0])} were read as one category"
+            f"Column {name!r}: {quoted(groups[0])} were read as one category"
             + (f", as were {len(groups) - 1} more such groups" if len(groups) > 1 else "")
             + ". To keep them apart, give --exact-labels."
             for name in self.spellings

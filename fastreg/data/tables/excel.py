@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVis
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.chunks import Chunk, Part
 from fastreg.data.tables.layout import HEAD_ROWS, Layout, find_layout, locate_header
-from fastreg.data.tables.names import listed, name_key
+from fastreg.data.tables.names import name_key, quoted
 from fastreg.data.tables.numbers import AMBIGUOUS
 
 
@@ -37,7 +37,7 @@ def open_sheet(path: Path, wanted: Sequence[str], options: ReadOptions) -> Sheet
     if len(best) > 1:
         which = "each hold" if found[best[0]] else "all lack"
         raise ValueError(
-            f"{path}: sheets {listed(best)} {which} the columns asked for. Choose with --sheet."
+            f"{path}: sheets {quoted(best)} {which} the columns asked for. Choose with --sheet."
         )
     layout = find_layout(heads[best[0]], wanted, options, f"{path}, sheet {best[0]!r}")
     cells = zip(*grids[best[0]][layout.skip :], strict=True)
@@ -52,7 +52,7 @@ def _read_grids(path: Path, sheet: str | None) -> dict[str, list[list]]:
                 names = [name for name in book.sheet_names if name_key(name) == name_key(sheet)]
                 if not names:
                     raise ValueError(
-                        f"{path} has no sheet {sheet!r}, only {listed(book.sheet_names)}."
+                        f"{path} has no sheet {sheet!r}, only {quoted(book.sheet_names)}."
                     )
             return {name: grid for name in names if (grid := _grid(book, name))}
     except CalamineError as error:

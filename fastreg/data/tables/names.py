@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
+from fastreg.core.wording import listed
+
 _GAPS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u200b\ufeff]+")
 
 
@@ -30,10 +32,9 @@ def label_key(label: str, exact: bool) -> str:
     return re.sub(r"(?<=\w)\.$", "", re.sub(r"^(-?\d+)[.,]0$", r"\1", folded))
 
 
-def listed(names: Sequence[str], limit: int = 12) -> str:
-    """Quoted names for a message, cut short if there are many."""
-    shown = ", ".join(repr(name[:60]) for name in names[:limit])
-    return shown + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+def quoted(names: Sequence[str]) -> str:
+    """Users' names or labels for a message: each in quotes, and cut short if long or many."""
+    return listed([repr(name[:60]) for name in names])
 
 
 class Header:
@@ -66,6 +67,6 @@ class Header:
             close = difflib.get_close_matches(name_key(name), self._loose, n=1)
             hint = f" Did you mean {self.names[self._loose[close[0]][0]]!r}?" if close else ""
             raise ValueError(
-                f"{self.origin} has no column {name!r}.{hint} Its columns are {listed(self.names)}."
+                f"{self.origin} has no column {name!r}.{hint} Its columns are {quoted(self.names)}."
             )
         return found[0]

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastreg.data.bundled import Dataset
 from fastreg.data.options import ReadOptions
-from fastreg.data.tables.encoding import Census
+from fastreg.data.tables.encoding import Tally
 from fastreg.data.tables.schema import Column, Schema
 from fastreg.data.tables.selection import open_for_fit
 from fastreg.data.tables.survey import survey
@@ -35,11 +35,11 @@ def read_xy(
     X is C-ordered float64, or CSR for a libsvm file, which needs no `target`.
     """
     table, schema = open_for_fit(Path(path), target, features, options)
-    census, blocks = Census(schema), []
+    tally, blocks = Tally(schema), []
     for block in schema.blocks(table):
-        census.add(Census.of(schema, block))
+        tally.add(Tally.of(schema, block))
         blocks.append(block)
-    notes, encoding = tuple(census.notes()), census.encoding()
+    notes, encoding = tuple(tally.notes()), tally.encoding()
     y = np.concatenate([block.y for block in blocks])
     pieces = (encoding.matrix(block, np.arange(len(block.y))) for block in blocks)
     if encoding.sparse:

@@ -17,7 +17,7 @@ from fastreg.data.tables.numbers import (
     NumberFormat,
     as_text,
 )
-from fastreg.data.tables.table import Table
+from fastreg.data.tables.table import FileTable
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Schema:
     def columns(self) -> tuple[Column, ...]:
         return (*self.numeric, *([self.target] if self.target else []), *self.categorical)
 
-    def blocks(self, table: Table) -> Iterator[Block]:
+    def blocks(self, table: FileTable) -> Iterator[Block]:
         for chunk in table.chunks([column.position for column in self.columns]):
             yield self.parse(chunk, chunk.columns)
 

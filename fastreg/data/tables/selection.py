@@ -5,16 +5,16 @@ from pathlib import Path
 
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.libsvm import LABEL
-from fastreg.data.tables.names import Header, listed
+from fastreg.data.tables.names import Header, quoted
 from fastreg.data.tables.numbers import NumberFormat
 from fastreg.data.tables.schema import Column, Schema
 from fastreg.data.tables.survey import Kind, survey
-from fastreg.data.tables.table import Table, open_table
+from fastreg.data.tables.table import FileTable, open_table
 
 
 def open_for_fit(
     path: Path, target: str | None, features: Sequence[str] | None, options: ReadOptions
-) -> tuple[Table, Schema]:
+) -> tuple[FileTable, Schema]:
     """Without `features`, every column that can serve is one, and a note names each that cannot."""
     wanted = [name for text in features or () for name in {text, *text.split(",")}]
     table = open_table(path, [target, *wanted] if target else wanted, options)
@@ -22,7 +22,7 @@ def open_for_fit(
         return table, _sparse_schema(path, target, features, options)
     header = table.header
     if target is None:
-        raise ValueError(f"Name the column to predict with --target: {listed(header.names)}.")
+        raise ValueError(f"Name the column to predict with --target: {quoted(header.names)}.")
     goal = header.find(target)
     labelled = [header.find(name) for name in _split(header, options.categorical)]
     positions = _feature_positions(header, goal, features, options)

@@ -24,7 +24,7 @@ from fastreg.data.tables.numbers import (
     is_numeric,
     plain_numbers,
 )
-from fastreg.data.tables.table import Table
+from fastreg.data.tables.table import FileTable
 
 _SAMPLE = 1000
 _GRAMMARS = {mark: re.compile(grammar(mark, grouped=True)) for mark in ".,"}
@@ -69,7 +69,7 @@ class _Evidence:
     unit: str = ""
 
 
-def survey(table: Table, positions: Sequence[int], options: ReadOptions) -> list[Profile]:
+def survey(table: FileTable, positions: Sequence[int], options: ReadOptions) -> list[Profile]:
     """Profile the columns at these positions.
 
     A column whose own cells do not show the decimal mark takes it from the others if they agree.
@@ -95,7 +95,7 @@ def survey(table: Table, positions: Sequence[int], options: ReadOptions) -> list
 
 
 def _first_values(
-    table: Table, needed: Sequence[int], others: Sequence[int], missing: set[str]
+    table: FileTable, needed: Sequence[int], others: Sequence[int], missing: set[str]
 ) -> dict[int, pa.Array]:
     """Each column's first filled cells. Reading goes on until the needed columns have enough."""
     positions = [*needed, *others]

@@ -24,7 +24,7 @@ _HELD_BYTES = 1 << 22  # of a file whose name rules out compression
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
     """Column positions are those of `header`, the first file's; other files may differ in order."""
 
     header: Header
@@ -66,14 +66,14 @@ class Table:
             yield from (chunk for chunk in part.chunks(own) if len(chunk.rows))
 
 
-def open_table(path: Path, wanted: Sequence[str], options: ReadOptions) -> Table:
+def open_table(path: Path, wanted: Sequence[str], options: ReadOptions) -> FileTable:
     """Find the format and layout. `wanted` are names that the header is expected to hold."""
     if not path.is_dir():
         parts = _open_file(path, wanted, options, {})
         small = path.stat().st_size <= _HELD_BYTES and path.suffix in (".csv", ".tsv", ".txt")
         if small and isinstance(parts[0], DelimitedFile):
             parts = [replace(parts[0], held=True)]
-        return Table(parts[0].header, tuple(parts))
+        return FileTable(parts[0].header, tuple(parts))
     parts = [
         part
         for file in table_files(path)
@@ -87,7 +87,7 @@ def open_table(path: Path, wanted: Sequence[str], options: ReadOptions) -> Table
                     f"{other.origin} has no column {lacking[0]!r}, which {one.origin} has. "
                     "The files of a folder must have the same columns."
                 )
-    return Table(first, tuple(parts))
+    return FileTable(first, tuple(parts))
 
 
 def _open_file(
