@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,14 +21,55 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    """The measurements of a study that `fastreg diff` compares between two runs.
+
+    Parameters
+    ----------
+    keys
+        The columns that identify a series, whose rows are repeats. By default, all but `measures`.
+    measures
+        The unit of each measured column. Less is better, unless the unit starts with "negated".
+    only, without
+        The values that a row must have, or must not have, in these columns.
+    """
+
+    keys: Sequence[str] = ()
+    measures: Mapping[str, str] = field(default_factory=lambda: {"seconds": "seconds"})
+    only: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    without: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def series(self, table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+        """Yield each series' label, such as "tall, n=1000", and its rows.
+
+        The rows have the `measures` and a `status`, empty if no task of the run wrote them.
+        """
+        keys = list(self.keys) or [name for name in table if name not in (*self.measures, "status")]
+        used = ["status", *keys, *self.measures, *self.only, *self.without]
+        table = table.reindex(columns=list(dict.fromkeys(used)))
+        for column, cells in self.only.items():
+            table = table[table[column].isin(cells)]
+        for column, cells in self.without.items():
+            table = table[~table[column].isin(cells)]
+        if not keys:
+            yield "", table
+            return
+        for _, rows in table.groupby(keys, dropna=False, sort=False):
+            label = rows.iloc[0][keys].dropna().items()
+            parts = (cell if isinstance(cell, str) else f"{key}={cell:.6g}" for key, cell in label)
+            yield ", ".join(parts), rows
+
+
 @dataclass(frozen=True)
 class Study:
-    """A study's name and its three presets. Calling it runs it."""
+    """A study's name, its three presets and what `diff` tracks. Calling it runs it."""
 
     name: str
     default: Settings
     quick: Settings
     full: Settings
+    tracked: Tracked = field(default_factory=Tracked)
 
     def __call__(
         self,

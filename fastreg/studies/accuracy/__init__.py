@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fastreg.measure.settings import Settings, option
-from fastreg.studies.runner import Study
+from fastreg.studies.runner import Study, Tracked
 
 PEERS = ("numpy", "scipy", "sklearn", "statsmodels", "sklearnex")
 
@@ -36,4 +36,9 @@ run = Study(
         kappas=tuple(10.0**power for power in range(0, 29, 4)), n=(200,), draws=2, peers=PEERS[:-1]
     ),
     full=AccuracySettings(draws=5),
+    tracked=Tracked(
+        keys=("problem", "n", "d", "kappa"),
+        measures={"digits": "negated digits"},
+        only={"solver": ["fastreg"]},
+    ),
 )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fastreg.measure.settings import DataSettings, option
-from fastreg.studies.runner import Study
+from fastreg.studies.runner import Study, Tracked
 
 MODELS = ("ols", "ridge", "lasso", "enet")
 PEERS = ("numpy", "scipy", "sklearn", "statsmodels", "sklearnex", "skglm", "celer", "glmnet")
@@ -56,4 +56,9 @@ run = Study(
         timeout=10.0,
     ),
     full=CompareSettings(problem=("all",), workload=("all",)),
+    tracked=Tracked(
+        keys=("problem", "model", "solver", "order"),
+        measures={"seconds": "seconds", "iterations": "iterations"},
+        only={"kind": ["run"], "role": ["fastreg", "user"]},
+    ),
 )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fastreg.measure.settings import ReadingSettings, option, parse_shape
-from fastreg.studies.runner import Study
+from fastreg.studies.runner import Study, Tracked
 
 
 @dataclass(frozen=True)
@@ -62,5 +62,9 @@ run = Study(
         map_d=(10, 100, 400, 1_600),
         kappa=(2, 10, 100, 10_000),
         repeats=7,
+    ),
+    tracked=Tracked(
+        keys=("operation", "solver", "n", "d", "kappa"),
+        without={"operation": ["fma", "gemm", "stream"]},  # these measure the machine
     ),
 )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fastreg.measure.settings import DataSettings, option
-from fastreg.studies.runner import Study
+from fastreg.studies.runner import Study, Tracked
 
 
 @dataclass(frozen=True)
@@ -72,5 +72,10 @@ run = Study(
         d=(16, 32, 64, 128, 256),
         max_iter=200_000,
         timing=4.0,
+    ),
+    tracked=Tracked(
+        keys=("problem", "solver", "n", "d", "beta", "step", "correlation", "penalty", "epsilon"),
+        measures={"first": "iterations"},
+        only={"experiment": ["solvers", "beta", "size", "sweeps"]},
     ),
 )

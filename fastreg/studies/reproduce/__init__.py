@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fastreg.measure.settings import Settings, option
-from fastreg.studies.runner import Study
+from fastreg.studies.runner import Study, Tracked
 
 
 @dataclass(frozen=True)
@@ -19,4 +19,5 @@ run = Study(
     default=ReproduceSettings(),
     quick=ReproduceSettings(seeds=200),
     full=ReproduceSettings(seeds=2000),
+    tracked=Tracked(keys=("experiment",), measures={}),  # the papers' numbers are its reference
 )
