@@ -1,10 +1,14 @@
-"""What `fastreg check` runs by default: every solver's time and iterations, memory, start-up."""
+"""What `fastreg check` runs by default: solvers, estimators, iterations, memory and start-up."""
 
 import fastreg
 
 from .checkout import cases, iterations, verified
 
-_BY_NAME = {case.name: case for case in cases.GATE + cases.MEMORY}
+_BY_NAME = {case.name: case for case in cases.GATE + cases.MODELS + cases.MEMORY}
+
+# Importing scikit-learn and pandas here spares every process that is forked from this one.
+for _case in cases.MODELS:
+    getattr(fastreg, _case.public_name, None)
 
 _FIRST_SOLVE = """
 import fastreg
@@ -30,6 +34,17 @@ class Solve:
         self.call = verified(_BY_NAME[name])
 
     def time_solve(self, name):
+        self.call()
+
+
+class Model:
+    params = ([case.name for case in cases.MODELS],)
+    param_names = ("case",)
+
+    def setup(self, name):
+        self.call = verified(_BY_NAME[name])
+
+    def time_fit(self, name):
         self.call()
 
 

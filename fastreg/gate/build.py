@@ -61,9 +61,10 @@ class Side:
             "VIRTUAL_ENV": str(self.prefix),
         }
 
-    def packages(self) -> dict[str, str]:
+    def packages(self, name: str | None = None) -> dict[str, str]:
+        """The version of each installed package, or of the one with this name."""
         folders = [str(path) for path in self.prefix.glob("lib/*/site-packages")]
-        return {found.name: found.version for found in distributions(path=folders)}
+        return {found.name: found.version for found in distributions(name=name, path=folders)}
 
     def __str__(self) -> str:
         extra = f" with {', '.join(self.overrides)}" if self.overrides else ""
@@ -79,7 +80,7 @@ def build(side: Side, deadline: float) -> None:
     # The worker uses asv_runner's classes, so it gets the release that fastreg runs with.
     pins = [f"asv_runner=={version('asv_runner')}", *side.overrides]
     (side.folder / "overrides.txt").write_text("\n".join(pins))
-    wanted = [*pins, "pympler", *side.project.requirements]
+    wanted = [*pins, "pympler", *side.project.requirements.values()]
     paths = site.getsitepackages() if existing else []
 
     if conf.build_command or conf.install_command:
@@ -97,6 +98,14 @@ def build(side: Side, deadline: float) -> None:
         builder.install(*wanted, str(side.source))
     for packages in side.prefix.glob("lib/*/site-packages"):
         (packages / "~fastreg.pth").write_text("\n".join(paths))  # "~" sorts after an editable's
+
+
+def add_missing_packages(base: Side, head: Side, deadline: float) -> None:
+    """BASE runs HEAD's suite, so it gets the packages of HEAD's matrix that it lacks altogether."""
+    wanted = head.project.requirements
+    missing = [requirement for name, requirement in wanted.items() if not base.packages(name)]
+    if missing and not base.project.existing:
+        _Builder(base, deadline).install(*missing)
 
 
 @dataclass(frozen=True)

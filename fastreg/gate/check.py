@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fastreg.gate.build import Side, build
+from fastreg.gate.build import Side, add_missing_packages, build
 from fastreg.gate.checkout import export, find_root, resolve
 from fastreg.gate.evidence import Evidence, tail_probability
 from fastreg.gate.project import find_config, read_project
@@ -50,6 +50,7 @@ def check(request: Request, policy: Policy, say: Callable[[str], None] = print) 
         say(f"Building {base} and {head}")
         with ThreadPoolExecutor() as pool:
             list(pool.map(build, (base, head), (deadline, deadline)))
+        add_missing_packages(base, head, deadline)
         patterns = request.bench or getattr(head.project.conf, "check_bench", ())
         suites = _Suites.discover(base, head, patterns, deadline)
         trials = suites.trials(policy)

@@ -18,7 +18,7 @@ class Project:
     conf: Config
     folder: Path  # of asv.conf.json, to which its paths are relative
     python: str
-    requirements: list[str]
+    requirements: dict[str, str]  # by the package's name
     variables: dict[str, str]
     existing: (
         bool  # dependencies come from the running Python, as in asv's environment of that name
@@ -54,10 +54,14 @@ def read_project(path: Path, existing: bool) -> Project:
     chosen = min(matrix, key=lambda entry: entry["python", None] != running, default={})
     variables = {name: value for (kind, name), value in chosen.items() if kind.startswith("env")}
     if existing or conf.environment_type == "existing":
-        return Project(conf, path.parent, sys.executable, [], variables, existing=True)
+        return Project(conf, path.parent, sys.executable, {}, variables, existing=True)
     python = str(chosen.get(("python", None), running))
     python = sys.executable if python in (running, "same") else python
-    wanted = [_requirement(conf, key[1], value) for key, value in chosen.items() if key[0] == "req"]
+    wanted = {
+        name.removeprefix("pip+"): _requirement(conf, name, version)
+        for (kind, name), version in chosen.items()
+        if kind == "req"
+    }
     return Project(conf, path.parent, python, wanted, variables, existing=False)
 
 

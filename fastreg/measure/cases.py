@@ -13,13 +13,20 @@ from typing import Any
 
 import numpy as np
 
-from ..data.synthetic import gaussian
-from .objective import Centred
+from ..data.synthetic import gaussian, sparse_gaussian
+from .objective import Centred, Matrix
 from .scoring import Scorer, Trace
 
 DIRECT = ("NormalEquations", "QR", "NonNegative")
 _MODELS = {"CoordinateDescent": "lasso", "NonNegative": "non-negative"}
 _SGD_EPOCHS = 5
+_TARGET = 1e-8
+_FOLDS = 5
+_CHUNKS = 10
+_TARGETS = 50
+_PATH_LENGTH = 30
+_PATH_END = 1e-2  # the last alpha of a path, as a share of the first
+_RIDGE_ALPHAS = np.geomspace(0.1, 1000, 10)
 
 
 @dataclass(frozen=True)
@@ -44,7 +51,7 @@ class Case:
     @property
     def target(self) -> float:
         """The ε that an answer must reach. A few epochs of SGD end at its noise floor."""
-        return 1e-2 if self.solver == "SGD" else 1e-8
+        return 1e-2 if self.solver == "SGD" else _TARGET
 
     @property
     def scorer(self) -> Scorer:
@@ -101,6 +108,157 @@ def _scorer(n: int, d: int, model: str) -> Scorer:
     return Scorer(*_data(n, d, model))
 
 
+@dataclass(frozen=True)
+class ModelCase:
+    """An estimator's `fit`, by its public name, on a seeded N x D problem.
+
+    `variant` is "dependent" (a fifth of the columns are sums of others), "sparse", "targets" (many
+    of them), "partial_fit" (the rows come in chunks), or empty. Subclasses time other calls.
+    """
+
+    public_name: str
+    n: int
+    d: int
+    variant: str = ""
+
+    @property
+    def name(self) -> str:
+        """Such as `Lasso-5000x2000-sparse`."""
+        return f"{self.public_name}-{self.n}x{self.d}-{self.variant}".removesuffix("-")
+
+    def prepare(self, build: ModuleType) -> Callable[[], Any]:
+        """The call to time, which makes the estimator and fits it."""
+        X, y = _model_data(self)
+        estimator, options = getattr(build, self.public_name), self._options()
+
+        def fit_in_chunks() -> Any:
+            model = estimator(**options)
+            for chunk in zip(np.split(X, _CHUNKS), np.split(y, _CHUNKS), strict=True):
+                model.partial_fit(*chunk)
+            model.predict(X[:1])  # an estimator may put off solving until it is used
+            return model
+
+        if self.variant == "partial_fit":
+            return fit_in_chunks
+        return lambda: estimator(**options).fit(X, y)
+
+    def verify(self, model: Any) -> float:
+        """The ε achieved on the worst target. Raises AssertionError if the answer is wrong."""
+        return self._verify_fit(model, self._options().get("alpha", 0.0))
+
+    def _options(self) -> dict[str, Any]:
+        if self.public_name == "Lasso":
+            return {"alpha": Centred(*_model_data(self)).l1_max / 20}
+        return {"alpha": 10.0} if self.public_name == "Ridge" else {}
+
+    def _verify_fit(self, model: Any, alpha: float) -> float:
+        X, y = _model_data(self)
+        l1, l2 = (alpha, 0.0) if "Lasso" in self.public_name else (0.0, alpha / self.n)
+        coefs, intercepts = np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)
+        fits = zip(y.reshape(self.n, -1).T, coefs, intercepts, strict=True)
+        epsilon = max(Scorer(X, target, l1, l2).epsilon(w, b) for target, w, b in fits)
+        if self.variant == "dependent":  # ε is blind to slopes that cancel
+            self._require_close("slopes", model.coef_, np.linalg.lstsq(Centred(X, y).X, y)[0])
+        return self._require_target(epsilon)
+
+    def _require_target(self, epsilon: float) -> float:
+        if not epsilon <= _TARGET:
+            raise AssertionError(f"{self.name} ended at ε = {epsilon:.3g}, above {_TARGET:g}")
+        return epsilon
+
+    def _require_close(self, quantity: str, actual: Any, expected: Any) -> None:
+        np.testing.assert_allclose(actual, expected, 1e-6, err_msg=f"{self.name}: wrong {quantity}")
+
+    def _fold_errors(self, l1: float) -> list[float]:
+        """The held-out mean squared error of the certified optimum, in each unshuffled fold."""
+        X, y = _model_data(self)
+        errors = []
+        for test in np.array_split(np.arange(self.n), _FOLDS):
+            optimum = Scorer(np.delete(X, test, axis=0), np.delete(y, test), l1)
+            predicted = optimum.data.y_mean + (X[test] - optimum.data.x_mean) @ optimum.coef
+            errors.append(float(np.mean((y[test] - predicted) ** 2)))
+        return errors
+
+
+class PathCase(ModelCase):
+    """`lasso_path`, verified by the relative duality gap at every alpha, which bounds ε."""
+
+    def prepare(self, build: ModuleType) -> Callable[[], Any]:
+        X, y = _model_data(self)
+        return lambda: build.lasso_path(X, y, alphas=_PATH_LENGTH, eps=_PATH_END, tol=_TARGET / 2)
+
+    def verify(self, path: Any) -> float:
+        data = Centred(*_model_data(self), fit_intercept=False)
+        alphas, coefs, _ = path
+        self._require_close("alphas", alphas, _path_alphas(data))
+        return self._require_target(float(data.gap(coefs.T, alphas).max()))
+
+
+class LassoCVCase(ModelCase):
+    """`LassoCV`, verified by its grid, the fold errors at the alpha it chose, and its refit."""
+
+    def _options(self) -> dict[str, Any]:
+        return {"alphas": _PATH_LENGTH, "eps": _PATH_END, "cv": _FOLDS}
+
+    def verify(self, model: Any) -> float:
+        best = model.mse_path_.mean(axis=1).argmin()
+        self._require_close("alphas", model.alphas_, _path_alphas(Centred(*_model_data(self))))
+        self._require_close("alpha", model.alpha_, model.alphas_[best])
+        self._require_close("fold errors", model.mse_path_[best], self._fold_errors(model.alpha_))
+        return self._verify_fit(model, model.alpha_)
+
+
+class RidgeCVCase(ModelCase):
+    """`RidgeCV`, verified by the closed form of the leave-one-out error, and by its refit."""
+
+    def _options(self) -> dict[str, Any]:
+        return {"alphas": _RIDGE_ALPHAS}
+
+    def verify(self, model: Any) -> float:
+        data = Centred(*_model_data(self))
+        left, singular, _ = np.linalg.svd(data.X, full_matrices=False)
+        shrinkage = singular**2 / (singular**2 + _RIDGE_ALPHAS[:, None])
+        residuals = data.y - (shrinkage * (data.y @ left)) @ left.T
+        leverages = 1 / self.n + shrinkage @ left.T**2
+        errors = np.mean((residuals / (1 - leverages)) ** 2, axis=1)
+        self._require_close("alpha", model.alpha_, _RIDGE_ALPHAS[errors.argmin()])
+        self._require_close("leave-one-out error", -model.best_score_, errors.min())
+        return self._verify_fit(model, model.alpha_)
+
+
+class CrossValidateCase(ModelCase):
+    """`cross_validate` of least squares, verified by the mean squared error of each fold."""
+
+    def prepare(self, build: ModuleType) -> Callable[[], Any]:
+        X, y = _model_data(self)
+        return lambda: build.cross_validate(build.LinearRegression(), X, y, cv=_FOLDS)
+
+    def verify(self, scores: Any) -> float:
+        """The largest relative error of a fold's score, since no slopes are returned."""
+        expected = self._fold_errors(l1=0.0)
+        self._require_close("fold errors", scores["mse"], expected)
+        return float(np.abs(scores["mse"] / expected - 1).max())
+
+
+@lru_cache(maxsize=2)
+def _model_data(case: ModelCase) -> tuple[Matrix, np.ndarray]:
+    n, d = case.n, case.d
+    support = min(d // 2, 20) if "lasso" in case.public_name.lower() else None
+    if case.variant == "sparse":
+        return sparse_gaussian(n, d, density=0.02, support=support)
+    X, y = gaussian(n, d, correlation=0.7, support=support)
+    if case.variant == "dependent":
+        count = d // 5
+        X[:, -count:] = X[:, :count] + X[:, count : 2 * count]
+    if case.variant == "targets":
+        y = y[:, None] + gaussian(n, _TARGETS, seed=1)[0]
+    return X, y
+
+
+def _path_alphas(data: Centred) -> np.ndarray:
+    return data.l1_max * np.geomspace(1, _PATH_END, _PATH_LENGTH)
+
+
 _DESCENT = ("GradientDescent", "Nesterov", "ConjugateGradient", "AdaptiveMomentum")
 _SHAPES = [(n, d) for n in (5_000, 20_000) for d in (10, 50)]
 
@@ -118,6 +276,23 @@ GATE = (
 
 A threaded call under a millisecond is unfit: its time depends on where the system wakes a thread.
 """
+
+MODELS = (
+    ModelCase("LinearRegression", 100, 5),
+    ModelCase("LinearRegression", 40_000, 100),
+    ModelCase("LinearRegression", 5_000, 50, "dependent"),
+    ModelCase("LinearRegression", 5_000, 200, "sparse"),
+    ModelCase("LinearRegression", 5_000, 50, "partial_fit"),
+    ModelCase("Ridge", 200, 2_000),
+    ModelCase("Ridge", 2_000, 20, "targets"),
+    ModelCase("Lasso", 100, 10),
+    ModelCase("Lasso", 5_000, 2_000, "sparse"),
+    PathCase("lasso_path", 100, 1_000),
+    LassoCVCase("LassoCV", 2_000, 50),
+    RidgeCVCase("RidgeCV", 2_000, 50),
+    CrossValidateCase("cross_validate", 5_000, 50),
+)
+"""The rest of the default selection: the estimators, paths and cross-validation."""
 
 GRID = tuple(
     Case("NormalEquations", n, d)

@@ -197,6 +197,14 @@ def test_a_module_that_no_longer_imports_is_a_regression(repo):
     assert repo.check("HEAD", "--bench", "steps").exit_code == 0
 
 
+def test_base_gets_a_package_that_only_the_new_suite_needs(repo):
+    conf = CONF | {"environment_type": "virtualenv"}
+    repo.start(**conf)
+    repo.write({"lib.py": "STEPS = 20", "benchmarks/b.py": "import lazy_loader\n" + COUNT})
+    repo.write({"asv.conf.json": json.dumps(conf | {"matrix": {"req": {"lazy_loader": ""}}})})
+    assert repo.check("HEAD").verdicts == {"track_steps": "slower"}
+
+
 def test_a_shallow_clone_compares_with_a_remote_branch(repo, tmp_path, monkeypatch):
     repo.start()
     repo.git("branch", "old")
