@@ -23,6 +23,11 @@ _SHEET_ROWS, _SHEET_COLUMNS = 1 << 20, 1 << 14
 _PACKED = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
+def as_text_cell(text: str) -> str:
+    """The text, after an apostrophe if a spreadsheet would otherwise run it as a formula."""
+    return f"'{text}" if re.match(_FORMULA, text) else text
+
+
 def text_separator(path: Path, preferred: str | None) -> str | None:
     """The separator for a file of this name, or None if the name asks for a typed format."""
     suffix = (path.with_suffix("") if path.suffix in _PACKED else path).suffix.lower()
