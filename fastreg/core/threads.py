@@ -2,27 +2,74 @@
 
 Numba's own parallel loops abort under concurrent callers or break forked children; a pool does
 neither. fastreg takes as many threads as BLAS may, so whatever limits BLAS (threadpoolctl,
-OMP_NUM_THREADS, joblib or Dask workers) limits fastreg too, as does NUMBA_NUM_THREADS.
+OMP_NUM_THREADS, joblib or Dask workers) limits fastreg too, as do NUMBA_NUM_THREADS and a
+container's quota.
 """
 
 import functools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import TypeVar
 
+import threadpoolctl
 from numba import config
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
+
+from fastreg.core.limits import usable_cores
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_CORES: int = vars(config)["NUMBA_NUM_THREADS"]  # the usable cores, unless the variable is set
+_CORES: int = (
+    vars(config)["NUMBA_NUM_THREADS"] if "NUMBA_NUM_THREADS" in os.environ else usable_cores()
+)
 _WORTH_A_THREAD = 150_000  # elements read in the time that it takes to wake one
+
+
+def _limit_in_environment() -> int:
+    """The limit that a user, or a joblib or Dask worker, set for Apple's Accelerate or OpenMP."""
+    values = (os.environ.get(name, "") for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"))
+    outermost = (value.partition(",")[0].strip() for value in values)
+    return min((int(text) or _CORES for text in outermost if text.isdecimal()), default=_CORES)
+
+
+class _BlasStandIn(LibController):
+    """Receives `threadpool_limits` in place of a BLAS that threadpoolctl cannot see.
+
+    threadpoolctl finds controllers by loaded libraries, so this one names Numba's compiler.
+    """
+
+    user_api, internal_api = "blas", "fastreg"
+    filename_prefixes = ("libllvmlite", "llvmlite")
+    limit = _limit_in_environment()
+
+    def get_num_threads(self) -> int:
+        return _BlasStandIn.limit
+
+    def set_num_threads(self, num_threads: int) -> None:
+        _BlasStandIn.limit = num_threads
+
+    def get_version(self) -> None:
+        return None
+
+
+_LOADED = ThreadpoolController()
+_NO_LIBRARY = _LOADED.select(user_api=[])
+_BLAS_IS_HIDDEN = not _LOADED.select(user_api="blas").lib_controllers
+if _BLAS_IS_HIDDEN:
+    threadpoolctl.register(_BlasStandIn)
+
+
+@functools.cache
+def _libraries() -> list[LibController]:
+    """The libraries whose limits fastreg follows: BLAS, and OpenMP too if BLAS is hidden."""
+    found = ThreadpoolController().lib_controllers
+    return [library for library in found if _BLAS_IS_HIDDEN or library.user_api == "blas"]
 
 
 class _Local(threading.local):
@@ -35,19 +82,19 @@ class _Shared:
     def __init__(self) -> None:
         self.pool = ThreadPoolExecutor(_CORES, thread_name_prefix="fastreg")
         self.local = _Local()
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.limiter: Any = None
-        self.threads_before = 1
+        # For each `serial_blas` in force, the libraries that it lowered and their limits before.
+        self.lowered: list[dict[LibController, int]] = []
 
 
 _shared = _Shared()
 
 
 def _restart() -> None:
+    """Give a forked child, which inherits no threads, a new pool and the user's BLAS limits."""
     global _shared
-    if _shared.holders:
-        _shared.limiter.restore_original_limits()
+    for library, limit in _lowered_limits().items():
+        with _controlling_blas():
+            library.set_num_threads(limit)
     _shared = _Shared()
 
 
@@ -55,22 +102,18 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_restart)
 
 
-@functools.cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
 def thread_count(work: float = float("inf")) -> int:
     """How many threads to use for a job that costs as much as reading `work` elements."""
     cap = min(work / _WORTH_A_THREAD, _shared.local.cap)
     if cap < 2:
         return 1
-    allowed = [_shared.threads_before] if _shared.holders else _blas_threads()
-    return int(min([cap, *allowed]))
+    lowered = _lowered_limits() if _shared.lowered else {}
+    limits = [lowered.get(library) or library.num_threads for library in _libraries()]
+    return int(min(cap, *limits or [_BlasStandIn.limit]))
 
 
-def _blas_threads() -> list[int]:
-    return [library.num_threads for library in _blas().lib_controllers]
+def _lowered_limits() -> dict[LibController, int]:
+    return {library: n for limits in _shared.lowered.copy() for library, n in limits.items()}
 
 
 def split(n: int, parts: int) -> list[slice]:
@@ -87,7 +130,7 @@ def run(task: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
     """
     if threads == 1 or len(items) == 1:
         return [task(item) for item in items]
-    results: list[Any] = [None] * len(items)
+    results: dict[int, R] = {}
     pending = list(reversed(range(len(items))))
 
     def work() -> None:
@@ -99,12 +142,28 @@ def run(task: Callable[[T], R], items: Sequence[T], threads: int) -> list[R]:
             pending.clear()  # after an error or Ctrl-C, the other threads stop too
             _shared.local.cap = before
 
-    others = [_shared.pool.submit(work) for _ in range(min(threads, len(items)) - 1)]
+    def assist() -> None:
+        with serial_blas() if _shared.lowered else nullcontext():  # MKL's limit is per thread
+            work()
+
+    assistants = _submit(assist, min(threads, len(items)) - 1)
     work()
-    for other in others:
-        if not other.cancel():
-            other.result()
-    return results
+    for assistant in assistants:
+        if not assistant.cancel():
+            assistant.result()
+    return [results[k] for k in range(len(items))]
+
+
+def _submit(job: Callable[[], None], count: int) -> list[Future[None]]:
+    """Give the pool `count` copies of a job, or fewer if Python closed it with the main thread."""
+    futures = []
+    try:
+        for _ in range(count):
+            futures.append(_shared.pool.submit(job))
+    except RuntimeError as error:
+        if "cannot schedule" not in str(error):
+            raise
+    return futures
 
 
 def _take(pending: list[int]) -> int | None:
@@ -119,20 +178,31 @@ def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread: around tasks that call it, or calls too small to gain from more.
 
     BLAS threads spin for a while after each use, which slows the kernel that runs next.
+
+    A library's limit may belong to the process or to a thread, and OpenBLAS obeys only one thread
+    at a time. So each caller restores exactly the limits that it lowered itself.
     """
-    shared = _shared
-    with shared.lock:
-        if not shared.holders:
-            shared.threads_before = min(_blas_threads(), default=_CORES)
-            shared.limiter = _blas().limit(limits=1)
-        shared.holders += 1
-    try:
+    before = {library: n for library in _libraries() if (n := library.num_threads) > 1}
+    if not before:
         yield
-    finally:
-        with shared.lock:
-            if shared.holders == 1:
-                shared.limiter.restore_original_limits()
-            shared.holders -= 1
+        return
+    in_force = _shared.lowered
+    with _controlling_blas():
+        in_force.append(before)
+        for library in before:
+            library.set_num_threads(1)
+        obeyed = [library for library in before if library.num_threads == 1]
+        try:
+            yield
+        finally:
+            for library in obeyed:
+                library.set_num_threads(before[library])
+            in_force.remove(before)
+
+
+def _controlling_blas() -> AbstractContextManager[object]:
+    """A block at whose end threadpoolctl lets other threads set OpenBLAS's limit again."""
+    return _NO_LIBRARY.limit()
 
 
 def at_most(n_jobs: int | None) -> AbstractContextManager[None]:

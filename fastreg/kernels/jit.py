@@ -7,6 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+
+if vars(numba.config)["DISABLE_JIT"]:
+    raise ValueError(
+        "NUMBA_DISABLE_JIT is set, but fastreg's kernels use vector instructions and run only "
+        "when compiled. Unset the variable."
+    )
 
 # Numba invalidates a cached function only when its own file changes, so a kernel would keep the old
 # code of a helper defined elsewhere. Its name is in its cache key: hash all sources into that.
@@ -29,5 +36,26 @@ def _declare(function: Callable[..., Any], fastmath: bool | set[str]) -> Any:
     options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
     compiled = numba.njit(function, nogil=True, fastmath=fastmath, **options)
     with contextlib.suppress(RuntimeError):  # no folder is writable: run uncached
-        compiled.enable_caching()
+        compiled._cache = _ForgivingCache(function)
     return compiled
+
+
+class _ForgivingCache(FunctionCache):
+    """Numba's cache, except that a damaged file or a full disk costs only a compilation."""
+
+    def load_overload(self, signature: object, context: object) -> object:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # a damaged pickle can raise anything
+            self._empty_index()
+            return None
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except Exception:  # the index is written first, so it may now name a stale file
+            self._empty_index()
+
+    def _empty_index(self) -> None:
+        with contextlib.suppress(OSError):
+            self.flush()

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -110,3 +111,106 @@ def test_kernels_run_where_no_cache_can_be_written(copy):
     blocked.touch()  # a file in the folder's place stops even root
     found = python(CALL, copy, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CACHE_DIR="")
     assert found.split() == ["1", "0"]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("kept", [0, 100])
+def test_a_damaged_cache_file_costs_one_compilation(copy, suffix, kept):
+    cache = copy / "cache"
+    code = f"""
+import importlib, pathlib, fastreg.kernels.helper as module
+def call():
+    helper = importlib.reload(module).helper
+    print(helper(), sum(helper.stats.cache_hits.values()))
+call()
+for file in pathlib.Path("cache").rglob("*.{suffix}"):
+    file.write_bytes(file.read_bytes()[:{kept}])
+call(), call()
+"""
+    assert python(code, copy, NUMBA_CACHE_DIR=cache).splitlines() == ["1 0", "1 0", "1 1"]
+
+
+def test_kernels_run_on_a_full_disk(copy):
+    pytest.importorskip("resource")
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
+    assert python(full + CALL, copy, NUMBA_CACHE_DIR=copy / "cache").split() == ["1", "0"]
+
+
+def test_disabling_compilation_is_refused_by_name():
+    code = "try: import fastreg.kernels.jit\nexcept ValueError as error: print(error)"
+    assert "NUMBA_DISABLE_JIT is set" in python(code, NUMBA_DISABLE_JIT=1)
+
+
+def blas_limits():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_a_thread_that_held_blas_leaves_it_to_others():
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(fit, "qr").result()
+        with threadpool_limits(1):
+            assert blas_limits() == {1}
+
+
+@pytest.mark.parametrize("users_limit", [None, 3])
+def test_overlapping_holds_leave_the_limit_as_it_was(users_limit):
+    with ThreadPoolExecutor(1) as pool, threadpool_limits(users_limit):
+        before, allowed = blas_limits(), threads.thread_count()
+        later = threads.serial_blas()
+        with threads.serial_blas():
+            pool.submit(later.__enter__).result()
+            assert blas_limits() == {1}
+            assert pool.submit(threads.thread_count).result() == allowed
+        pool.submit(later.__exit__, None, None, None).result()
+        assert blas_limits() == before
+
+
+def test_a_limit_that_belongs_to_a_thread_reaches_the_pool_and_is_restored(monkeypatch):
+    class PerThread(threading.local):
+        num_threads = 4
+
+        def set_num_threads(self, count):
+            self.num_threads = count
+
+    library, together = PerThread(), threading.Barrier(2, timeout=60)
+    monkeypatch.setattr(threads, "_libraries", lambda: [library])
+
+    def limit(_):
+        together.wait()
+        return library.num_threads
+
+    with threads.serial_blas():
+        assert threads.run(limit, [0, 1], 2) == [1, 1]
+    assert threads.run(limit, [0, 1], 2) == [4, 4]
+
+
+HIDDEN_BLAS = """
+import threadpoolctl
+threadpoolctl._ALL_CONTROLLERS.clear()
+from fastreg.core.threads import serial_blas, thread_count
+with threadpoolctl.threadpool_limits(2):
+    print(thread_count())
+with serial_blas():
+    print(thread_count())
+print(thread_count())
+"""
+
+
+@pytest.mark.parametrize(
+    ("veclib", "openmp", "expected"), [("", "", "8"), ("3", "", "3"), ("", "1,4", "1")]
+)
+def test_limits_reach_fastreg_where_threadpoolctl_sees_no_blas(veclib, openmp, expected):
+    variables = {"VECLIB_MAXIMUM_THREADS": veclib, "OMP_NUM_THREADS": openmp}
+    assert python(HIDDEN_BLAS, NUMBA_NUM_THREADS=8, **variables).split() == ["2", *[expected] * 2]
+
+
+def test_work_goes_on_after_the_main_thread_ends():
+    code = """
+import threading
+from fastreg.core.threads import run
+def late():
+    threading.main_thread().join()
+    print(*run(abs, [-1, -2, -3], 2))
+threading.Thread(target=late).start()
+"""
+    assert python(code).split() == ["1", "2", "3"]
