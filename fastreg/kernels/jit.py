@@ -34,7 +34,7 @@ def reassociating_kernel(function: Callable[..., Any]) -> Any:
 def _declare(function: Callable[..., Any], fastmath: bool | set[str]) -> Any:
     function.__qualname__ += f"_{_DIGEST}"
     options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(function, nogil=True, fastmath=fastmath, **options)
+    compiled: Any = numba.njit(function, nogil=True, fastmath=fastmath, **options)
     with contextlib.suppress(RuntimeError):  # no folder is writable: run uncached
         compiled._cache = _ForgivingCache(function)
     return compiled
