@@ -2,8 +2,8 @@
 
 import os
 import signal
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -81,8 +81,8 @@ def check(
     request = Request(
         base, head, bench or (), budget, base_with or (), head_with or (), config, existing
     )
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled job cleans up too
-    _deliver(lambda: check(request, policy, err.print), json, markdown)
+    with _signals_interrupt():
+        _deliver(lambda: check(request, policy, err.print), json, markdown)
 
 
 def diff(
@@ -100,6 +100,27 @@ def diff(
 
     policy = Policy(threshold, strict, accept or ())
     _deliver(lambda: diff(old, new, policy, bench or ()), json, markdown)
+
+
+@contextmanager
+def _signals_interrupt() -> Iterator[None]:
+    """Treat a cancelled job and a closed terminal as Ctrl-C, so that they clean up too."""
+    numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+    handlers = {number: signal.getsignal(number) for number in numbers}
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:  # a second signal must not cut the cleaning short
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    try:
+        for number, handler in handlers.items():
+            if handler != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, interrupt)
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 def _deliver(judge: Callable[[], Outcome], json: Path | None, markdown: Path | None) -> None:

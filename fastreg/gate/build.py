@@ -4,18 +4,22 @@ import os
 import shlex
 import site
 import subprocess
+import threading
 import time
 import tomllib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import distributions, version
 from pathlib import Path
 
+import psutil
 from asv.util import UserError, interpolate_command
 from uv import find_uv_bin
 
 from fastreg.gate.checkout import Revision, clean_environment
 from fastreg.gate.project import Project
+from fastreg.measure.child import kill_tree
 
 _ASV_BUILD = ["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"]
 _ASV_INSTALL = ["in-dir={env_dir} python -m pip install {wheel_file}"]
@@ -71,9 +75,25 @@ class Side:
         return f"{self.revision}{extra}"
 
 
-def build(side: Side, deadline: float) -> None:
-    """Raise ValueError, with the end of the log, if a step fails or passes the deadline."""
-    builder = _Builder(side, deadline)
+def build_sides(base: Side, head: Side, deadline: float) -> None:
+    """Build both at once. Raises ValueError, with the end of the log, if a step fails."""
+    cancelled = threading.Event()
+    builders = [_Builder(side, deadline, cancelled) for side in (base, head)]
+    with ThreadPoolExecutor() as pool:
+        try:
+            list(pool.map(_build, builders))
+        except BaseException:
+            cancelled.set()
+            raise
+    # BASE runs HEAD's suite, so it gets the packages of HEAD's matrix that it lacks altogether.
+    wanted = head.project.requirements
+    missing = [requirement for name, requirement in wanted.items() if not base.packages(name)]
+    if missing and not base.project.existing:
+        builders[0].install(*missing)
+
+
+def _build(builder: "_Builder") -> None:
+    side = builder.side
     conf = side.project.conf
     existing = side.project.existing
     builder.uv("venv", "--no-project", "--python", side.project.python, str(side.prefix))
@@ -100,18 +120,11 @@ def build(side: Side, deadline: float) -> None:
         (packages / "~fastreg.pth").write_text("\n".join(paths))  # "~" sorts after an editable's
 
 
-def add_missing_packages(base: Side, head: Side, deadline: float) -> None:
-    """BASE runs HEAD's suite, so it gets the packages of HEAD's matrix that it lacks altogether."""
-    wanted = head.project.requirements
-    missing = [requirement for name, requirement in wanted.items() if not base.packages(name)]
-    if missing and not base.project.existing:
-        _Builder(base, deadline).install(*missing)
-
-
 @dataclass(frozen=True)
 class _Builder:
     side: Side
     deadline: float
+    cancelled: threading.Event
 
     def uv(self, *arguments: str) -> None:
         self._run([find_uv_bin(), *arguments], {}, {0}, self.side.folder)
@@ -138,24 +151,27 @@ class _Builder:
     def _run(
         self, command: list[str], variables: dict[str, str], codes: set[int] | None, folder: Path
     ) -> None:
-        limit = min(self.side.project.conf.install_timeout, self.deadline - time.monotonic())
-        try:
-            done = subprocess.run(
+        end = min(time.monotonic() + self.side.project.conf.install_timeout, self.deadline)
+        log = self.side.folder / "build.log"
+        with log.open("wb") as output:
+            process = psutil.Popen(
                 command,
                 cwd=folder,
                 env=self.side.variables | variables,
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                timeout=limit,
+                stdout=output,
+                stderr=output,
             )
-        except subprocess.TimeoutExpired:
-            raise ValueError(
-                f"the build of {self.side} ran out of time: raise --budget or install_timeout"
-            ) from None
-        if codes is not None and done.returncode not in codes:
-            log = "\n".join(done.stdout.decode(errors="replace").splitlines()[-25:])
-            raise ValueError(f"the build of {self.side} failed in `{shlex.join(command)}`:\n{log}")
+        try:
+            while process.poll() is None:
+                if self.cancelled.wait(0.01) or time.monotonic() > end:
+                    advice = "raise --budget or install_timeout"
+                    raise ValueError(f"the build of {self.side} ran out of time: {advice}")
+        finally:
+            kill_tree(process)
+        if codes is not None and process.returncode not in codes:
+            tail = "\n".join(log.read_text(errors="replace").splitlines()[-25:])
+            raise ValueError(f"the build of {self.side} failed in `{shlex.join(command)}`:\n{tail}")
 
 
 def _pyproject(side: Side) -> dict[str, dict]:

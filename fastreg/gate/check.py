@@ -4,11 +4,11 @@ import math
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fastreg.gate.build import Side, add_missing_packages, build
+from fastreg.gate.build import Side, build_sides
 from fastreg.gate.checkout import export, find_root, resolve
 from fastreg.gate.evidence import Evidence, tail_probability
 from fastreg.gate.project import find_config, read_project
@@ -48,9 +48,7 @@ def check(request: Request, policy: Policy, say: Callable[[str], None] = print) 
     with tempfile.TemporaryDirectory(prefix="fastreg-check-") as scratch:
         base, head = _check_out(request, Path(scratch).resolve())
         say(f"Building {base} and {head}")
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(build, (base, head), (deadline, deadline)))
-        add_missing_packages(base, head, deadline)
+        build_sides(base, head, deadline)
         patterns = request.bench or getattr(head.project.conf, "check_bench", ())
         suites = _Suites.discover(base, head, patterns, deadline)
         trials = suites.trials(policy)
@@ -125,8 +123,10 @@ class _Suites:
     ) -> "_Suites":
         runners = [Runner(*pair, deadline) for pair in ((base, head), (head, head), (base, base))]
         try:
-            with ThreadPoolExecutor() as pool:
-                on_base, on_head, former = pool.map(Runner.discover, runners)
+            with ExitStack() as stack:
+                for runner in runners:
+                    stack.enter_context(runner).start_discovery()
+                on_base, on_head, former = (runner.catalogue() for runner in runners)
         except OutOfTime:
             raise ValueError("the budget ended before any benchmark ran: raise --budget") from None
         # If BASE's build imports what HEAD's cannot, the benchmarks that were lost are known.

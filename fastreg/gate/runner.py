@@ -2,17 +2,14 @@
 
 import contextlib
 import hashlib
-import json
-import os
 import signal
-import subprocess
 import time
 from dataclasses import dataclass
-from multiprocessing import Pipe
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from fastreg.gate.build import Side
+from fastreg.measure.child import Child
 
 _SCRIPT = Path(__file__).with_name("worker.py")
 _DISCOVERY_SECONDS = 600
@@ -52,18 +49,25 @@ class Runner:
         self._side, self._owner, self._deadline = side, owner, deadline
         self._hash_seed = hash_seed
         self._log = side.folder / f"{owner.folder.name}.log"
-        self._process: subprocess.Popen[bytes] | None = None
+        self._child: Child | None = None
         self._timeout = 0.0
         self._running = self._reply_due = False
 
-    def discover(self) -> Catalogue:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def start_discovery(self) -> None:
+        """Start to import the suite without waiting: `catalogue` returns what was found."""
+        self._begin({}, _DISCOVERY_SECONDS)
+
+    def catalogue(self) -> Catalogue:
         try:
-            self._begin({}, _DISCOVERY_SECONDS)
             found = self.receive()
         except BenchmarkError as error:
             return Catalogue({}, str(error))
-        finally:
-            self.close()
         benchmarks = {name: Benchmark(**entry) for name, entry in found["benchmarks"].items()}
         return Catalogue(benchmarks, found["errors"])
 
@@ -92,17 +96,11 @@ class Runner:
         self._begin(job, timeout)
 
     def sample(self) -> list[float] | None:
-        """One turn of measurements, or None if the benchmark was skipped."""
-        self._signal(signal.SIGCONT)
+        """Return one turn of measurements, or None if the benchmark was skipped."""
         self._send("sample")
         return self.receive()
 
-    def pause(self) -> None:
-        """Idle BLAS and OpenMP threads spin, and would slow the other side's turn."""
-        self._signal(signal.SIGSTOP)
-
     def tear_down(self) -> None:
-        self._signal(signal.SIGCONT)
         self._send("end")
         self.receive()
 
@@ -115,15 +113,18 @@ class Runner:
                 self.tear_down()
 
     def receive(self) -> Any:
+        """Wait for the reply, and leave the interpreter suspended until the next request."""
+        assert self._child is not None
         left = self._deadline - time.monotonic()
-        if not self._channel.poll(max(0, min(self._timeout, left))):
+        try:
+            message = self._child.receive(min(self._timeout, left))
+            self._child.suspend()
+        except TimeoutError:
             self.close()
             if left < self._timeout:
-                raise OutOfTime
-            raise BenchmarkError(f"timed out after {self._timeout:g} s")
-        try:
-            message = json.loads(self._channel.recv_bytes())
-        except (EOFError, ConnectionError):
+                raise OutOfTime from None
+            raise BenchmarkError(f"timed out after {self._timeout:g} s") from None
+        except ChildProcessError:
             self.close()
             message = {"exit": 1}
         self._running, self._reply_due = "exit" not in message, False
@@ -135,45 +136,26 @@ class Runner:
         return message.get("value")
 
     def close(self) -> None:
-        if self._process is not None:
-            self._signal(signal.SIGKILL)
-            self._process.wait()
-            self._channel.close()
-            self._process = None
+        if self._child is not None:
+            self._child.kill()
+        self._child = None
         self._running = self._reply_due = False
 
-    def _begin(self, job: dict[str, Any], timeout: float) -> None:
+    def _begin(self, job: dict[str, object], timeout: float) -> None:
         self._log.write_bytes(b"")
         self._timeout = timeout
-        if self._process is None:
-            self._launch()
         self._send(job)
 
-    def _launch(self) -> None:
+    def _send(self, message: object) -> None:
+        self._child = self._child or self._launch()
+        self._reply_due = True
+        self._child.send(message)
+
+    def _launch(self) -> Child:
         side, project = self._side, self._owner.project
-        self._channel, theirs = Pipe()
-        arguments = [theirs.fileno(), project.suite, self._owner.tree, side.tree]
-        arguments.append(project.conf.launch_method)
+        launch_method = project.conf.launch_method or "spawn"
+        command = [side.python, _SCRIPT, project.suite, self._owner.tree, side.tree]
         variables = side.variables | {"ASV_CONF_DIR": str(project.folder)}
         variables.setdefault("PYTHONHASHSEED", str(self._hash_seed))
-        with theirs, self._log.open("ab") as log:
-            self._process = subprocess.Popen(
-                [side.python, _SCRIPT, *map(str, arguments)],
-                cwd=side.folder,
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=[theirs.fileno()],
-                process_group=0,
-            )
-
-    def _send(self, message: object) -> None:
-        self._reply_due = True
-        with contextlib.suppress(ConnectionError):  # `receive` reports a worker that has died
-            self._channel.send_bytes(json.dumps(message).encode())
-
-    def _signal(self, number: int) -> None:
-        if self._process is not None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._process.pid, number)
+        with self._log.open("ab") as log:
+            return Child([*command, launch_method], variables, side.folder, log)

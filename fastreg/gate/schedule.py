@@ -50,16 +50,14 @@ def run_rounds(
         number += 1
         random.shuffle(chosen)
         seed = random.randrange(2**32)
-        runners = [Runner(side, sides[HEAD], deadline, seed) for side in sides]
+        base, head = (Runner(side, sides[HEAD], deadline, seed) for side in sides)
         try:
-            for trial in chosen:
-                if _fits(trial, extra_until - time.monotonic()):
-                    _measure(trial, runners)
+            with base, head:
+                for trial in chosen:
+                    if _fits(trial, extra_until - time.monotonic()):
+                        _measure(trial, [base, head])
         except OutOfTime:
             return
-        finally:
-            for runner in runners:
-                runner.close()
 
 
 def choose(trials: Sequence[Trial], seconds_left: float) -> list[Trial]:
@@ -106,13 +104,11 @@ def _take_turns(trial: Trial, runners: dict[int, Runner]) -> dict[int, list[floa
         runner.set_up(trial.benchmarks[side])
     for runner in runners.values():
         runner.receive()
-        runner.pause()
     order = list(runners)
     end = time.monotonic() + _TURNS_SECONDS
     for _ in range(_TURNS if trial.warm and trial.benchmarks[HEAD].repeats else 1):
         for side in order:
             samples[side] += runners[side].sample() or []
-            runners[side].pause()
         order.reverse()
         if time.monotonic() > end:
             break

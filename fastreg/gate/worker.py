@@ -16,7 +16,6 @@ import os
 import pickle
 import sys
 import traceback
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -28,15 +27,33 @@ from asv_runner.discovery import disc_benchmarks, get_benchmark_from_name, updat
 TURN = {"repeat": (1, 1000, 0.01), "sample_time": 0.001, "warmup_time": 0, "min_run_count": 1}
 
 
-def main(descriptor: str, suite: str, suite_tree: str, own_tree: str, launch_method: str) -> None:
-    channel = Connection(int(descriptor))
+class Channel:
+    """The child's end of the pipes of `measure/child.py`, taken from the suite's reach."""
+
+    def __init__(self) -> None:
+        self._requests, self._replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+
+    def receive(self) -> object:
+        message, _array_sizes = pickle.load(self._requests)
+        return pickle.loads(message)
+
+    def send(self, **message: object) -> None:
+        # JSON leaves only built-in types: the parent may lack the suite's packages.
+        pickle.dump((pickle.dumps(json.loads(json.dumps(message))), []), self._replies)
+        self._replies.flush()
+
+
+def main(suite: str, suite_tree: str, own_tree: str, launch_method: str) -> None:
+    channel = Channel()
     del sys.path[0]  # this file's folder
     update_sys_path(suite)
     redirect_imports(Path(suite), Path(suite_tree), Path(own_tree))
     if launch_method == "forkserver":
         list(disc_benchmarks(suite, ignore_import_errors=True))
     while True:
-        job = json.loads(channel.recv_bytes())
+        job = channel.receive()
         if not isinstance(job, dict):  # meant for a fork that has since died
             continue
         sys.stdout.flush()
@@ -45,7 +62,7 @@ def main(descriptor: str, suite: str, suite_tree: str, own_tree: str, launch_met
             os._exit(run_job(channel, suite, job))
         status = os.waitpid(child, 0)[1]
         code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-        send(channel, {"exit": code})
+        channel.send(exit=code)
 
 
 def redirect_imports(suite: Path, suite_tree: Path, own_tree: Path) -> None:
@@ -62,12 +79,12 @@ def redirect_imports(suite: Path, suite_tree: Path, own_tree: Path) -> None:
     sys.path_hooks.insert(0, finder)
 
 
-def run_job(channel: Connection, suite: str, job: dict[str, Any]) -> int:
+def run_job(channel: Channel, suite: str, job: dict[str, Any]) -> int:
     try:
         if "id" in job:
             serve_samples(channel, suite, job)
         else:
-            send(channel, {"value": discover(suite)})
+            channel.send(value=discover(suite))
     except BaseException:
         traceback.print_exc()
         return 1
@@ -98,7 +115,7 @@ def discover(suite: str) -> dict[str, Any]:
     return {"benchmarks": entries, "errors": output.getvalue() if failed else ""}
 
 
-def serve_samples(channel: Connection, suite: str, job: dict[str, Any]) -> None:
+def serve_samples(channel: Channel, suite: str, job: dict[str, Any]) -> None:
     os.chdir(job["folder"])
     benchmark = get_benchmark_from_name(suite, job["id"], TURN if job["repeats"] else None)
     if benchmark.setup_cache_key is not None:
@@ -110,9 +127,9 @@ def serve_samples(channel: Connection, suite: str, job: dict[str, Any]) -> None:
     try:
         if job["repeats"] and not skipped:
             skipped = sample(benchmark) is None  # the first call loads and compiles
-        send(channel, {"value": None})
-        while json.loads(channel.recv_bytes()) == "sample":
-            send(channel, {"value": None if skipped else sample(benchmark)})
+        channel.send(value=None)
+        while channel.receive() == "sample":
+            channel.send(value=None if skipped else sample(benchmark))
     finally:
         benchmark.do_teardown()
 
@@ -126,10 +143,6 @@ def sample(benchmark: Any) -> list[float] | None:
     if isinstance(result, dict) and "samples" in result:
         return result["samples"]
     return [float(result)] if hasattr(result, "__float__") and math.isfinite(result) else None
-
-
-def send(channel: Connection, message: dict[str, Any]) -> None:
-    channel.send_bytes(json.dumps(message).encode())
 
 
 if __name__ == "__main__":

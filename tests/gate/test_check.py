@@ -5,9 +5,14 @@ Their environment type is `existing`, so only asv_runner has to be installed.
 """
 
 import json
+import os
+import signal
 import subprocess
+import sys
 import textwrap
+import time
 
+import psutil
 import pytest
 from typer.testing import CliRunner
 
@@ -223,10 +228,39 @@ def test_a_hang_is_ended_by_the_budget_and_is_no_pass(repo, tmp_path):
     """
     repo.start(suite=suite)
     assert repo.check("HEAD", "--budget", "4").exit_code == 2
-    psutil = pytest.importorskip("psutil")
     pids = [int(path.stem) for path in tmp_path.glob("*.pid")]
     left = [psutil.Process(pid) for pid in pids if psutil.pid_exists(pid)]
     assert all(each.status() == "zombie" for each in psutil.wait_procs(left, timeout=1)[1])
+
+
+@pytest.mark.parametrize(
+    ("stage", "number"),
+    [("benchmark", signal.SIGHUP), ("import", signal.SIGINT), ("build", signal.SIGTERM)],
+)
+def test_a_signal_leaves_no_process_and_no_scratch_folder(repo, tmp_path, stage, number):
+    scratch, started = tmp_path / "scratch", tmp_path / "started"
+    scratch.mkdir()
+    lib = f"""
+        import time
+        def hang():
+            open({str(started)!r}, "w").close()
+            time.sleep(600)
+    """
+    suite = "import lib\ndef track_hang():\n    lib.hang()\n" + "lib.hang()" * (stage == "import")
+    conf = {"build_command": "python -c 'import lib; lib.hang()'"} if stage == "build" else {}
+    repo.start(lib, suite, **conf)
+    command = psutil.Popen(
+        [sys.executable, "-m", "fastreg", "check", "HEAD"],
+        env=os.environ | {"TMPDIR": str(scratch)},
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+    )
+    while not started.exists() and command.poll() is None:
+        time.sleep(0.05)
+    workers = command.children(recursive=True)
+    command.send_signal(number)
+    assert workers and command.wait(60) == 130
+    assert all(each.status() == "zombie" for each in psutil.wait_procs(workers, timeout=1)[1])
+    assert not list(scratch.glob("fastreg-*"))
 
 
 @pytest.mark.parametrize(

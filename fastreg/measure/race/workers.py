@@ -1,18 +1,14 @@
 """Worker processes, one a library, so that a solver that hangs or dies costs only its own turn."""
 
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
 
-import psutil
-
+from fastreg.measure.child import Child
 from fastreg.measure.race.entrants import Job
-from fastreg.measure.race.serve import START_UP, Failure, Solving, listen, send
+from fastreg.measure.race.serve import START_UP, Failure, Solving
 
 T = TypeVar("T")
 
@@ -22,14 +18,12 @@ _THREAD_VARIABLES = [f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL"
 # NumPy and SciPy each bundle an OpenBLAS whose idle threads spin for about 0.1 s, which can slow a
 # solver that uses both several times over. This cuts the spin to 2^22 cycles, a millisecond or two.
 _SHORT_SPIN = {"OPENBLAS_THREAD_TIMEOUT": "22"}
-_CLOSED = object()
 
 
 class Workers:
     """Starts each library's worker when it is first needed, and again after a death.
 
-    A worker is suspended between its turns. Idle BLAS and OpenMP threads spin, and would otherwise
-    take cores from whichever worker is timed next.
+    A worker is suspended between its turns, so it takes no core from the one that is timed next.
     """
 
     def __init__(self, threads: int, timeout: float) -> None:
@@ -72,19 +66,9 @@ class Workers:
             raise
 
 
-class _Worker:
+class _Worker(Child):
     def __init__(self, environment: dict[str, str]) -> None:
-        # In a process group of its own it misses Ctrl-C, and the system ends it if it is orphaned
-        # while suspended.
-        self._process = psutil.Popen(
-            [sys.executable, "-c", _LAUNCH, *map(str, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=environment,
-            process_group=0,
-            pipesize=2**20,
-        )
-        self._replies: SimpleQueue[Any] = listen(self._process.stdout, lambda: _CLOSED)
+        super().__init__([sys.executable, "-c", _LAUNCH, *map(str, sys.path)], environment)
         self._job: Job | None = None
 
     def call(
@@ -92,39 +76,21 @@ class _Worker:
     ) -> T:
         new_job, self._job = None if job is self._job else job, job
         longest = START_UP + 2 * timeout
-        with suppress(BrokenPipeError, psutil.NoSuchProcess):  # the reply will tell of the death
-            self._process.resume()
-            send(self._process.stdin, (function, arguments, new_job, longest + 1))
+        self.send((function, arguments, new_job, longest + 1))
         reply = self._await(timeout, time.monotonic() + longest)
-        with suppress(psutil.NoSuchProcess):
-            self._process.suspend()
+        self.suspend()
         if isinstance(reply, Failure):
             raise reply
         return reply
-
-    def kill(self) -> None:
-        with suppress(psutil.NoSuchProcess):
-            for process in [*self._process.children(recursive=True), self._process]:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
-        self._process.wait()
-        with suppress(BrokenPipeError):
-            self._process.stdin.close()
 
     def _await(self, timeout: float, deadline: float) -> Any:
         reply: Any = Solving(False)
         while isinstance(reply, Solving):
             allowed = timeout if reply.running else START_UP
             try:
-                reply = self._replies.get(timeout=max(0, min(allowed, deadline - time.monotonic())))
-            except Empty:
-                if self._process.poll() is None:
-                    raise Failure("timeout", f"no answer within {allowed:.3g} s") from None
-                reply = _CLOSED  # a child of the dead worker still holds the pipe open
-        if reply is _CLOSED:
-            with suppress(psutil.TimeoutExpired):
-                self._process.wait(1)
-            code = int(self._process.returncode or 0)
-            cause = f"signal {-code}" if code < 0 else f"exit code {code}"
-            raise Failure("crashed", f"its process ended with {cause}")
+                reply = self.receive(min(allowed, deadline - time.monotonic()))
+            except TimeoutError:
+                raise Failure("timeout", f"no answer within {allowed:.3g} s") from None
+            except ChildProcessError as death:
+                raise Failure("crashed", str(death)) from None
         return reply
