@@ -3,16 +3,17 @@
 import os
 import platform
 import re
+import sys
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import psutil
 import scipy.linalg  # noqa: F401  (loads both BLAS libraries, so that threadpoolctl sees them)
 from threadpoolctl import threadpool_info
 
 from fastreg import __version__
+from fastreg.core.limits import machine_memory, usable_cores
 
 _PACKAGES = (
     *("numba", "llvmlite", "numpy", "scipy", "pandas", "scikit-learn"),
@@ -24,7 +25,6 @@ _ENVIRONMENT = (
     *("MKL_ENABLE_INSTRUCTIONS", "NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_DISABLE_JIT"),
     "NUMBA_NUM_THREADS",
 )
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def fingerprint() -> dict[str, Any]:
@@ -34,7 +34,7 @@ def fingerprint() -> dict[str, Any]:
     return {
         "cpu": _processor(),
         "cores": usable_cores(),
-        "memory": psutil.virtual_memory().total,
+        "memory": machine_memory(),
         "system": f"{platform.system()} {platform.machine()}",
         "python": platform.python_version(),
         "versions": _versions(),
@@ -44,29 +44,11 @@ def fingerprint() -> dict[str, Any]:
     }
 
 
-def usable_cores() -> int:
-    """The logical cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def available_memory() -> int:
-    """Bytes that this process can still take, within its container's and its own limits."""
-    process = psutil.Process()
-    used = process.memory_info()
-    room = [psutil.virtual_memory().available]
-    for path in _CGROUP_LIMITS:
-        with suppress(OSError, ValueError):  # no such controller, or "max"
-            room.append(int(Path(path).read_text()) - used.rss)
-    if psutil.LINUX and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-        room.append(cap - used.vms)
-    return max(min(room), 0)
-
-
 def _processor() -> str:
-    """The model's name, with LLVM's name for its design: virtual machines often blur the first."""
+    """The model's name, with LLVM's name for its design: virtual machines often hide the model."""
     from llvmlite.binding import get_host_cpu_name
 
-    info = Path("/proc/cpuinfo").read_text() if psutil.LINUX else ""
+    info = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
     model = re.search(r"model name\s*:\s*(.+)", info)
     return f"{model[1].strip() if model else platform.processor()} ({get_host_cpu_name()})"
 

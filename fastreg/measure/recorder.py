@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fastreg.core.limits import available_memory
 from fastreg.measure.journal import Entry, Journal
-from fastreg.measure.machine import available_memory
 from fastreg.measure.settings import Settings
 from fastreg.measure.units import size
 
@@ -51,14 +51,15 @@ class Recorder:
     def run(self, tasks: Iterable[Task], shuffle: bool = True) -> None:
         """Measure those of the tasks that are not stored yet. A study may call this in phases."""
         waiting = self._admit(list(tasks))
-        for index in self.rng.permutation(len(waiting)) if shuffle else range(len(waiting)):
+        order = self.rng.permutation(len(waiting)) if shuffle else range(len(waiting))
+        for done, index in enumerate(order, len(self._planned) - len(waiting)):
             task = waiting[index]
             if self._budget is not None and time.monotonic() - self._began > self._budget:
                 self.skip(task.key, f"the time budget of {self._budget:g} s ran out")
             else:
-                self._announce(task.key)
+                self._announce(done, task.key)
                 self._measure(task)
-        self._announce("")
+        self._announce(len(self._planned), "")
 
     def skip(self, key: str, reason: str) -> None:
         """Put on record that something was not measured, and why."""
@@ -116,9 +117,8 @@ class Recorder:
     def _finished(self) -> list[Entry]:
         return [self._entries[key] for key in self._planned if key in self._entries]
 
-    def _announce(self, key: str) -> None:
+    def _announce(self, done: int, key: str) -> None:
         if self._progress:
-            done = sum(key in self._entries or key in self.skipped for key in self._planned)
             self._progress(done, len(self._planned), key)
 
 

@@ -5,11 +5,18 @@ import operator
 import types
 import typing
 from dataclasses import Field, dataclass, field, fields
+from itertools import islice
 from typing import Any, TypeVar
 
 from fastreg.data.options import ReadOptions
 
 T = TypeVar("T")
+
+MAX_VALUES = 1_000  # in one list
+MAX_REPEATS = 1_000
+MAX_GRID_POINTS = 100_000  # a study plans every point before it measures the first
+MAX_SIZE = 10**15  # rows, columns, and any whole number that declares no limit of its own
+MAX_TIMEOUT = 1_000_000  # seconds
 
 _BOUNDS = {
     "low": (operator.ge, "at least"),
@@ -42,12 +49,21 @@ class Settings:
     """What every study takes. Values are converted to their declared types and checked."""
 
     threads: int | None = option(None, "Threads for every solver; all cores if not given.", low=1)
-    seed: int = option(0, "Seed of the problems and of the order of runs.", low=0)
+    seed: int = option(0, "Seed of the problems and of the order of runs.", low=0, high=math.inf)
     budget: float | None = option(None, "Start no measurement after this many seconds.", above=0)
 
     def __post_init__(self) -> None:
         for setting in fields(self):
             object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
+
+    def limit_grid(self, *axes: str) -> None:
+        """Refuse a grid of too many points. Each axis is the name of a list or of a count."""
+        values = [getattr(self, name) for name in axes]
+        lengths = [len(value) if isinstance(value, tuple) else value for value in values]
+        points = math.prod(length or 1 for length in lengths)
+        if points > MAX_GRID_POINTS:
+            flags = " x ".join(flag_of(self.__dataclass_fields__[name]) for name in axes)
+            raise ValueError(f"{flags} makes {points:,} points; the limit is {MAX_GRID_POINTS:,}")
 
 
 @dataclass(frozen=True)
@@ -92,7 +108,10 @@ def _checked(setting: Field[Any], value: Any) -> Any:
         return value if isinstance(value, ReadOptions) else _read_options(value)
     if not is_list(setting):
         return _scalar(setting, value)
-    items = value if hasattr(value, "__iter__") and not isinstance(value, str) else [value]
+    several = hasattr(value, "__iter__") and not isinstance(value, str)
+    items = list(islice(value, MAX_VALUES + 1)) if several else [value]
+    if len(items) > MAX_VALUES:
+        raise ValueError(f"{flag_of(setting)} takes at most {MAX_VALUES:,} values")
     return tuple(dict.fromkeys(_scalar(setting, item) for item in items))
 
 
@@ -111,7 +130,8 @@ def _scalar(setting: Field[Any], given: Any) -> Any:
         raise ValueError(f"{flag_of(setting)} must be {_KINDS[kind]}, got {given!r}")
     if choices and value not in choices:
         raise ValueError(f"{flag_of(setting)} must be one of {', '.join(choices)}, got {given!r}")
-    for name, bound in setting.metadata["bounds"].items():
+    implied = {"high": MAX_SIZE} if kind is int else {}
+    for name, bound in (implied | setting.metadata["bounds"]).items():
         holds, words = _BOUNDS[name]
         if not holds(value, bound):
             raise ValueError(f"{flag_of(setting)} must be {words} {bound:,}, got {given}")
@@ -126,7 +146,7 @@ def _converted(kind: type, given: Any) -> Any:
         return str(given) if isinstance(given, str) or hasattr(given, "__fspath__") else None
     try:
         number = float(given)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return None
     if kind is int and number.is_integer():
         return int(given) if str(given).isdecimal() else int(number)  # a long seed stays exact
@@ -139,6 +159,6 @@ def parse_shape(text: str, flag: str) -> tuple[int, int]:
         n, d = map(float, text.lower().replace("×", "x").split("x"))
     except ValueError:
         n = d = 0.0
-    if not all(size.is_integer() and 1 <= size <= 1e15 for size in (n, d)):
+    if not all(size.is_integer() and 1 <= size <= MAX_SIZE for size in (n, d)):
         raise ValueError(f"{flag} takes rows x columns, such as 1e6x100, got {text!r}")
     return int(n), int(d)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fastreg.measure.settings import Settings, option
+from fastreg.measure.settings import MAX_REPEATS, Settings, option
 from fastreg.studies.runner import Study, Tracked
 
 PEERS = ("numpy", "scipy", "sklearn", "statsmodels", "sklearnex")
@@ -20,11 +20,12 @@ class AccuracySettings(Settings):
     )
     n: tuple[int, ...] = option((200, 5000), "Rows.", low=3, high=1_000_000)
     d: int = option(8, "Columns; exact arithmetic bounds them.", low=2, high=50)
-    draws: int = option(3, "Problems drawn at each condition number.", low=1, high=1000)
+    draws: int = option(3, "Problems drawn at each condition number.", low=1, high=MAX_REPEATS)
     peers: tuple[str, ...] = option(PEERS, "Libraries to measure.", choices=PEERS)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.limit_grid("n", "kappas", "draws")
         if any(n <= self.d for n in self.n):
             raise ValueError(f"each --n must be above --d, which is {self.d}")
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fastreg.measure.settings import DataSettings, option
+from fastreg.measure.settings import MAX_REPEATS, MAX_TIMEOUT, DataSettings, option
 from fastreg.studies.runner import Study, Tracked
 
 MODELS = ("ols", "ridge", "lasso", "enet")
@@ -32,12 +32,16 @@ class CompareSettings(DataSettings):
     correlation: float = option(
         0.95, "Between neighbours in the correlated problem.", low=0, below=1
     )
-    draws: int = option(3, "Draws of each synthetic problem.", low=1, high=1000)
-    repeats: int = option(3, "Timed runs of each solver on each draw.", low=1, high=1000)
+    draws: int = option(3, "Draws of each synthetic problem.", low=1, high=MAX_REPEATS)
+    repeats: int = option(3, "Timed runs of each solver on each draw.", low=1, high=MAX_REPEATS)
     patience: float = option(
         100.0, "Stop sweeping and repeating a solver this many times slower than the best.", low=1
     )
-    timeout: float = option(30.0, "Seconds allowed for one solve.", above=0, high=1e6)
+    timeout: float = option(30.0, "Seconds allowed for one solve.", above=0, high=MAX_TIMEOUT)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.limit_grid("draws", "repeats")
 
 
 run = Study(

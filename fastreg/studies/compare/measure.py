@@ -7,9 +7,9 @@ from importlib.util import find_spec
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from fastreg.core.limits import usable_cores
 from fastreg.data.synthetic import gaussian
 from fastreg.measure import roofline
-from fastreg.measure.machine import usable_cores
 from fastreg.measure.race import fits
 from fastreg.measure.race.entrants import Entrant
 from fastreg.measure.race.entry import Contest, Entry

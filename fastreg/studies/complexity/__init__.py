@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fastreg.measure.settings import ReadingSettings, option, parse_shape
+from fastreg.measure.settings import MAX_REPEATS, MAX_TIMEOUT, ReadingSettings, option, parse_shape
 from fastreg.studies.runner import Study, Tracked
 
 
@@ -32,10 +32,10 @@ class ComplexitySettings(ReadingSettings):
     map_d: tuple[int, ...] = option((10, 100, 500), "Columns of the map.", low=1)
     kappa: tuple[float, ...] = option((2, 100, 10_000), "Condition numbers of the map.", low=1)
     epsilon: float = option(1e-8, "The verified ε at which solvers are timed.", low=1e-14, below=1)
-    repeats: int = option(5, "Timed runs at each size.", low=1)
+    repeats: int = option(5, "Timed runs at each size.", low=1, high=MAX_REPEATS)
     predict: tuple[str, ...] = option(("1000000x100",), "Predict time and memory at this NxD.")
     solver: tuple[str, ...] = option((), "Your own solver, file.py:name.", code=True)
-    timeout: float = option(10.0, "Seconds allowed to one solve of your own solver.", above=0)
+    timeout: float = option(10.0, "Seconds allowed for one solve.", above=0, high=MAX_TIMEOUT)
     source: str | None = option(
         None,
         "Measure nothing: analyse asv results, pytest-benchmark JSON or a CSV of n, d, seconds.",
@@ -44,6 +44,9 @@ class ComplexitySettings(ReadingSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.limit_grid("n", "d", "repeats")
+        self.limit_grid("pass_n", "pass_d", "repeats")
+        self.limit_grid("map_n", "map_d", "kappa", "repeats")
         if self.source is not None and self.solver:
             raise ValueError("--from analyses stored timings, so it cannot run a --solver")
         for text in self.predict:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from fastreg.measure.settings import DataSettings, option
+from fastreg.measure.settings import MAX_REPEATS, DataSettings, option
 from fastreg.studies.runner import Study, Tracked
 
 
@@ -42,11 +42,14 @@ class MomentumSettings(DataSettings):
         (0, 0.5, 0.9, 0.97), "Correlations of neighbouring lasso columns.", low=0, below=1
     )
     max_iter: int = option(100_000, "A longer run is censored.", low=1, high=10**7)
-    repeats: int = option(5, "Timings of each run.", low=1)
+    repeats: int = option(5, "Timings of each run.", low=1, high=MAX_REPEATS)
     timing: float = option(0.5, "Seconds for timing a group of runs, shortest first.", low=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.limit_grid("betas", "steps", "epsilons")
+        self.limit_grid("n", "d", "size_betas", "epsilons")
+        self.limit_grid("n", "d", "correlations", "penalties", "epsilons")
         if not self.epsilons:
             raise ValueError("--epsilons needs at least one value")
 
