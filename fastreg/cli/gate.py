@@ -13,6 +13,7 @@ from rich.console import Console
 
 from fastreg.cli.console import err, out
 from fastreg.gate.verdicts import Outcome, Policy, Verdict
+from fastreg.studies import NAMES, study_named
 
 
 def _fraction(text: str) -> float:
@@ -75,10 +76,10 @@ def check(
         raise ValueError(
             'check needs asv and uv: run `pip install ".[bench]"` in fastreg\'s folder'
         )
-    from fastreg.gate.check import Request, check
+    from fastreg.gate.check import CheckRequest, check
 
     policy = Policy(threshold, strict, accept or ())
-    request = Request(
+    request = CheckRequest(
         base, head, bench or (), budget, base_with or (), head_with or (), config, existing
     )
     with _signals_interrupt():
@@ -99,7 +100,8 @@ def diff(
     from fastreg.gate.diff import diff
 
     policy = Policy(threshold, strict, accept or ())
-    _deliver(lambda: diff(old, new, policy, bench or ()), json, markdown)
+    studies = {name: study_named(name).tracked for name in NAMES}
+    _deliver(lambda: diff(old, new, policy, studies, bench or ()), json, markdown)
 
 
 @contextmanager

@@ -183,7 +183,7 @@ def _pyproject(side: Side) -> dict[str, dict]:
 
 
 def _build_requires(side: Side) -> list[str]:
-    """asv installs these, so a project's own commands may build without isolation."""
+    """Return the build requirements, which asv installs for builds without isolation."""
     return _pyproject(side).get("build-system", {}).get("requires", [])
 
 

@@ -21,7 +21,7 @@ class Revision:
 
 
 def clean_environment() -> dict[str, str]:
-    """Ours, less what would lead a child to the user's code or, from a git hook, their index."""
+    """Return our variables, less those that lead a child to the user's code or git index."""
     leaks = {"PYTHONPATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "ASV_PYTHONPATH"}
     leaks |= {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"}
     return {name: value for name, value in os.environ.items() if name not in leaks}
@@ -32,7 +32,7 @@ def find_root(folder: Path) -> Path:
 
 
 def resolve(root: Path, name: str | None) -> Revision:
-    """The commit of that name; None is the working tree."""
+    """Find the commit of that name. None stands for the working tree."""
     if name is None:
         return Revision("HEAD", resolve(root, "HEAD").commit, working_tree=True)
     try:
@@ -62,7 +62,7 @@ def export(root: Path, revision: Revision, tree: Path) -> None:
 
 
 def _copy_working_files(root: Path, tree: Path) -> None:
-    """Tracked files as they are now, and untracked ones that git does not ignore."""
+    """Copy tracked files as they are now, and untracked ones that git does not ignore."""
     listed = _git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     for name in set(listed.split("\0")) - {""}:
         source, target = root / name, tree / name

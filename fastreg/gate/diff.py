@@ -1,25 +1,25 @@
 """`diff`: verdicts from two stored results, which were not measured side by side."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.special import ndtri
 
-from fastreg.gate.stored import Stored, Value, read_stored
+from fastreg.gate.stored import StoredRun, StoredValue, TrackedColumns, read_stored
 from fastreg.gate.verdicts import (
-    FALSE_ALARMS,
+    FALSE_ALARM_RATE,
     Comparison,
     Outcome,
     Policy,
     Verdict,
     check_patterns,
-    estimated,
     log_ratio,
     matches,
 )
+from fastreg.stats.intervals import Interval
 
 _CAVEAT = (
     "These results are unpaired. They cannot tell a change of the code from a change in the "
@@ -30,15 +30,22 @@ _UNRECORDED_NOISE = {"seconds": 0.1, "bytes": 0.005}  # of the log of a value wi
 _FEWEST_FOR_DRIFT = 10
 
 
-def diff(old_path: Path, new_path: Path, policy: Policy, bench: Sequence[str] = ()) -> Outcome:
+def diff(
+    old_path: Path,
+    new_path: Path,
+    policy: Policy,
+    studies: Mapping[str, TrackedColumns],
+    bench: Sequence[str] = (),
+) -> Outcome:
+    """Compare two stored results. `studies` says what each of fastreg's studies tracks."""
     check_patterns(bench)
-    old, new = read_stored(old_path), read_stored(new_path)
+    old, new = read_stored(old_path, studies), read_stored(new_path, studies)
     if old.tool != new.tool:
         raise ValueError(f"cannot compare results of {old.tool} with results of {new.tool}")
     names = [name for name in old.values | new.values if not bench or matches(bench, name)]
     if not names:
         raise ValueError(f"no stored benchmark matches {' or '.join(bench) or 'anything'}")
-    quantile = -float(ndtri(FALSE_ALARMS / (2 * len(names))))
+    quantile = -float(ndtri(FALSE_ALARM_RATE / (2 * len(names))))
     drift = _drift(old, new)
     comparisons = [
         _compare(name, old.values.get(name), new.values.get(name), policy, quantile, drift)
@@ -56,7 +63,12 @@ def diff(old_path: Path, new_path: Path, policy: Policy, bench: Sequence[str] = 
 
 
 def _compare(
-    name: str, old: Value | None, new: Value | None, policy: Policy, quantile: float, drift: float
+    name: str,
+    old: StoredValue | None,
+    new: StoredValue | None,
+    policy: Policy,
+    quantile: float,
+    drift: float,
 ) -> Comparison:
     if new is None:
         return Comparison(name, Verdict.REMOVED, note="not run, skipped, or failed unrecorded")
@@ -70,18 +82,18 @@ def _compare(
         return replace(known, note="the benchmark's own code changed")
     change = log_ratio(old.median, new.median)
     half = quantile * math.hypot(_noise(old), _noise(new), drift * (new.unit == "seconds"))
-    return estimated(known, policy, change, change - half, change + half)
+    return policy.complete(known, Interval(change, change - half, change + half))
 
 
-def _noise(value: Value) -> float:
-    """Half the interquartile range of the logs, however many samples: a run is one witness."""
+def _noise(value: StoredValue) -> float:
+    """Return half the interquartile range of the logs. Samples of one run are not independent."""
     if value.quartiles and 0 < value.quartiles[0] < value.quartiles[1]:
         return log_ratio(*value.quartiles) / 2
     return _UNRECORDED_NOISE.get(value.unit, 0.0)
 
 
-def _drift(old: Stored, new: Stored) -> float:
-    """How far timings scatter between the runs, judged by the scatter of the suite's own ratios.
+def _drift(old: StoredRun, new: StoredRun) -> float:
+    """Estimate how far timings scatter between the runs, from the suite's own log ratios.
 
     Rousseeuw and Croux's Qn, from the closest quarter of all pairs, is not misled if half of the
     benchmarks really changed.
@@ -109,7 +121,7 @@ def _differences(old: dict[str, str], new: dict[str, str]) -> str:
 
 
 def _withheld(comparison: Comparison) -> Comparison:
-    """The figures stay, without a verdict."""
+    """Return the comparison with its figures but no verdict."""
     if comparison.interval is None and comparison.verdict is not Verdict.FAILED:
         return comparison
     return replace(comparison, verdict=Verdict.UNDECIDED, interval=None)

@@ -8,22 +8,24 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fastreg.gate.verdicts import FALSE_ALARMS, Comparison, Policy, Verdict, estimated, log_ratio
+from fastreg.gate.verdicts import FALSE_ALARM_RATE, Comparison, Policy, Verdict, log_ratio
 from fastreg.stats.intervals import Interval, enough_for_ranks, signed_rank_interval
 
-LOOKS = (5, 9, 16, 24, 36, 54, 80)
+INTERIM_ANALYSES = (5, 9, 16, 24, 36, 54, 80)
 """The numbers of rounds at which a benchmark may be decided."""
 
-_FEWEST = 3  # rounds for any interval at all
+_MIN_ROUNDS = 3  # for any interval at all
 
 
 def tail_probability(benchmarks: int) -> float:
-    """Bonferroni's share of one side of one interval, which allows any dependence among them."""
-    return FALSE_ALARMS / (2 * benchmarks * len(LOOKS))
+    """Return the error rate allowed to one limit of one interval, by Bonferroni's correction."""
+    return FALSE_ALARM_RATE / (2 * benchmarks * len(INTERIM_ANALYSES))
 
 
 @dataclass
 class Evidence:
+    """The base and head value of each round, and the sequential test on their log ratios."""
+
     policy: Policy
     tail: float
     noisy: bool = True
@@ -31,38 +33,36 @@ class Evidence:
 
     @property
     def is_count(self) -> bool:
-        """Each side repeats its value exactly, so there is no noise to model."""
+        """Whether each side repeats its value exactly, so that there is no noise to model."""
         return not self.noisy and len(self.rounds) > 1 and len(set(self.rounds)) == 1
 
     @property
     def suffices(self) -> bool:
-        """Only the planned looks have a share of the false alarms, so only they can end it."""
+        """Whether to stop measuring. Only an interim analysis may: the error rate counts those."""
         n = len(self.rounds)
         if self.is_count:
             base, head = self.rounds[0]
-            return base == head or n >= LOOKS[0]  # a change must repeat often to be believed
-        if n not in LOOKS:
+            return base == head or n >= INTERIM_ANALYSES[0]  # a change must repeat to be believed
+        if n not in INTERIM_ANALYSES:
             return False
-        found = self._interval()
-        verdict = self.policy.judge(found.estimate, found.low, found.high)
+        verdict = self.policy.judge(self._change())
         if verdict is Verdict.SLOWER:
-            # Processes that are fast or slow by lot can fool Student's interval, not Wilcoxon's.
-            return enough_for_ranks(n, self.tail) or n == LOOKS[-1]
-        return verdict is not Verdict.UNDECIDED or n == LOOKS[-1]
+            # Processes that are fast or slow by chance can fool Student's interval, not Wilcoxon's.
+            return enough_for_ranks(n, self.tail) or n == INTERIM_ANALYSES[-1]
+        return verdict is not Verdict.UNDECIDED or n == INTERIM_ANALYSES[-1]
 
     def comparison(self, name: str, unit: str) -> Comparison:
-        """If time ran out between two looks, this one takes the place of the later."""
+        """Judge the rounds so far. If time ran out, this replaces the next interim analysis."""
         known = Comparison(name, Verdict.UNDECIDED, unit, rounds=self.rounds)
         if self.rounds:
             base, head = np.median(self.rounds, axis=0).tolist()
             known = replace(known, base=base, head=head)
         if self.is_count:
             change = log_ratio(*self.rounds[0])
-            return estimated(known, self.policy, change, change, change)
-        if len(self.rounds) < _FEWEST:
+            return self.policy.complete(known, Interval(change, change, change))
+        if len(self.rounds) < _MIN_ROUNDS:
             return replace(known, note="too few rounds: raise --budget")
-        found = self._interval()
-        return estimated(known, self.policy, found.estimate, found.low, found.high)
+        return self.policy.complete(known, self._change())
 
-    def _interval(self) -> Interval:
+    def _change(self) -> Interval:
         return signed_rank_interval(np.array([log_ratio(*pair) for pair in self.rounds]), self.tail)

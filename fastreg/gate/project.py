@@ -3,7 +3,6 @@
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from asv.config import Config
 from asv.environment import iter_matrix
@@ -20,9 +19,7 @@ class Project:
     python: str
     requirements: dict[str, str]  # by the package's name
     variables: dict[str, str]
-    existing: (
-        bool  # dependencies come from the running Python, as in asv's environment of that name
-    )
+    existing: bool  # dependencies come from the running Python
 
     @property
     def suite(self) -> Path:
@@ -30,7 +27,7 @@ class Project:
 
 
 def find_config(tree: Path, start: Path) -> Path | None:
-    """The asv configuration in the folder `start` of the tree, or else the one nearest its top."""
+    """Find the asv configuration in the folder `start`, or else the one nearest the top."""
     found = [path.relative_to(tree) for name in _NAMES for path in tree.rglob(name)]
     if not found:
         return None
@@ -43,15 +40,14 @@ def find_config(tree: Path, start: Path) -> Path | None:
 
 
 def read_project(path: Path, existing: bool) -> Project:
-    """Of a matrix of environments, take the first, preferring the Python that is running."""
+    """Read the first environment of the matrix, preferring the Python that is running."""
     try:
         conf = Config.load(str(path))
         matrix = list(iter_matrix(conf.environment_type or "virtualenv", conf.pythons, conf))
     except (UserError, ValueError, TypeError) as error:
         raise ValueError(f"cannot read {path.name}: {error}") from error
     running = "{}.{}".format(*sys.version_info)
-    chosen: dict[tuple[str, Any], str]
-    chosen = min(matrix, key=lambda entry: entry["python", None] != running, default={})
+    chosen: dict = min(matrix, key=lambda entry: entry["python", None] != running, default={})
     variables = {name: value for (kind, name), value in chosen.items() if kind.startswith("env")}
     if existing or conf.environment_type == "existing":
         return Project(conf, path.parent, sys.executable, {}, variables, existing=True)

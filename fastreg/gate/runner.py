@@ -37,7 +37,9 @@ class Benchmark:
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class Suite:
+    """The benchmarks that one build finds in one revision's suite, by name."""
+
     benchmarks: dict[str, Benchmark]
     errors: str  # tracebacks of the suite's modules that could not be imported
 
@@ -60,19 +62,19 @@ class Runner:
         self.close()
 
     def start_discovery(self) -> None:
-        """Start to import the suite without waiting: `catalogue` returns what was found."""
+        """Start to import the suite without waiting: `discovered` returns what was found."""
         self._begin({}, _DISCOVERY_SECONDS)
 
-    def catalogue(self) -> Catalogue:
+    def discovered(self) -> Suite:
         try:
             found = self.receive()
         except BenchmarkError as error:
-            return Catalogue({}, str(error))
+            return Suite({}, str(error))
         benchmarks = {name: Benchmark(**entry) for name, entry in found["benchmarks"].items()}
-        return Catalogue(benchmarks, found["errors"])
+        return Suite(benchmarks, found["errors"])
 
     def works(self, benchmark: Benchmark) -> bool:
-        """Whether it runs once and gives a number."""
+        """Say whether the benchmark runs once and gives a number."""
         try:
             self.set_up(benchmark)
             self.receive()

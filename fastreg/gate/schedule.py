@@ -9,7 +9,7 @@ from statistics import median
 import numpy as np
 
 from fastreg.gate.build import Side
-from fastreg.gate.evidence import LOOKS, Evidence
+from fastreg.gate.evidence import INTERIM_ANALYSES, Evidence
 from fastreg.gate.runner import Benchmark, BenchmarkError, OutOfTime, Runner
 
 BASE, HEAD = 0, 1
@@ -19,8 +19,8 @@ _COSTLY = 5  # times the median cost of a round
 
 
 @dataclass
-class Trial:
-    """One benchmark on its way to a verdict. Sides are indexed by BASE and HEAD."""
+class Pair:
+    """One benchmark on both sides, indexed by BASE and HEAD, and what its rounds have shown."""
 
     name: str
     benchmarks: tuple[Benchmark, Benchmark]
@@ -37,15 +37,15 @@ class Trial:
 
 
 def run_rounds(
-    trials: Sequence[Trial],
+    pairs: Sequence[Pair],
     sides: tuple[Side, Side],
     deadline: float,
     extra_until: float,
     say: Callable[[str], None],
 ) -> None:
-    """Measure until all are decided. Rounds beyond the first look end at `extra_until`."""
+    """Measure until all are decided. Rounds after the first analysis end at `extra_until`."""
     number = 0
-    while chosen := choose(trials, extra_until - time.monotonic()):
+    while chosen := _choose(pairs, extra_until - time.monotonic()):
         say(f"Round {number}: {len(chosen)} to measure" if number else "Warming up")
         number += 1
         random.shuffle(chosen)
@@ -53,60 +53,62 @@ def run_rounds(
         base, head = (Runner(side, sides[HEAD], deadline, seed) for side in sides)
         try:
             with base, head:
-                for trial in chosen:
-                    if _fits(trial, extra_until - time.monotonic()):
-                        _measure(trial, [base, head])
+                for pair in chosen:
+                    if _fits(pair, extra_until - time.monotonic()):
+                        _measure(pair, [base, head])
         except OutOfTime:
             return
 
 
-def choose(trials: Sequence[Trial], seconds_left: float) -> list[Trial]:
-    """The undecided. After its first look, a costly one waits for the cheap ones to finish."""
-    pending = [trial for trial in trials if trial.pending and _fits(trial, seconds_left)]
-    usual = median(trial.cost for trial in pending) if pending else 0.0
-    return [trial for trial in pending if not _is_extra(trial) or trial.cost <= _COSTLY * usual]
+def _choose(pairs: Sequence[Pair], seconds_left: float) -> list[Pair]:
+    """Return the undecided pairs. After its first analysis, a costly one waits for cheap ones."""
+    pending = [pair for pair in pairs if pair.pending and _fits(pair, seconds_left)]
+    usual = median(pair.cost for pair in pending) if pending else 0.0
+    return [pair for pair in pending if not _is_extra(pair) or pair.cost <= _COSTLY * usual]
 
 
-def _is_extra(trial: Trial) -> bool:
-    return len(trial.evidence.rounds) >= LOOKS[0]
+def _is_extra(pair: Pair) -> bool:
+    return len(pair.evidence.rounds) >= INTERIM_ANALYSES[0]
 
 
-def _fits(trial: Trial, seconds_left: float) -> bool:
-    return not _is_extra(trial) or trial.cost < seconds_left
+def _fits(pair: Pair, seconds_left: float) -> bool:
+    return not _is_extra(pair) or pair.cost < seconds_left
 
 
-def _measure(trial: Trial, runners: list[Runner]) -> None:
-    """A first failure may be the sides clashing over a file or a port, so it is tried apart."""
+def _measure(pair: Pair, runners: list[Runner]) -> None:
+    """Measure one round. After a failure the sides run apart: they may clash over a file."""
     start = time.monotonic()
     order = random.sample([BASE, HEAD], 2)
     samples: dict[int, list[float]] = {}
-    for group in [[side] for side in order] if trial.apart else [order]:
+    for group in [[side] for side in order] if pair.apart else [order]:
         try:
-            samples |= _take_turns(trial, {side: runners[side] for side in group})
+            samples |= _take_turns(pair, {side: runners[side] for side in group})
         except BenchmarkError as error:
             for runner in runners:
                 runner.abandon()
-            if not trial.apart:
-                trial.apart = True
+            if not pair.apart:
+                pair.apart = True
                 return
-            trial.errors[group[0]] = str(error)
-    trial.cost = time.monotonic() - start
-    trial.skipped = {side for side, values in samples.items() if not values}
-    if trial.warm and not (trial.errors or trial.skipped):
-        trial.evidence.rounds.append((_typical(samples[BASE]), _typical(samples[HEAD])))
-    trial.warm = True  # the first round compiles and fills caches, and is no evidence
+            pair.errors[group[0]] = str(error)
+    pair.cost = time.monotonic() - start
+    pair.skipped = {side for side, values in samples.items() if not values}
+    if pair.warm and not (pair.errors or pair.skipped):
+        # The lower quartile, since other processes only add time, and may add it to most samples.
+        base, head = (float(np.quantile(samples[side], 0.25)) for side in (BASE, HEAD))
+        pair.evidence.rounds.append((base, head))
+    pair.warm = True  # the first round compiles and fills caches, and is no evidence
 
 
-def _take_turns(trial: Trial, runners: dict[int, Runner]) -> dict[int, list[float]]:
+def _take_turns(pair: Pair, runners: dict[int, Runner]) -> dict[int, list[float]]:
     """Set the sides up together, then let each in turn measure while the other is stopped."""
     samples: dict[int, list[float]] = {side: [] for side in runners}
     for side, runner in runners.items():
-        runner.set_up(trial.benchmarks[side])
+        runner.set_up(pair.benchmarks[side])
     for runner in runners.values():
         runner.receive()
     order = list(runners)
     end = time.monotonic() + _TURNS_SECONDS
-    for _ in range(_TURNS if trial.warm and trial.benchmarks[HEAD].repeats else 1):
+    for _ in range(_TURNS if pair.warm and pair.benchmarks[HEAD].repeats else 1):
         for side in order:
             samples[side] += runners[side].sample() or []
         order.reverse()
@@ -115,8 +117,3 @@ def _take_turns(trial: Trial, runners: dict[int, Runner]) -> dict[int, list[floa
     for runner in runners.values():
         runner.tear_down()
     return samples
-
-
-def _typical(samples: list[float]) -> float:
-    """The lower quartile. Neighbours only add time, to most samples when threads must share."""
-    return float(np.quantile(samples, 0.25))

@@ -6,16 +6,22 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING
 
-FALSE_ALARMS = 0.01
+if TYPE_CHECKING:  # the command line imports this file at start-up, and NumPy is slow to load
+    from fastreg.stats.intervals import Interval
+
+FALSE_ALARM_RATE = 0.01
 """The chance that any interval of a run misses its true ratio, half of it on each side."""
+
+MAX_THRESHOLD = 1000.0  # a thousandfold slowdown
+MAX_PATTERNS = 10_000  # each is tried on every benchmark's name
 
 _UNBOUNDED = math.log(1e6)  # stands for a change from zero or across it
 
 
 class Verdict(StrEnum):
-    """In the order in which they are listed."""
+    """The gate's finding on one benchmark. Results are listed in the order of these members."""
 
     FAILED = "failed"  # raises, is skipped or gives no number, but only since the change
     SLOWER = "slower"  # or larger, for memory and counts
@@ -30,6 +36,8 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Comparison:
+    """One benchmark's values on both sides, their ratio, and the verdict."""
+
     name: str
     verdict: Verdict
     unit: str = ""
@@ -45,33 +53,35 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Policy:
+    """The user's rules: which change matters, and which verdicts fail the run."""
+
     threshold: float = 0.05
     strict: bool = False
     accept: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if not 0 < self.threshold < math.inf:
-            raise ValueError(f"the threshold must be above zero, got {self.threshold:g}")
+        if not 0 < self.threshold <= MAX_THRESHOLD:
+            limit = f"above 0 and at most {MAX_THRESHOLD:,.0%}"
+            raise ValueError(f"the threshold must be {limit}, got {self.threshold * 100:g}%")
         check_patterns(self.accept)
 
-    @property
-    def legend(self) -> str:
-        return (
-            f"Ratios are head / base, and the threshold is {self.threshold * 100:g}%. "
-            f"The intervals are set for {1 - FALSE_ALARMS:.0%} confidence over the whole suite."
-        )
-
-    def judge(self, estimate: float, low: float, high: float) -> Verdict:
-        """The verdict on a log ratio and its interval."""
+    def judge(self, change: "Interval") -> Verdict:
+        """Return the verdict on a log ratio."""
         limit = math.log1p(self.threshold) + 1e-12  # so that 21 against 20 is not above 5%
-        if low > 0 and estimate > limit:
+        if change.low > 0 and change.estimate > limit:
             return Verdict.SLOWER
-        if high < 0 and estimate < -limit:
+        if change.high < 0 and change.estimate < -limit:
             return Verdict.FASTER
-        return Verdict.SAME if -limit <= low and high <= limit else Verdict.UNDECIDED
+        return Verdict.SAME if -limit <= change.low and change.high <= limit else Verdict.UNDECIDED
+
+    def complete(self, comparison: Comparison, change: "Interval") -> Comparison:
+        """Return the comparison with the verdict, ratio and interval of this log ratio."""
+        low, high = (math.exp(min(limit, _UNBOUNDED)) for limit in (change.low, change.high))
+        ratio = math.exp(change.estimate) if abs(change.estimate) < _UNBOUNDED else None
+        return replace(comparison, verdict=self.judge(change), ratio=ratio, interval=(low, high))
 
     def review(self, comparisons: Iterable[Comparison]) -> list[Comparison]:
-        """Worst first, with the intended slowdowns marked. A failure is never accepted."""
+        """Sort the worst first, and mark the intended slowdowns. A failure is never accepted."""
         excusable = (Verdict.SLOWER, Verdict.UNDECIDED)
         marked = [
             replace(each, accepted=each.verdict in excusable and matches(self.accept, each.name))
@@ -88,13 +98,15 @@ class Policy:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of one run of `check` or `diff`. Its fields are those of the JSON output."""
+
     base: str
     head: str
     policy: Policy
     benchmarks: list[Comparison]
     notes: list[str] = field(default_factory=list)
     refusal: str = ""  # why these results can neither pass nor fail
-    machine: dict[str, Any] = field(default_factory=dict)
+    machine: dict[str, str | int] = field(default_factory=dict)
     seconds: float | None = None
 
     @property
@@ -118,7 +130,7 @@ class Outcome:
 
 
 def log_ratio(base: float, head: float) -> float:
-    """Positive if the value rose. As in asv, lower is better, for negative values too."""
+    """Return log(head / base), signed so that a rise is positive, for negative values too."""
     if base == head:
         return 0.0
     if base * head <= 0:
@@ -126,25 +138,14 @@ def log_ratio(base: float, head: float) -> float:
     return math.log(head / base if base > 0 else base / head)
 
 
-def estimated(
-    comparison: Comparison, policy: Policy, estimate: float, low: float, high: float
-) -> Comparison:
-    """The comparison, completed from a log ratio and its interval."""
-    ratio, lower, upper = (math.exp(min(value, _UNBOUNDED)) for value in (estimate, low, high))
-    return replace(
-        comparison,
-        verdict=policy.judge(estimate, low, high),
-        ratio=ratio if abs(estimate) < _UNBOUNDED else None,
-        interval=(lower, upper),
-    )
-
-
 def matches(patterns: Sequence[str], name: str) -> bool:
-    """By regular expression, as in asv, or by a piece of the name as it is printed."""
+    """Say whether a pattern matches, as a regular expression or as a piece of the name."""
     return any(pattern in name or re.search(pattern, name) for pattern in patterns)
 
 
 def check_patterns(patterns: Sequence[str]) -> None:
+    if len(patterns) > MAX_PATTERNS:
+        raise ValueError(f"the limit is {MAX_PATTERNS:,} patterns, got {len(patterns):,}")
     for pattern in patterns:
         try:
             re.compile(pattern)

@@ -19,6 +19,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+from asv_runner.benchmarks._base import Benchmark
 from asv_runner.benchmarks.mark import SkipNotImplemented
 from asv_runner.benchmarks.time import TimeBenchmark
 from asv_runner.discovery import disc_benchmarks, get_benchmark_from_name, update_sys_path
@@ -66,7 +67,7 @@ def main(suite: str, suite_tree: str, own_tree: str, launch_method: str) -> None
 
 
 def redirect_imports(suite: Path, suite_tree: Path, own_tree: Path) -> None:
-    """A suite that puts its checkout on sys.path must get this side's code, not HEAD's."""
+    """Give this side's code, not HEAD's, to a suite that puts its checkout on sys.path."""
 
     def finder(entry: str) -> Any:
         path = Path(entry).resolve()
@@ -94,8 +95,8 @@ def run_job(channel: Channel, suite: str, job: dict[str, Any]) -> int:
     return 0
 
 
-def discover(suite: str) -> dict[str, Any]:
-    """One entry for each choice of parameters, and the tracebacks of modules that fail."""
+def discover(suite: str) -> dict[str, object]:
+    """Return an entry for each choice of parameters, and the tracebacks of modules that fail."""
     with contextlib.redirect_stderr(io.StringIO()) as output:
         benchmarks = list(disc_benchmarks(suite, ignore_import_errors=True))
     entries = {}
@@ -134,8 +135,8 @@ def serve_samples(channel: Channel, suite: str, job: dict[str, Any]) -> None:
         benchmark.do_teardown()
 
 
-def sample(benchmark: Any) -> list[float] | None:
-    """None where asv would record no number: a skip, a NaN, or a result of another type."""
+def sample(benchmark: Benchmark) -> list[float] | None:
+    """Run one turn. Return None where asv records no number: a skip, a NaN or another type."""
     try:
         result = benchmark.do_run()
     except SkipNotImplemented:

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -51,7 +52,7 @@ class Child:
     def receive(self, timeout: float) -> Any:
         """Return the next reply. Raises TimeoutError, or ChildProcessError if the child died."""
         try:
-            reply = self._replies.get(timeout=max(0, timeout))
+            reply = self._replies.get(timeout=min(max(0, timeout), threading.TIMEOUT_MAX))
         except Empty:
             if self._process.poll() is None:
                 raise TimeoutError from None

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -133,6 +134,17 @@ def test_every_verdict_in_one_run(repo):
     assert result.found["Clock.time_job('slower')"]["ratio"] == pytest.approx(1.1)
     assert result.found["track_answer"]["note"] == "AssertionError: wrong answer"
     assert result.exit_code == 1
+
+
+def test_the_json_holds_all_that_the_first_release_wrote(repo):
+    released = json.loads((Path(__file__).parent / "fixtures" / "check.json").read_text())
+    repo.start()
+    repo.write({"lib.py": "STEPS = 20"})
+    repo.check("HEAD")
+    written = json.loads((repo.root.parent / "check.json").read_text())
+    assert written["machine"].keys() == released["machine"].keys()
+    for key in released.keys() - {"base", "head", "machine", "seconds"}:
+        assert written[key] == released[key]
 
 
 def test_working_tree_is_measured_and_left_alone(repo, monkeypatch):
@@ -270,6 +282,10 @@ def test_a_signal_leaves_no_process_and_no_scratch_folder(repo, tmp_path, stage,
         ({}, ["HEAD", "--bench", "nonesuch"], "matches nonesuch"),
         ({}, ["HEAD", "--bench", "("], "not a regular expression"),
         ({}, ["HEAD", "--threshold", "1.05"], "ambiguous"),
+        ({}, ["HEAD", "--threshold", "1e9%"], "at most 100,000%"),
+        ({}, ["HEAD", "--budget", "inf"], "at most 604,800 seconds"),
+        ({}, ["HEAD", *["--accept=a"] * 10_001], "the limit is 10,000 patterns"),
+        ({}, ["HEAD", *["--head-with=a"] * 1001], "the limit is 1,000 requirements"),
         ({}, ["HEAD", "--config", "other.json"], "found no other.json"),
         ({"asv.conf.json": "{"}, ["HEAD"], "cannot read asv.conf.json"),
         ({"pyproject.toml": "[project"}, ["HEAD"], "the build of the working tree"),

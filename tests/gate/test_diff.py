@@ -1,12 +1,24 @@
 import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
-from fastreg.gate.diff import diff
+import fastreg
+from fastreg.cli.main import app
+from fastreg.gate.diff import diff as diff_of
 from fastreg.gate.verdicts import Policy
 from fastreg.measure.store import Result, save
+from fastreg.studies import NAMES, study_named
+
+
+def diff(old, new, policy):
+    return diff_of(old, new, policy, {name: study_named(name).tracked for name in NAMES})
 
 
 def write_asv(folder, values, *, cpu="Z80", version="v", date=1000, env="py3"):
@@ -130,3 +142,39 @@ def test_a_study_is_judged_on_our_solvers_and_not_the_peers(tmp_path, new, expec
     assert verdicts(outcome)["compare(tall, ols, QR) seconds"] == expected
     assert outcome.exit_code == code
     assert not any("lstsq" in name for name in verdicts(outcome))
+
+
+NEW_STUDY = """
+"A study that declares nothing."
+from fastreg.measure.settings import Settings
+from fastreg.studies.runner import Study
+
+run = Study("ladder", Settings(), Settings(), Settings())
+"""
+
+
+def test_a_new_study_is_compared_with_no_edit(tmp_path):
+    """The study is one more file in a copy of the package."""
+    package = shutil.copytree(Path(fastreg.__file__).parent, tmp_path / "fastreg")
+    (package / "studies" / "ladder.py").write_text(NEW_STUDY)
+    for folder, slowdown in ("old", 1), ("new", 3):
+        seconds = np.outer([1, slowdown], [0.999, 1, 1.001]).ravel()
+        table = pd.DataFrame({"n": [10] * 3 + [20] * 3, "seconds": seconds})
+        save(Result("ladder", table, {}, {}, {}, {}, []), tmp_path / folder)
+    command = [sys.executable, "-m", "fastreg", "diff", "old", "new", "--json", "diff.json"]
+    assert subprocess.run(command, cwd=tmp_path).returncode == 1
+    found = json.loads((tmp_path / "diff.json").read_text())["benchmarks"]
+    assert {each["name"]: each["verdict"] for each in found} == {
+        "ladder(n=10) seconds": "same",
+        "ladder(n=20) seconds": "slower",
+    }
+
+
+def test_studies_of_the_first_release_give_the_values_that_it_read(tmp_path):
+    released = Path(__file__).parent / "fixtures"
+    studies, output = str(released / "studies"), tmp_path / "diff.json"
+    assert CliRunner().invoke(app, ["diff", studies, studies, "--json", str(output)]).exit_code == 0
+    then, now = (json.loads(path.read_text()) for path in (released / "diff.json", output))
+    assert then.keys() <= now.keys()
+    values = [{each["name"]: each["base"] for each in run["benchmarks"]} for run in (then, now)]
+    assert values[1] == pytest.approx(values[0])

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from fastreg.gate.evidence import LOOKS, Evidence, tail_probability
+from fastreg.gate.evidence import INTERIM_ANALYSES, Evidence, tail_probability
 from fastreg.gate.verdicts import Comparison, Outcome, Policy, Verdict
+from fastreg.stats.intervals import Interval
 
 # The log of one process's time, less the log of its true time.
 NOISE = {
@@ -46,8 +47,8 @@ def test_a_run_of_unlucky_processes_does_not_end_the_measuring(rng):
 def test_rounds_go_only_to_the_undecided(rng):
     quiet = decide(lambda: (1.0, 1 + rng.normal(0, 0.002)))
     wild = decide(lambda: (1.0, np.exp(rng.normal(0, 0.5))))
-    assert (quiet.verdict, len(quiet.rounds)) == (Verdict.SAME, LOOKS[0])
-    assert (wild.verdict, len(wild.rounds)) == (Verdict.UNDECIDED, LOOKS[-1])
+    assert (quiet.verdict, len(quiet.rounds)) == (Verdict.SAME, INTERIM_ANALYSES[0])
+    assert (wild.verdict, len(wild.rounds)) == (Verdict.UNDECIDED, INTERIM_ANALYSES[-1])
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_a_tracked_value_that_varies_gets_the_noise_model(rng):
     ],
 )
 def test_verdict_of_an_estimate_and_its_interval(ratios, verdict):
-    assert Policy().judge(*np.log(ratios)) == verdict
+    assert Policy().judge(Interval(*np.log(ratios))) == verdict
 
 
 @pytest.mark.parametrize(
