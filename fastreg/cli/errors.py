@@ -4,7 +4,6 @@ import functools
 import sys
 import traceback
 from collections.abc import Callable
-from typing import Any
 
 import typer
 
@@ -18,11 +17,11 @@ def explain(error: Exception, source: str = "fastreg") -> None:
         print(f"{source}: internal error", file=sys.stderr)
 
 
-def guarded(command: Callable[..., Any]) -> Callable[..., None]:
+def guarded(command: Callable[..., object]) -> Callable[..., None]:
     """Catch a command's errors before Typer, which gives some of them exit code 1."""
 
     @functools.wraps(command)
-    def run(*args: Any, **kwargs: Any) -> None:
+    def run(*args: object, **kwargs: object) -> None:
         try:
             command(*args, **kwargs)
         except (typer.Exit, typer.BadParameter):

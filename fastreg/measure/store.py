@@ -1,12 +1,11 @@
 """A study's result on disk: `<study>.csv`, a row a measurement, and `<study>.json`."""
 
 import json
-import math
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args, get_origin
 
 import numpy as np
 import pandas as pd
@@ -14,14 +13,24 @@ import pyarrow as pa
 from pyarrow import csv
 
 from fastreg.data.atomic import replacing
+from fastreg.data.json_files import read_json
+
+if TYPE_CHECKING:
+    import cattrs
 
 FORMAT = 1
 _RISKY = re.compile(r"'|\s*[-+=@]")
+_PARTS = {"machine": dict, "settings": dict, "findings": dict, "run": dict, "skipped": list}
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Result:
-    """All that one run of a study leaves behind. But for the table, it is plain JSON data."""
+    """All that one run of a study stores: its table, and the parts that docs/formats.md lists.
+
+    The parts are plain JSON data, and `read` gives them their types.
+    """
 
     name: str
     table: pd.DataFrame
@@ -29,12 +38,21 @@ class Result:
     settings: dict[str, Any]
     machine: dict[str, Any]
     run: dict[str, Any]
-    """`started` and `finished` (UTC), `seconds` of measuring, the tasks `resumed`, and `notes`."""
     skipped: list[dict[str, str]]
-    """The `task` and the `reason` of each measurement that was planned but not made."""
 
+    def read(self, part: str, kind: type[T]) -> T:
+        """Return a part, such as "findings", as the dataclass `kind`.
 
-_PARTS = {"machine": dict, "settings": dict, "findings": dict, "run": dict, "skipped": list}
+        A field `Annotated[pd.DataFrame, columns]` is a table that must have those columns. A null
+        in a float is NaN. The ValueError for data of another shape names the place.
+        """
+        import cattrs
+
+        try:
+            return _converter().structure(getattr(self, part), kind)
+        except cattrs.BaseValidationError as error:
+            fault = cattrs.transform_error(error, part, _fault)[0]
+            raise ValueError(f"{self.name}.json is not as the study wrote it: {fault}") from None
 
 
 def save(result: Result, folder: Path) -> None:
@@ -51,9 +69,26 @@ def save(result: Result, folder: Path) -> None:
         cells.to_csv(csv_path, index=False, lineterminator="\r\n")  # so that a lone \r is quoted
 
 
-def load(folder: Path, name: str) -> Result:
-    """Read back what `save` wrote."""
-    path = folder / f"{name}.json"
+def load(folder: str | Path, name: str) -> Result:
+    """Read a study's stored result.
+
+    Parameters
+    ----------
+    folder
+        The study's `--out`.
+    name
+        The study, such as "compare".
+
+    Returns
+    -------
+    Result
+        The measurements as `table`, and `findings`, `settings`, `machine`, `run` and `skipped`.
+
+    Examples
+    --------
+    >>> load("reports", "accuracy").findings["summary"]  # doctest: +SKIP
+    """
+    path = Path(folder, f"{name}.json")
     record = read_record(path)
     for part, kind in (_PARTS | {"text_columns": list}).items():
         if not isinstance(record.get(part), kind):
@@ -63,11 +98,8 @@ def load(folder: Path, name: str) -> Result:
 
 
 def read_record(path: Path) -> dict[str, Any]:
-    """The JSON object in a file, unless a later version of fastreg wrote it."""
-    try:
-        record = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise ValueError(f"{path} is not valid JSON: {error}") from None
+    """Return the JSON object in a file, unless a later version of fastreg wrote it."""
+    record = read_json(path)
     if not isinstance(record, dict):
         raise ValueError(f"{path} must hold a JSON object")
     if record.get("format", FORMAT) != FORMAT:
@@ -75,32 +107,50 @@ def read_record(path: Path) -> dict[str, Any]:
     return record
 
 
-def strict_json(value: Any, indent: int | None = None) -> str:
-    """JSON that every parser takes: NaN and the infinities become null."""
-    return json.dumps(plain(value), indent=indent, allow_nan=False, ensure_ascii=False)
+def strict_json(value: object, indent: int | None = None) -> str:
+    """Return JSON that every parser takes: NaN and the infinities become null."""
+    return json.dumps(plain(value), indent=indent, ensure_ascii=False)
 
 
-def plain(value: Any) -> Any:
-    """Dataclasses, tables and NumPy values as dicts, lists and Python scalars."""
-    if isinstance(value, np.generic | np.ndarray):
-        value = value.tolist()
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, str | int):
-        return value
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | pd.Series):
-        return [plain(item) for item in value]
+def plain(value: object) -> Any:
+    """Return dataclasses, tables and NumPy values as the data that their JSON would hold."""
+    return json.loads(json.dumps(value, default=_builtin), parse_constant=lambda _: None)
+
+
+def _builtin(value: object) -> object:
     if isinstance(value, pd.DataFrame):
-        return plain(value.to_dict("records"))
+        return value.to_dict("records")
+    if isinstance(value, np.generic | np.ndarray | pd.Series):
+        return value.tolist()
     if is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
-    return None if value is pd.NA else value
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if value is pd.NA:
+        return None
+    raise TypeError(f"a {type(value).__name__} cannot be stored as JSON")
+
+
+@cache
+def _converter() -> "cattrs.Converter":
+    import cattrs  # slow to import, and only the report needs it
+
+    converter = cattrs.Converter()
+    converter.register_structure_hook(float, lambda x, _: np.nan if x is None else float(x))
+    converter.register_structure_hook_func(lambda kind: get_origin(kind) is Annotated, _frame)
+    return converter
+
+
+def _fault(error: BaseException, _: object) -> str:
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error)
+
+
+def _frame(records: list[dict[str, object]], kind: object) -> pd.DataFrame:
+    _, columns = get_args(kind)
+    rows = [[record[name] for name in columns] for record in records]
+    return pd.DataFrame(rows, columns=columns).fillna(np.nan).infer_objects()
 
 
 def _read_table(path: Path, text: list[str]) -> pd.DataFrame:
-    """Text stays text, so a solver named NA or 007 keeps its name; floats keep their last bit."""
+    """Read the `text` columns as text, so that NA or 007 stays a name, and floats exactly."""
     kinds = dict.fromkeys(text, pa.string())
     cells = csv.ConvertOptions(column_types=kinds, null_values=[""], strings_can_be_null=True)
     try:

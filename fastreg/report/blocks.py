@@ -2,12 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import pandas as pd
-
-from fastreg.measure.units import seconds as seconds
-from fastreg.measure.units import size as size
 
 
 @dataclass(frozen=True)
@@ -22,7 +18,7 @@ class Axis:
     title: str
     unit: str = ""
     log: bool = False
-    domain: Sequence[Any] | None = None
+    domain: Sequence[str] | Sequence[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -106,15 +102,22 @@ class Chart:
     tooltip: Sequence[Axis] = ()
 
 
+Formats = Mapping[str, str | Callable[[float], str]]
+
+
 @dataclass(frozen=True)
 class Table:
-    """A frame whose column names are the headers. `formats` holds "{:.1%}" or a function."""
+    """A table of all of a frame's columns, or of those to which `headers` gives a header.
+
+    `formats` maps a header to a format such as "{:.1%}", or to a function of a number.
+    """
 
     title: str
     frame: pd.DataFrame
     note: str = ""
-    formats: Mapping[str, str | Callable[[Any], str]] = field(default_factory=dict)
+    formats: Formats = field(default_factory=dict)
     folded: bool = False
+    headers: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

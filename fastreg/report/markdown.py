@@ -1,20 +1,38 @@
 """Markdown in which users' names stay text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 _ACTIVE = re.compile(r"[\\`*_\[\]<>|&~$#!@]|:(?=\S)|(?<=www)\.")
 
 
+def printable(text: str) -> str:
+    """Return one line, with no control character to move a cursor or end a table's row."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def markdown_text(text: str) -> str:
-    """One line that is shown as it is, in a table too: no markup, link, tag or formula."""
-    return _ACTIVE.sub(r"\\\g<0>", " ".join(text.split()))
+    """Escape a line so that it is shown as it is: no markup, link, tag or formula."""
+    return _ACTIVE.sub(r"\\\g<0>", " ".join(printable(text).split()))
+
+
+def markdown_code(text: str) -> str:
+    """Write a code span, within which GitHub also sees no mention of a user or an issue."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {printable(text)} {fence}" if text else ""
 
 
 def markdown_table(
-    header: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[bool]
+    header: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    numeric: Sequence[bool],
+    code: Collection[str] = (),
 ) -> str:
-    """A GitHub-flavoured table of plain-text cells, its numeric columns flush right."""
-    head, *body = ([markdown_text(cell) for cell in row] for row in (header, *rows))
+    """Write a GitHub table: `numeric` columns flush right, and those headed `code` as spans."""
+
+    def cell(name: str, text: str) -> str:
+        return markdown_code(text).replace("|", r"\|") if name in code else markdown_text(text)
+
     rule = ["---:" if right else "---" for right in numeric]
-    return "".join(f"| {' | '.join(row)} |\n" for row in (head, rule, *body))
+    lines = [map(markdown_text, header), rule, *(map(cell, header, row) for row in rows)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)

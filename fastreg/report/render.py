@@ -1,122 +1,167 @@
 """The report of whichever studies have stored their results in a folder."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path, PureWindowsPath
-from typing import Any
 
 import pandas as pd
 
 from fastreg.measure.store import Result, load
-from fastreg.measure.units import size
+from fastreg.measure.units import seconds, size
 from fastreg.report.blocks import Section, Table, Text
 from fastreg.report.page import write_page
-from fastreg.studies import NAMES
+from fastreg.studies import NAMES, study_named
+
+
+@dataclass(frozen=True)
+class _CommonFindings:
+    summary: list[str]
+    source: str | None = None  # where the timings came from, if this run did not make them
+
+
+@dataclass(frozen=True)
+class _Blas:
+    library: str
+    version: str
+    kernel: str
+
+
+@dataclass(frozen=True)
+class _Machine:
+    cpu: str
+    cores: int
+    threads: int
+    memory: int
+    system: str
+    blas: list[_Blas]
+    python: str
+    versions: dict[str, str]
+    environment: dict[str, str]
+
+    def __str__(self) -> str:
+        return f"{self.cpu}, {self.threads} of {self.cores} threads"
+
+
+@dataclass(frozen=True)
+class _RunRecord:
+    started: str
+    seconds: float
+    resumed: int
+    notes: list[str]
 
 
 def render(folder: str | Path) -> Path:
-    """Write `index.html` in the folder from the results there, and return its path."""
+    """Draw the stored studies as one page, with no measuring.
+
+    Parameters
+    ----------
+    folder
+        The `--out` of one or more studies.
+
+    Returns
+    -------
+    Path
+        The page: `index.html` in that folder.
+
+    Examples
+    --------
+    >>> render("reports").name  # doctest: +SKIP
+    'index.html'
+    """
     folder = Path(folder)
     results = [load(folder, name) for name in NAMES if (folder / f"{name}.json").exists()]
     if not results:
         unfinished = any(folder.glob("*.partial-*.jsonl"))
         advice = "; a run there was interrupted, and its command resumes it" if unfinished else ""
         raise ValueError(f"{folder} holds no finished study, such as {NAMES[0]}.json{advice}")
-    sections = []
-    for result in results:
-        try:
-            sections.append(_section(result))
-        except KeyError as missing:
-            where = folder / result.name
-            raise ValueError(f"{where}.json or .csv lacks {missing}; run the study again") from None
-    machines = {_origin(result) for result in results}
-    subtitle = next(iter(machines)) if len(machines) == 1 else "Measured on more than one machine"
+    sections, origins = zip(*map(_documented, results), strict=True)
+    subtitle = origins[0] if len(set(origins)) == 1 else "Measured on more than one machine"
     page = folder / "index.html"
     write_page(page, "Linear regression, measured", sections, subtitle)
     return page
 
 
-def _origin(result: Result) -> str:
-    if result.findings.get("source"):
-        return f"Timings from {result.findings['source']}"
-    return f"{result.machine['cpu']}, {result.machine['cores']} cores"
-
-
-def _section(result: Result) -> Section:
-    """The study's own section, with the record of how it was run."""
-    section = import_module(f"fastreg.report.sections.{result.name}").section(result)
-    rerun = (
+def _documented(result: Result) -> tuple[Section, str]:
+    """Return a study's section with the record of its run, and where it was measured."""
+    findings = result.read("findings", _CommonFindings)
+    machine, run = result.read("machine", _Machine), result.read("run", _RunRecord)
+    module = f"fastreg.report.sections.{result.name}"
+    if find_spec(module):
+        section = import_module(module).section(result)
+    else:
+        section = Section(result.name.capitalize(), findings.summary, [_medians(result)])
+    method = [
+        *section.method,
         f"The measurements are in {result.name}.csv and the findings in {result.name}.json. "
-        f"To repeat them: fastreg {result.name} --settings {result.name}.json --out DIR"
-    )
-    records = [_listing("Settings", _settings(result))]
-    if not result.findings.get("source"):  # this machine says nothing of others' timings
-        records.append(_listing("Machine", _machine(result)))
+        f"To repeat them: fastreg {result.name} --settings {result.name}.json --out DIR",
+        _listing("Settings", _settings(result)),
+    ]
+    if findings.source:  # this machine says nothing of others' timings
+        origin = f"Timings from {findings.source}"
+        byline = f"{len(result.table):,} measurements · {origin}"
+    else:
+        origin, byline = f"{machine.cpu}, {machine.cores} cores", _byline(result, run, machine)
+        method.append(_listing("Machine", _details(machine)))
     if result.skipped:
         skipped = pd.DataFrame(result.skipped).rename(columns=str.capitalize)
-        records.append(Table("Planned but not measured", skipped, folded=True))
-    return replace(
-        section,
-        byline=_byline(result),
-        blocks=[*_notes(result), *section.blocks],
-        method=[*section.method, rerun, *records],
-    )
+        method.append(Table("Planned but not measured", skipped, folded=True))
+    data = Path(result.settings.get("data") or "")  # the notes name it without its folder
+    notes = [Text(note.replace(str(data), data.name or str(data))) for note in run.notes]
+    return replace(section, byline=byline, blocks=[*notes, *section.blocks], method=method), origin
 
 
-def _notes(result: Result) -> list[Text]:
-    """The run's notes, which name the user's table without its folder."""
-    data = Path(result.settings.get("data") or "")
-    return [Text(note.replace(str(data), data.name or str(data))) for note in result.run["notes"]]
-
-
-def _byline(result: Result) -> str:
-    run = result.run
-    if result.findings.get("source"):
-        return f"{len(result.table):,} measurements · {_origin(result)}"
-    parts = [
-        f"{len(result.table):,} measurements in {run['seconds']:,g} s",
-        run["started"][:16].replace("T", " ") + " UTC",
-        _machine_line(result.machine),
+def _medians(result: Result) -> Table:
+    """Tabulate what `diff` tracks, for a study that has no section of its own."""
+    tracked = study_named(result.name).tracked
+    medians = [
+        {"series": label, **rows[list(tracked.measures)].median()}
+        for label, rows in tracked.series(result.table)
     ]
-    if run["resumed"]:
-        parts.append(f"resumed with {run['resumed']} tasks from an interrupted run")
+    formats = {name: seconds for name, unit in tracked.measures.items() if unit == "seconds"}
+    return Table("Median of each series", pd.DataFrame(medians), formats=formats)
+
+
+def _byline(result: Result, run: _RunRecord, machine: _Machine) -> str:
+    parts = [
+        f"{len(result.table):,} measurements in {run.seconds:,g} s",
+        run.started[:16].replace("T", " ") + " UTC",
+        str(machine),
+    ]
+    if run.resumed:
+        parts.append(f"resumed with {run.resumed} tasks from an interrupted run")
     if result.skipped:
         parts.append(f"{len(result.skipped)} planned but not measured (see Method)")
     return " · ".join(parts)
 
 
-def _machine_line(machine: dict[str, Any]) -> str:
-    return f"{machine['cpu']}, {machine['threads']} of {machine['cores']} threads"
-
-
-def _machine(result: Result) -> dict[str, Any]:
-    machine = result.machine
-    blas = [f"{b['library']} {b['version']} ({b['kernel']} kernel)" for b in machine["blas"]]
+def _details(machine: _Machine) -> dict[str, object]:
     return {
-        "Processor": _machine_line(machine),
-        "Memory": size(machine["memory"]),
-        "System": machine["system"],
-        "BLAS": blas,
-        "Python": machine["python"],
-        **machine["versions"],
-        **machine["environment"],
+        "Processor": str(machine),
+        "Memory": size(machine.memory),
+        "System": machine.system,
+        "BLAS": [f"{blas.library} {blas.version} ({blas.kernel} kernel)" for blas in machine.blas],
+        "Python": machine.python,
+        **machine.versions,
+        **machine.environment,
     }
 
 
-def _settings(result: Result) -> dict[str, Any]:
-    """The settings, with files by name alone: a page is published, and its folders are private."""
+def _settings(result: Result) -> dict[str, object]:
+    """Name the settings' files without their folders, which are private: a page is published."""
 
-    def shown(value: Any) -> Any:
+    def shown(value: object) -> object:
         if isinstance(value, list):
             return [shown(item) for item in value]
         return PureWindowsPath(value).name if isinstance(value, str) else value  # splits at / and \
 
     settings = {name: shown(value) for name, value in result.settings.items() if name != "reading"}
-    return settings | (result.settings["reading"] if result.settings.get("data") else {})
+    return settings | (result.settings.get("reading", {}) if result.settings.get("data") else {})
 
 
-def _listing(title: str, entries: dict[str, Any]) -> Table:
-    def text(value: Any) -> str | None:
+def _listing(title: str, entries: Mapping[str, object]) -> Table:
+    def text(value: object) -> str | None:
         items = value if isinstance(value, list) else [] if value is None else [value]
         return ", ".join(f"{v:g}" if isinstance(v, float) else str(v) for v in items) or None
 

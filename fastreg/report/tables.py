@@ -35,7 +35,8 @@ class Grid:
     @classmethod
     def of(cls, table: Table) -> "Grid":
         """Format every cell."""
-        columns = list(table.frame.items())
+        named = [(header, table.frame[name]) for name, header in table.headers.items()]
+        columns = named or list(table.frame.items())
         cells = [
             [_cell(v, table.formats.get(str(name))) for v in column] for name, column in columns
         ]
@@ -47,11 +48,11 @@ class Grid:
         )
 
     def markdown(self) -> str:
-        """A GitHub-flavoured pipe table."""
+        """Write a GitHub-flavoured pipe table."""
         return markdown_table(self.header, self.rows, self.numeric)
 
     def latex(self) -> str:
-        """A table for the booktabs package."""
+        """Write a table for the booktabs package."""
         header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows))
         align = "".join("r" if numeric else "l" for numeric in self.numeric)
         lines = [
@@ -67,7 +68,7 @@ def _latex(text: str) -> str:
     return " ".join(text.split()).translate(_LATEX)
 
 
-def _cell(value: Any, form: str | Callable[[Any], str] | None) -> str:
+def _cell(value: Any, form: str | Callable[[float], str] | None) -> str:
     if pd.isna(value) is True:
         return "–"
     if form is not None:

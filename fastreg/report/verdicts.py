@@ -1,14 +1,13 @@
 """The outcome of `check` or `diff`, drawn for a terminal or for a pull request."""
 
-import re
-
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from fastreg.gate.verdicts import Comparison, Outcome, Verdict
-from fastreg.report.blocks import seconds, size
+from fastreg.measure.units import amount
+from fastreg.report.markdown import markdown_code, markdown_table, markdown_text, printable
 
 _FIGURES = ("base", "head", "ratio", "interval")
 _COLOURS = {
@@ -29,47 +28,48 @@ def terminal(outcome: Outcome) -> RenderableType:
     for heading in _FIGURES:
         table.add_column(heading, justify="right", no_wrap=True)
     for each in outcome.benchmarks:
-        name = Text(_printable(each.name))
+        name = Text(printable(each.name))
         if each.note:
-            name.append(f"\n  {_printable(each.note)}", "dim")
+            name.append(f"\n  {printable(each.note)}", "dim")
         table.add_row(Text(_verdict(each), _COLOURS.get(each.verdict, "")), name, *_figures(each))
     return Group(
-        Text(_printable(f"From {outcome.base} to {outcome.head}") + "\n"),
+        Text(printable(f"From {outcome.base} to {outcome.head}") + "\n"),
         table,
         Text(),
-        *(Text(_printable(note)) for note in outcome.notes),
+        *(Text(printable(note)) for note in outcome.notes),
         Text(outcome.headline, "bold red" if outcome.exit_code else "bold green"),
     )
 
 
 def markdown(outcome: Outcome) -> str:
-    """What needs attention comes first; the rest is folded away."""
-    parts = [f"### {outcome.headline}", f"From {_code(outcome.base)} to {_code(outcome.head)}."]
+    """Write a comment that shows what needs attention, and folds the rest away."""
+    sides = f"From {markdown_code(outcome.base)} to {markdown_code(outcome.head)}."
+    parts = [f"### {outcome.headline}", sides]
     if notable := [each for each in outcome.benchmarks if each.verdict not in _QUIET]:
         parts.append(_markdown_table(notable))
     if rest := [each for each in outcome.benchmarks if each.verdict in _QUIET]:
         summary = f"<details><summary>{len(rest)} unchanged</summary>"
         parts += [summary, _markdown_table(rest), "</details>"]
-    parts += [re.sub(r"[\\`*_\[\]<>&~$@#|]", _entity, _printable(note)) for note in outcome.notes]
+    parts += map(markdown_text, outcome.notes)
     return "\n\n".join(parts) + "\n"
 
 
 def _markdown_table(comparisons: list[Comparison]) -> str:
-    rows = [["verdict", "benchmark", *_FIGURES, "note"], ["---"] * 2 + ["---:"] * 4 + ["---"]]
-    for each in comparisons[:_MARKDOWN_ROWS]:
-        rows.append([_verdict(each), _code(each.name), *_figures(each), _code(each.note)])
-    lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in rows]
-    if len(comparisons) > _MARKDOWN_ROWS:
-        lines.append(f"\nThe JSON output holds {len(comparisons) - _MARKDOWN_ROWS} more.")
-    return "\n".join(lines)
+    shown, rest = comparisons[:_MARKDOWN_ROWS], comparisons[_MARKDOWN_ROWS:]
+    header = ["verdict", "benchmark", *_FIGURES, "note"]
+    rows = [[_verdict(each), each.name, *_figures(each), each.note] for each in shown]
+    numeric = [name in _FIGURES for name in header]
+    table = markdown_table(header, rows, numeric, code=("benchmark", "note"))
+    return f"{table}\nThe JSON output holds {len(rest)} more." if rest else table.rstrip()
 
 
 def _verdict(comparison: Comparison) -> str:
-    return comparison.verdict + " (accepted)" * comparison.accepted
+    return f"{comparison.verdict} (accepted)" if comparison.accepted else comparison.verdict
 
 
 def _figures(comparison: Comparison) -> list[str]:
-    values = [_value(value, comparison.unit) for value in (comparison.base, comparison.head)]
+    sides = comparison.base, comparison.head
+    values = ["" if value is None else amount(value, comparison.unit) for value in sides]
     ratio = "" if comparison.ratio is None else f"{comparison.ratio:.3f}"
     match comparison.interval:
         case None:
@@ -79,26 +79,3 @@ def _figures(comparison: Comparison) -> list[str]:
         case low, high:
             interval = f"{low:.3f} to {high:.3f}" if high < 1000 else f"above {low:.3f}"
     return [*values, ratio, interval]
-
-
-def _value(value: float | None, unit: str) -> str:
-    if value is None:
-        return ""
-    if unit in ("seconds", "bytes") and value > 0:
-        return seconds(value) if unit == "seconds" else size(value)
-    return f"{value:.6g}"
-
-
-def _printable(text: str) -> str:
-    """One line, with no control character to move a cursor or end a table row."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
-def _code(text: str) -> str:
-    """A code span, within which nothing is markup, a link or a mention."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {_printable(text)} {fence}" if text else ""
-
-
-def _entity(match: re.Match[str]) -> str:
-    return f"&#{ord(match[0])};"

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from fastreg.stats.cost_model import HeldOut, Order, Term, hold_out, spell
-from fastreg.stats.power_law import Exponent, PowerLaw, fit_power_law
+from fastreg.stats.intervals import Interval, Judgement
+from fastreg.stats.power_law import PowerLaw, fit_power_law
 
 MARGIN = 0.15
 FEWEST_LEVELS = 4
@@ -29,7 +30,7 @@ RIVALS: list[Order] = [
     (Term(0, 4),),
 ]
 
-Verdict = Literal["supported", "contradicted", "undecided"]
+Tightness = Literal["tight", "loose", "exceeded", "undecided"]
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ class Slope:
 
     direction: str
     claimed: int
-    measured: Exponent
-    verdict: Verdict
+    measured: Interval
+    verdict: Judgement
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,9 @@ class Bound:
     """What the measurements say of an upper bound, over the large sizes in `n_range`, `d_range`."""
 
     claim: str
-    verdict: Verdict
+    verdict: Judgement
     reason: str
-    tightness: Literal["tight", "loose", "exceeded", "undecided"]
+    tightness: Tightness
     n_range: tuple[int, int]
     d_range: tuple[int, int]
     slopes: list[Slope]
@@ -78,7 +79,7 @@ def judge_bound(sizes: pd.DataFrame, claim: Order, variables: Sequence[str] = ("
 
 
 def large_sizes(sizes: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
-    """The upper half of each variable's values, and at least four; more if that corner is bare."""
+    """Select the upper half of each variable's values, at least four, or more if rows are few."""
     rank = sizes[list(variables)].rank(method="dense", ascending=False)
     for share in (0.5, 0.6, 0.7, 0.8, 0.9):
         corner = sizes[(rank <= (share * rank.max()).clip(lower=FEWEST_LEVELS)).all(axis=1)]
@@ -87,25 +88,20 @@ def large_sizes(sizes: pd.DataFrame, variables: Sequence[str]) -> pd.DataFrame:
     return sizes
 
 
-def side_of(low: float, high: float, limit: float) -> Verdict:
-    """The verdict on "at most `limit`" from an interval, which may be NaN."""
-    return "supported" if high < limit else "contradicted" if low > limit else "undecided"
-
-
 def _with_bend(law: PowerLaw) -> PowerLaw:
-    """A sum of terms bends in N / D, where one takes over from the other. That is not noise."""
+    """Add a quadratic term in log(N / D): a sum bends where one term overtakes the other."""
     aspect = law.log_sizes @ [1, -1]
     columns = np.column_stack([law.log_sizes, (aspect - aspect.mean()) ** 2])
     return PowerLaw((*law.variables, "bend"), columns, law.log_values)
 
 
-def _slope(claim: Order, direction: tuple[str, ...], measured: Exponent) -> Slope:
+def _slope(claim: Order, direction: tuple[str, ...], measured: Interval) -> Slope:
     claimed = max(sum(getattr(term, name) for name in direction) for term in claim)
     name = direction[0].upper() if len(direction) == 1 else "both together"
-    return Slope(name, claimed, measured, side_of(measured.low, measured.high, claimed + MARGIN))
+    return Slope(name, claimed, measured, measured.judge(high=claimed + MARGIN))
 
 
-def _decide(slopes: list[Slope], held_out: HeldOut | None) -> tuple[Verdict, str]:
+def _decide(slopes: list[Slope], held_out: HeldOut | None) -> tuple[Judgement, str]:
     for verdict in ("contradicted", "undecided"):
         for slope in slopes:
             if slope.verdict == verdict:
@@ -132,9 +128,7 @@ def _describe(slope: Slope) -> str:
     return f"{start} {found}, {side[slope.verdict]} {slope.claimed} + {MARGIN}"
 
 
-def _tightness(slope: Slope) -> Literal["tight", "loose", "undecided"]:
-    """Whether the cost, as all variables grow together, comes within the margin of the claim."""
-    floor = slope.claimed - MARGIN
-    if slope.measured.high < floor:
-        return "loose"
-    return "tight" if slope.measured.low > floor and slope.verdict == "supported" else "undecided"
+def _tightness(slope: Slope) -> Tightness:
+    """Say whether the cost, as all variables grow together, is within the margin of the claim."""
+    near = slope.measured.judge(slope.claimed - MARGIN, slope.claimed + MARGIN)
+    return "tight" if near == "supported" else "loose" if near == "contradicted" else "undecided"

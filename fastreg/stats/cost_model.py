@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
-from scipy.special import stdtrit
+
+from fastreg.stats.intervals import welch_interval
 
 # A rival must cut the mean held-out error by this much, as well as beyond chance.
 MATERIAL_GAIN = 0.05
@@ -47,7 +48,7 @@ class CostModel:
 
 
 @dataclass(frozen=True)
-class Trial:
+class ModelScore:
     """How well one model predicted the held-out sizes; errors are relative to the measurement."""
 
     model: str
@@ -59,16 +60,16 @@ class Trial:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A contest on the largest sizes. The first trial is the claimed model's."""
+    """The models' errors on the largest sizes. The first of the `trials` is the claimed model."""
 
     fitted_sizes: int
     held_out_sizes: int
     reach: float  # the largest held-out N or D, over the largest fitted one
-    trials: list[Trial]
+    trials: list[ModelScore]
 
     @property
-    def winner(self) -> Trial:
-        """The claimed model, unless a rival beats it."""
+    def winner(self) -> ModelScore:
+        """The best predictor is the claimed model, unless a rival beats it."""
         better = (trial for trial in self.trials if trial.beats_claim)
         return min(better, key=lambda trial: trial.median_error, default=self.trials[0])
 
@@ -100,17 +101,16 @@ def hold_out(sizes: pd.DataFrame, claim: Order, rivals: Sequence[Order]) -> Held
     trials = []
     for order, ratio in zip(orders, ratios, strict=True):
         median, worst = np.quantile(abs(ratio - 1), [0.5, 1])
-        trials.append(Trial(spell(order), order, median, worst, _beats(ratio, ratios[0])))
+        trials.append(ModelScore(spell(order), order, median, worst, _beats(ratio, ratios[0])))
     reach = (moving.max() / moving[~beyond].max()).max()
     return HeldOut(len(fitted), len(held), float(reach), trials)
 
 
 def _beats(rival: np.ndarray, claim: np.ndarray) -> bool:
-    """A paired one-sided t-test on the absolute log errors; one size alone needs only the gain."""
+    """Test whether the rival's absolute log errors are lower, by a paired one-sided t-test."""
     gain = abs(np.log(claim)) - abs(np.log(rival))
-    count = len(gain)
-    chance = stdtrit(count - 1, 0.95) * gain.std(ddof=1) / np.sqrt(count) if count > 1 else 0.0
-    return bool(gain.mean() > max(MATERIAL_GAIN, chance))
+    significant = len(gain) == 1 or welch_interval([(1, gain)], tail=0.05).low > 0
+    return bool(significant and gain.mean() > MATERIAL_GAIN)
 
 
 def _columns(sizes: pd.DataFrame, terms: Sequence[Term]) -> np.ndarray:

@@ -10,25 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+
+from fastreg.stats.intervals import UNKNOWN, Interval, student_interval
 
 ROUNDING = 1e-9
-
-
-@dataclass(frozen=True)
-class Exponent:
-    """An estimate and its 95% interval; NaN for whatever the sizes cannot determine."""
-
-    estimate: float = np.nan
-    low: float = np.nan
-    high: float = np.nan
-
-    def __str__(self) -> str:
-        if np.isnan(self.estimate):
-            return "unknown"
-        if np.isnan(self.low):
-            return f"{self.estimate:z.2f} (too few sizes for an interval)"
-        return f"{self.estimate:z.2f} ({self.low:z.2f} to {self.high:z.2f})"
 
 
 @dataclass(frozen=True)
@@ -39,8 +24,8 @@ class PowerLaw:
     log_sizes: np.ndarray
     log_values: np.ndarray
 
-    def exponent(self, *variables: str) -> Exponent:
-        """The exponent of one variable, or of several that grow by the same factor."""
+    def exponent(self, *variables: str) -> Interval:
+        """Return the exponent of one variable, or of several that grow by the same factor."""
         direction = np.isin(("", *self.variables), variables).astype(float)
         centred = self.log_sizes - self.log_sizes.mean(axis=0)
         design = np.column_stack([np.ones(len(centred)), centred])
@@ -48,22 +33,14 @@ class PowerLaw:
         kept = singular > ROUNDING * singular[0]
         left, singular, right = left[:, kept], singular[kept], right[kept]
         if not np.allclose(direction @ right.T @ right, direction):
-            return Exponent()  # the sizes never move in that direction
+            return UNKNOWN  # the sizes never move in that direction
         weights = left @ (right @ direction / singular)
-        estimate = float(weights @ self.log_values)
-        half = _half_width(left, weights, self.log_values) + ROUNDING
-        return Exponent(estimate, estimate - half, estimate + half)
-
-    def predict(self, **sizes: np.ndarray | float) -> np.ndarray:
-        """The fitted law at the given value of each variable."""
-        design = np.column_stack([np.ones(len(self.log_sizes)), self.log_sizes])
-        scale, *powers = np.linalg.lstsq(design, self.log_values)[0]
-        logs = (p * np.log(sizes[name]) for name, p in zip(self.variables, powers, strict=True))
-        return np.exp(scale + sum(logs))
+        fitted = _robust_interval(left, weights, self.log_values)
+        return Interval(fitted.estimate, fitted.low - ROUNDING, fitted.high + ROUNDING)
 
 
 def per_size(table: pd.DataFrame, variables: Sequence[str], value: str) -> pd.DataFrame:
-    """One row a size, in order, with the median of its repeats."""
+    """Return one row a size, in order, with the median of its repeats."""
     numbers = table[[*variables, value]].astype(float)
     if numbers.empty or not (np.isfinite(numbers) & (numbers > 0)).all(axis=None):
         raise ValueError(f"a growth law needs positive, finite {', '.join(numbers.columns)}")
@@ -79,7 +56,7 @@ def fit_power_law(table: pd.DataFrame, variables: Sequence[str], value: str) -> 
 def local_slopes(
     table: pd.DataFrame, variables: Sequence[str], value: str, along: str
 ) -> pd.DataFrame:
-    """The log-log `slope` between neighbouring values of `along`, the other variables fixed.
+    """Return the log-log `slope` between neighbouring values of `along`, the other variables fixed.
 
     Column `along` holds the geometric middle of the two neighbours.
     """
@@ -92,22 +69,22 @@ def local_slopes(
     return slopes[steps[along].notna() & (steps[fixed] == 0).all(axis=1)].reset_index(drop=True)
 
 
-def _half_width(basis: np.ndarray, weights: np.ndarray, values: np.ndarray) -> float:
-    """Half the 95% interval of `weights @ values`; `basis` is orthonormal and spans the design.
+def _robust_interval(basis: np.ndarray, weights: np.ndarray, values: np.ndarray) -> Interval:
+    """Return the 95% interval of `weights @ values`; `basis` is orthonormal and spans the design.
 
     Small sizes are usually the noisier ones, so each point's variance is estimated from its own
     residual (HC2). Few points carry that estimate, and Satterthwaite's degrees of freedom, as Bell
     and McCaffrey apply them, keep the coverage on small grids.
     """
+    estimate = float(weights @ values)
     spare = len(values) - basis.shape[1]
     if spare == 0:
-        return np.nan
+        return Interval(estimate, np.nan, np.nan)
     squares = (values - basis @ (basis.T @ values)) ** 2
     leverage = (basis**2).sum(axis=1)
     if leverage.max() > 1 - ROUNDING:  # a point fitted exactly has no residual: pool them all
-        return float(stdtrit(spare, 0.975) * np.sqrt(squares.sum() / spare * (weights @ weights)))
+        return student_interval(estimate, squares.sum() / spare * (weights @ weights), spare)
     shares = weights**2 / (1 - leverage)
     # trace((diag(shares) (I - H))²), without forming the hat matrix H
     spread = shares**2 @ (1 - 2 * leverage) + (((basis.T * shares) @ basis) ** 2).sum()
-    freedom = (weights @ weights) ** 2 / spread
-    return float(stdtrit(freedom, 0.975) * np.sqrt(shares @ squares))
+    return student_interval(estimate, shares @ squares, (weights @ weights) ** 2 / spread)

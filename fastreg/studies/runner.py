@@ -77,12 +77,30 @@ class Study:
         *,
         out: str | Path | None = None,
         settings: str | Path | None = None,
-        **options: Any,
+        **options: object,
     ) -> tuple[pd.DataFrame, dict[str, Any]]:
-        """Run the study, and return its measurements and its findings.
+        """Run the study.
 
-        `preset` is "quick" or "full", `settings` a stored `<study>.json`, and `options` override
-        either. With `out`, the result is stored in that folder and an interrupted run resumes.
+        Parameters
+        ----------
+        preset
+            "quick", "full", or None for the default settings.
+        out
+            A folder in which the result is stored, and from which an interrupted run resumes.
+        settings
+            A stored `<study>.json`, whose settings override the preset.
+        **options
+            Settings that override both, named like the command's options.
+
+        Returns
+        -------
+        table, findings
+            What `<study>.csv` holds, and the findings as `<study>.json` holds them.
+
+        Examples
+        --------
+        >>> from fastreg.studies import accuracy
+        >>> table, findings = accuracy.run("quick", kappas=[1e8], peers=["numpy"])
         """
         chosen = self.configure(preset, settings, **options)
         with (
@@ -92,9 +110,9 @@ class Study:
             return result.table, result.findings
 
     def configure(
-        self, preset: str | None = None, file: str | Path | None = None, **options: Any
+        self, preset: str | None = None, file: str | Path | None = None, **options: object
     ) -> Settings:
-        """A preset, overridden by a settings file, overridden by `options`."""
+        """Return a preset, overridden by a settings file, overridden by `options`."""
         presets = {None: self.default, "quick": self.quick, "full": self.full}
         if preset not in presets:
             raise ValueError(f"the preset must be 'quick', 'full' or None, got {preset!r}")
@@ -145,14 +163,14 @@ class Study:
         unfinished.discard()
 
     def _stage(self, name: str) -> Callable[..., Any]:
-        """The study's function of that name: in its one file, or in its package's file so named."""
+        """Find `measure` or `analyse`: in the study's one file, or in its package's file."""
         module = import_module(f"{__package__}.{self.name}")
         if hasattr(module, "__path__"):
             module = import_module(f"{module.__name__}.{name}")
         return getattr(module, name)
 
-    def _stored_options(self, path: Path, given: dict[str, Any]) -> dict[str, Any]:
-        """The settings in a stored result, or in a bare JSON object, less any that name code."""
+    def _stored_options(self, path: Path, given: dict[str, object]) -> dict[str, object]:
+        """Read the settings of a stored result or a bare JSON object, less any that name code."""
         from fastreg.measure.store import read_record
 
         record = read_record(path)

@@ -44,7 +44,6 @@ def test_an_exact_law_is_recovered():
     law = fit_power_law(table, ["n", "d"], "seconds")
     assert law.exponent("n").low <= 1.5 <= law.exponent("n").high < 1.500001
     assert law.exponent("n", "d").estimate == pytest.approx(3.5)
-    assert law.predict(n=1e6, d=10) == pytest.approx(300)
 
 
 def test_three_sizes_give_the_textbook_interval():

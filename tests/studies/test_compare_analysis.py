@@ -7,7 +7,7 @@ from scipy import stats
 
 from fastreg.studies.compare import CompareSettings
 from fastreg.studies.compare.analyse import analyse
-from fastreg.studies.compare.ratios import combined, ratio
+from fastreg.studies.compare.standings import ratio
 
 
 def runs(solver, role, seconds, **columns):
@@ -42,7 +42,7 @@ def test_ratio_intervals_cover_the_truth_when_draws_and_repeats_both_vary():
 def test_an_unpaired_ratio_has_welchs_interval():
     a, b = pd.Series([2.0, 2.4, 2.1, 3.0]), pd.Series([1.0, 1.1, 0.9])
     expected = stats.ttest_ind(np.log(a), np.log(b), equal_var=False).confidence_interval()
-    found = combined([(1, a), (-1, b)])
+    found = ratio(*(pd.DataFrame({"draw": 0, "seconds": s}) for s in (a, b)))
     np.testing.assert_allclose([found.low, found.high], np.exp(expected))
 
 

@@ -44,12 +44,12 @@ def machine(factorisation_gflops):
 
 def test_findings_on_a_known_machine():
     found = analysed(machine(50), predict=["10000x1000"])
-    assert {claim["verdict"] for claim in found.claims} == {"supported"}
+    assert {claim.verdict for claim in found.claims} == {"supported"}
     assert found.dominance.verdict == "contradicted"
     gram = found.rates[found.rates.series == ops.GRAM]
     assert gram.gflops.tolist() == pytest.approx([50] * 20)
     assert sorted(set(gram.ceiling)) == pytest.approx([10 * 52 / 8, 100])
-    predicted = {row["series"]: row["value"] for row in found.predictions}
+    predicted = {row.series: row.value for row in found.predictions}
     assert predicted[ops.TOTAL] == pytest.approx((1e4 * 1001 * 1002 + 1e9 / 3) / 50e9)
     assert predicted[ops.MEMORY] == pytest.approx(8 * 1e4 * 1001 + 16e6)
 

@@ -2,9 +2,11 @@
 
 import pandas as pd
 
+from fastreg.measure.status import RunStatus
 from fastreg.measure.store import Result
 from fastreg.measure.units import scientific
-from fastreg.report.blocks import Axis, Band, Block, Cells, Chart, Line, Section, Table
+from fastreg.report.blocks import Axis, Band, Block, Cells, Chart, Formats, Line, Section, Table
+from fastreg.studies.accuracy.findings import AccuracyFindings
 
 _DIGITS = Axis("digits", "Correct digits", domain=(0, 15))
 _METHOD = [
@@ -24,15 +26,20 @@ _METHOD = [
 
 def section(result: Result) -> Section:
     """Draw the accuracy study."""
-    nist = result.table[result.table.suite == "nist"]
-    blocks: list[Block] = [*_nist(nist), *_conditioning(result), _solvers(result), *_losses(result)]
-    return Section("Accuracy", result.findings["summary"], blocks, _METHOD)
+    findings = result.read("findings", AccuracyFindings)
+    blocks = _nist(result.table[result.table.suite == "nist"])
+    if len(findings.conditioning):
+        blocks.append(_conditioning(findings.conditioning))
+    blocks.append(_solvers(findings.solvers))
+    if len(findings.losses):
+        blocks.append(_losses(findings.losses))
+    return Section("Accuracy", findings.summary, blocks, _METHOD)
 
 
 def _nist(rows: pd.DataFrame) -> list[Block]:
     if rows.empty:
         return []
-    label = rows.digits.map("{:.0f}".format).where(rows.status != "failed", "×")
+    label = rows.digits.map("{:.0f}".format).where(rows.status != RunStatus.FAILED, "×")
     digits = rows.pivot(index="problem", columns="solver", values="digits")
     digits = digits.loc[rows.problem.unique(), rows.solver.unique()].reset_index(names="Set")
     chart = Chart(
@@ -52,12 +59,9 @@ def _nist(rows: pd.DataFrame) -> list[Block]:
     ]
 
 
-def _conditioning(result: Result) -> list[Block]:
-    rows = pd.DataFrame(result.findings["conditioning"])
-    if rows.empty:
-        return []
-    rows["panel"] = rows.problem.str.capitalize() + rows.n.map(", N = {:,}".format)
-    chart = Chart(
+def _conditioning(rows: pd.DataFrame) -> Chart:
+    rows = rows.assign(panel=rows.problem.str.capitalize() + rows.n.map(", N = {:,}".format))
+    return Chart(
         "Correct digits against the condition number",
         x=Axis("kappa", "Condition number κ of the Hessian", log=True),
         y=_DIGITS,
@@ -67,28 +71,20 @@ def _conditioning(result: Result) -> list[Block]:
         caption="The median over draws against the exact solution; the band runs from the worst "
         "draw to the best. Click a solver to pick it out.",
     )
-    return [chart]
 
 
-def _solvers(result: Result) -> Table:
-    headers = {
-        "solver": "Solver",
-        "nist_mean": "NIST, mean digits",
-        "nist_worst": "NIST, worst",
-        "nist_without_a_digit": "Sets with no correct digit",
-        "usable_kappa": "8 digits up to κ",
-    }
-    rows = pd.DataFrame(result.findings["solvers"], columns=list(headers)).rename(columns=headers)
+def _solvers(rows: pd.DataFrame) -> Table:
+    headers = {"solver": "Solver", "nist_mean": "NIST, mean digits", "nist_worst": "NIST, worst"}
+    headers |= {"nist_without_a_digit": "Sets with no correct digit"}
+    headers |= {"usable_kappa": "8 digits up to κ"}
     tenths = {"NIST, mean digits": "{:.1f}", "NIST, worst": "{:.1f}"}
+    formats: Formats = {**tenths, "8 digits up to κ": scientific}
     note = "The last column holds for every synthetic problem up to that κ, in either units."
-    return Table("Digits by solver", rows, note, {**tenths, "8 digits up to κ": scientific})
+    return Table("Digits by solver", rows, note, formats, headers=headers)
 
 
-def _losses(result: Result) -> list[Block]:
+def _losses(rows: pd.DataFrame) -> Table:
     headers = {"problem": "Problem", "n": "N", "kappa": "κ", "draw": "Draw", "ours": "fastreg"}
     headers |= {"digits": "Best peer", "solver": "Which"}
-    rows = pd.DataFrame(result.findings["losses"], columns=list(headers)).rename(columns=headers)
     title = "Where a peer has over half a digit more"
-    return (
-        [Table(title, rows, formats={"κ": scientific}, folded=len(rows) > 8)] if len(rows) else []
-    )
+    return Table(title, rows, formats={"κ": scientific}, folded=len(rows) > 8, headers=headers)

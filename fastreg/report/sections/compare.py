@@ -1,7 +1,7 @@
 """The solver comparison: who is fastest, by how much, and on what evidence."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -11,6 +11,7 @@ from fastreg.report.blocks import (
     Axis,
     Block,
     Chart,
+    Formats,
     Heading,
     Line,
     Points,
@@ -19,8 +20,7 @@ from fastreg.report.blocks import (
     Table,
     Whiskers,
 )
-from fastreg.report.sections import compare_workloads
-from fastreg.report.sections.compare_workloads import interval
+from fastreg.studies.compare.findings import CompareFindings, Speedups
 
 _MODELS = {"ols": "OLS", "ridge": "Ridge", "lasso": "Lasso", "enet": "Elastic net"}
 _FAMILIES = dict.fromkeys(["OLS", "Ridge"], "OLS and ridge")
@@ -29,7 +29,7 @@ _ROLE = Axis("role", "Whose", domain=["fastreg", "peer", "user"])
 _TIME = Axis("seconds", "Time", unit="s", log=True)
 _SMALLEST_DRAWN = 1e-20
 
-_METHOD = [
+_RACE_METHOD = [
     "The harness scores every answer, off the clock, against an optimum that it finds and "
     "certifies with NumPy and SciPy alone. Only an answer that it verified counts as converged.",
     "In a race all solvers get the same centred X and y and fit no intercept; sparse X comes "
@@ -51,38 +51,66 @@ _METHOD = [
     "OpenBLAS threads are told to sleep after a millisecond or two (OPENBLAS_THREAD_TIMEOUT=22), "
     "which speeds up any solver that mixes NumPy's and SciPy's copies of it.",
 ]
+_WORKLOAD_METHOD = [
+    "A workload times fastreg's public estimator or function at its defaults, input checks and "
+    "intercept included, against the fastest public call of any peer at its cheapest verified "
+    "setting. Both must meet the same target: ε = 1e-20 for OLS and ridge, a relative duality gap "
+    "of 1e-6 for the L1 models. Cross-validation is also checked on its first fold. SGD runs the "
+    "same epochs, and may leave at most twice scikit-learn's mean excess loss, as shuffles differ. "
+    "Normal equations written by hand in NumPy check no input, so they enter only the races.",
+    "A peer more than 1.25 times behind the fastest peer is not swept or repeated further, and one "
+    "much further behind is not tried in the second memory order. Each workload is one seeded "
+    "draw, so its interval (Welch's, on logarithms) covers the repeats alone. The headline is the "
+    "geometric mean over the groups, each the geometric mean of its workloads and orders. A "
+    "workload's floor is the least speed-up that fastreg aims for.",
+]
+
+
+@dataclass(frozen=True)
+class _RaceSettings:
+    epsilon: float
+    patience: float
+    draws: int
+    repeats: int
 
 
 def section(result: Result) -> Section:
-    findings = result.findings
+    """Draw the solver comparison."""
+    findings = result.read("findings", CompareFindings)
     blocks: list[Block] = []
-    method: list[str | Table] = []
-    if findings["standings"]:
-        blocks += _races(findings, result.settings["epsilon"])
-        method += [paragraph.format(**result.settings) for paragraph in _METHOD]
-    if findings["workloads"]["cells"]:
-        blocks += compare_workloads.blocks(result)
-        method += compare_workloads.METHOD
-    if findings["first_calls"]:
-        blocks += [Heading("First call"), _first_calls(pd.DataFrame(findings["first_calls"]))]
-    return Section("Solver comparison", findings["summary"], blocks, method)
+    method: list[str] = []
+    if len(findings.standings):
+        settings = result.read("settings", _RaceSettings)
+        blocks += _races(findings, settings.epsilon)
+        method += [paragraph.format(**vars(settings)) for paragraph in _RACE_METHOD]
+    if len(findings.workloads.cells):
+        blocks += _workloads(findings.workloads)
+        method += _WORKLOAD_METHOD
+    if len(findings.first_calls):
+        blocks += [Heading("First call"), _first_calls(findings.first_calls)]
+    return Section("Solver comparison", findings.summary, blocks, method)
 
 
-def _frame(records: list[dict[str, Any]]) -> pd.DataFrame:
-    frame = pd.DataFrame(records).fillna(float("nan")).infer_objects()
+def _titled(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(model=frame["model"].map(_MODELS))
 
 
-def _races(findings: dict[str, Any], epsilon: float) -> Iterator[Block]:
-    standings = _frame(findings["standings"])
+def _spans(
+    low: pd.Series, high: pd.Series, show: Callable[[float], str] = "{:.3g}".format
+) -> list[str | None]:
+    """Write each interval as text, or None where there is none."""
+    pairs = zip(low, high, strict=True)
+    return [None if pd.isna(a) else f"{show(a)} to {show(b)}" for a, b in pairs]
+
+
+def _races(findings: CompareFindings, epsilon: float) -> Iterator[Block]:
+    standings, profiles = _titled(findings.standings), _titled(findings.profiles)
     yield Heading("Which solver is fastest")
     yield _winners(standings)
-    if findings["against_peers"]:
-        yield _against_peers(_frame(findings["against_peers"]))
-    if findings["profiles"]:
-        profiles = _frame(findings["profiles"])
-        for family, frame in profiles.groupby(profiles["model"].map(_FAMILIES), sort=False):
-            yield _profiles(frame, str(family))
+    if len(findings.against_peers):
+        yield _against_peers(_titled(findings.against_peers))
+    for family, frame in profiles.groupby(profiles["model"].map(_FAMILIES), sort=False):
+        yield _profiles(frame, str(family))
     for model, races in standings.groupby("model", sort=False):
         yield Heading(str(model))
         if races["seconds"].notna().any():
@@ -92,7 +120,7 @@ def _races(findings: dict[str, Any], epsilon: float) -> Iterator[Block]:
 
 
 def _libraries(frame: pd.DataFrame) -> Axis:
-    """Only those drawn, so that the colours last; the ones on every chart keep theirs."""
+    """Colour only the libraries drawn. The two that are on every chart keep their colours."""
     everywhere = ["fastreg", "sklearn"]
     return Axis(
         "library", "Library", domain=everywhere + sorted({*frame["library"]} - {*everywhere})
@@ -153,10 +181,10 @@ def _times(finishers: pd.DataFrame, title: str) -> Chart:
     )
 
 
-def _curves(findings: dict[str, Any], model: str, epsilon: float) -> Iterator[Chart]:
-    curves = _frame(findings["curves"]).query("model == @model")
+def _curves(findings: CompareFindings, model: str, epsilon: float) -> Iterator[Chart]:
+    curves = _titled(findings.curves).query("model == @model")
     curves = curves.assign(error=curves["error"].clip(lower=_SMALLEST_DRAWN))
-    best = curves.merge(_frame(findings["best_of_libraries"]))
+    best = curves.merge(_titled(findings.best_of_libraries))
     drawn = {"each library's fastest solver": (best, _libraries(best))}
     if model == "OLS":
         swept = curves[curves["setting"].notna() & (curves["solver"] != "sklearn LinearRegression")]
@@ -176,35 +204,81 @@ def _curves(findings: dict[str, Any], model: str, epsilon: float) -> Iterator[Ch
 
 
 def _every_solver(races: pd.DataFrame, title: str) -> Table:
-    frame = pd.DataFrame(
-        {
-            "Problem": races["problem"],
-            "Solver": races["solver"],
-            "Status": races["status"],
-            "Time": races["seconds"],
-            "95% interval": interval(races["low"], races["high"], seconds),
-            "Times the fastest": races["ratio"],
-            "Its interval": interval(races["ratio_low"], races["ratio_high"]),
-            "Rank": races["rank"],
-            "ε": races["error"],
-            "Setting": races["setting"],
-            "Iterations": races["iterations"],
-            "Peak memory": races["peak_bytes"],
-            "Detail": races["detail"],
-        }
+    rows = races.assign(
+        span=_spans(races["low"], races["high"], seconds),
+        ratio_span=_spans(races["ratio_low"], races["ratio_high"]),
     )
+    headers = {"problem": "Problem", "solver": "Solver", "status": "Status", "seconds": "Time"}
+    headers |= {"span": "95% interval", "ratio": "Times the fastest", "ratio_span": "Its interval"}
+    headers |= {"rank": "Rank", "error": "ε", "setting": "Setting", "iterations": "Iterations"}
+    headers |= {"peak_bytes": "Peak memory", "detail": "Detail"}
     note = "The setting is a tolerance or an iteration limit. Peak memory is beyond the input."
-    formats = {"Time": seconds, "Peak memory": size, "Iterations": "{:,.0f}"}
-    return Table(title, frame, note, formats, folded=True)  # type: ignore[arg-type]
+    formats: Formats = {"Time": seconds, "Peak memory": size, "Iterations": "{:,.0f}"}
+    return Table(title, rows, note, formats, folded=True, headers=headers)
 
 
 def _first_calls(calls: pd.DataFrame) -> Table:
-    names = {"solver": "Solver", "seconds": "First answer", "numba_seconds": "Of which Numba"}
-    names |= {"detail": "Failure"} if calls["detail"].notna().any() else {}
+    headers = {"solver": "Solver", "seconds": "First answer", "numba_seconds": "Of which Numba"}
+    headers |= {"detail": "Failure"} if calls["detail"].notna().any() else {}
     return Table(
         "Imports and a first solve, in a new process",
-        calls[list(names)].rename(columns=names),
+        calls,
         "One run on a tiny problem, with NumPy already imported. Numba's share is compilation, or "
         "reading its disk cache as the run found it.",
         {"First answer": seconds, "Of which Numba": lambda value: seconds(value) if value else "–"},
+        headers=headers,
     )
+
+
+def _workloads(workloads: Speedups) -> Iterator[Block]:
+    yield Heading("Estimator workloads")
+    if len(workloads.groups):
+        yield _by_group(workloads.groups)
+        yield _by_workload(workloads.cells.dropna(subset="speedup"))
+    yield _every_workload(workloads.cells)
+    headers = {"problem": "Workload", "order": "Order", "solver": "Solver", "status": "Status"}
+    headers |= {"seconds": "Time", "setting": "Tolerance", "error": "Error", "measure": "Error is"}
+    headers |= {"detail": "Detail"}
+    title = "Every entrant of every workload"
+    yield Table(title, workloads.entries, formats={"Time": seconds}, folded=True, headers=headers)
+
+
+def _by_group(groups: pd.DataFrame) -> Table:
+    met = groups["floors_met"].astype(str) + " of " + groups["cells"].astype(str)
+    rows = groups.assign(span=_spans(groups["low"], groups["high"]), met=met)
+    headers = {"group": "Group", "speedup": "Speed-up", "span": "95% interval"}
+    headers |= {"worst": "Smallest", "met": "Floors met", "counted": "In the mean"}
+    formats = dict.fromkeys(["Speed-up", "Smallest"], "{:.3g}x")
+    return Table("Speed-up over the fastest peer, by group", rows, formats=formats, headers=headers)
+
+
+def _by_workload(cells: pd.DataFrame) -> Chart:
+    floors = cells[["workload", "floor"]].drop_duplicates().rename(columns={"floor": "speedup"})
+    by_row = cells["order"].isin(["C", "CSR"])
+    cells = cells.assign(order=by_row.map({True: "by row (C, CSR)", False: "by column (F, CSC)"}))
+    return Chart(
+        "Speed-up over the fastest peer, by workload",
+        x=Axis("speedup", "Peer's time over fastreg's", log=True),
+        y=Axis("workload", "Workload"),
+        layers=[
+            Rule(x=1),
+            Points(floors, hollow=True),
+            Whiskers(cells, "low", "high"),
+            Points(cells),
+        ],
+        color=Axis("order", "Memory order"),
+        caption="Hollow grey marks are the floors. Whiskers are 95% intervals.",
+        tooltip=[Axis("peer", "Fastest peer"), Axis("verdict", "Verdict")],
+    )
+
+
+def _every_workload(cells: pd.DataFrame) -> Table:
+    met = cells["floor_met"].map({True: "met", False: "missed"})
+    floor = cells["floor"].map("{:g}x ".format) + met
+    rows = cells.assign(span=_spans(cells["low"], cells["high"]), floor=floor)
+    headers = {"workload": "Workload", "order": "Order", "seconds": "fastreg"}
+    headers |= {"peer": "Fastest peer", "peer_seconds": "Its time", "speedup": "Speed-up"}
+    headers |= {"span": "95% interval", "verdict": "Verdict", "floor": "Floor"}
+    formats: Formats = {"fastreg": seconds, "Its time": seconds, "Speed-up": "{:.3g}x"}
+    note = "Every time is of a verified answer. The next table has each one's error."
+    return Table("Every workload", rows, note, formats, headers=headers)

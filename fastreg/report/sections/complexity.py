@@ -1,13 +1,12 @@
 """Draws the complexity study."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from fastreg.measure.store import Result
-from fastreg.measure.units import seconds, size
+from fastreg.measure.units import amount, seconds
 from fastreg.report.blocks import (
     Axis,
     Block,
@@ -21,16 +20,15 @@ from fastreg.report.blocks import (
     Table,
 )
 from fastreg.stats.bounds import MARGIN
-from fastreg.stats.cost_model import MATERIAL_GAIN
-from fastreg.stats.power_law import Exponent
+from fastreg.stats.cost_model import MATERIAL_GAIN, HeldOut
 from fastreg.studies.complexity import operations as ops
+from fastreg.studies.complexity.findings import CELL, ComplexityFindings, PeakRates
 
 N = Axis("n", "Rows N", log=True)
 D = Axis("d", "Columns D", log=True)
 TIME = Axis("value", "Time", unit="s", log=True)
 SERIES = Axis("series", "Measured")
 BY_N, BY_D = Axis("N", "Rows N"), Axis("D", "Columns D")
-SLOPE_COLUMNS = ["series", "variable", "n", "d", "slope"]
 
 STATISTICS = [
     "Each size counts once, by the median of its repeats. Exponents come from one least-squares "
@@ -63,39 +61,52 @@ MEASUREMENT = [
 ]
 
 
+@dataclass(frozen=True)
+class _MapSettings:
+    epsilon: float
+
+
 def section(result: Result) -> Section:
-    found = result.findings
-    parts = [_verdicts, _growth, _slopes, _models, _efficiency] if found["claims"] else []
-    return Section(
-        "Complexity",
-        findings=found["summary"],
-        blocks=[block for part in [*parts, _fastest] for block in part(result)],
-        method=STATISTICS if found["source"] else [*MEASUREMENT, *STATISTICS],
-    )
+    """Draw the complexity study."""
+    found = result.read("findings", ComplexityFindings)
+    blocks: list[Block] = []
+    if found.claims:
+        blocks += [*_verdicts(found), *_growth(found.sizes), *_slopes(found.local_slopes)]
+        blocks += _models(found)
+        if found.dominance:
+            blocks += [Heading("Where the time goes"), _shares(found.dominance.shares)]
+        if found.roofline and len(found.rates):
+            blocks += _efficiency(found.rates, found.roofline)
+    if len(found.fastest):
+        blocks += _fastest(found, result.read("settings", _MapSettings).epsilon)
+    if len(found.failures):
+        blocks.append(Table("Solves that failed", found.failures.rename(columns=str.capitalize)))
+    method = STATISTICS if found.source else [*MEASUREMENT, *STATISTICS]
+    return Section("Complexity", found.summary, blocks, method)
 
 
-def _verdicts(result: Result) -> Iterator[Block]:
-    rows = []
-    for claim in result.findings["claims"]:
-        slopes = {f"Slope in {s['direction']}": _interval(s["measured"]) for s in claim["slopes"]}
-        words = {key.capitalize(): claim[key] for key in ("claim", "verdict", "tightness")}
-        rows.append({"Measured": claim["series"], **words, **slopes})
+def _verdicts(found: ComplexityFindings) -> Iterator[Block]:
+    rows = [
+        {"Measured": c.series, "Claim": c.claim, "Verdict": c.verdict, "Tightness": c.tightness}
+        | {f"Slope in {slope.direction}": str(slope.measured) for slope in c.slopes}
+        for c in found.claims
+    ]
     yield Table("Verdicts", pd.DataFrame(rows), note="Large-size slopes, with 95% intervals.")
     exponents: dict[str, dict[str, str]] = {}
-    for row in result.findings["exponents"]:
-        cells = exponents.setdefault(row["series"], {"Measured": row["series"]})
-        cells[f"Exponent of {row['variable'].upper()}"] = _interval(row)
+    for exponent in found.exponents:
+        cells = exponents.setdefault(exponent.series, {"Measured": exponent.series})
+        cells[f"Exponent of {exponent.variable.upper()}"] = str(exponent)
     note = "With 95% intervals. Fixed overheads at the small sizes pull these below the slopes."
     yield Table("Exponents over the whole grid", pd.DataFrame(exponents.values()), note=note)
 
 
-def _growth(result: Result) -> Iterator[Block]:
-    sizes = _labelled(result.findings["sizes"])
+def _growth(sizes: pd.DataFrame) -> Iterator[Block]:
+    sizes = _labelled(sizes)
     times, memory = sizes[sizes.unit == "seconds"], sizes[sizes.unit == "bytes"]
     caption = "Points are medians; lines are the fitted cost model."
     yield Heading("Growth")
     phases = times[times.series.isin([ops.TOTAL, ops.GRAM, ops.FACTORISATION])]
-    if ops.GRAM in set(result.table.operation):
+    if ops.GRAM in set(times.series):
         yield _phases(phases, caption)
     passes = times.series.isin([ops.STEP, ops.SWEEP])
     solves = times[~passes & (times.series != ops.FACTORISATION)]
@@ -108,8 +119,7 @@ def _growth(result: Result) -> Iterator[Block]:
         yield Chart("Working memory", D, axis, _fitted(memory), colour, "series", caption)
 
 
-def _slopes(result: Result) -> Iterator[Block]:
-    slopes = pd.DataFrame(result.findings["local_slopes"], columns=SLOPE_COLUMNS)
+def _slopes(slopes: pd.DataFrame) -> Iterator[Block]:
     for axis, fixed in ((N, "d"), (D, "n")):
         if len(rows := _at_largest(slopes[slopes.variable == axis.column], fixed)):
             yield Chart(
@@ -123,7 +133,7 @@ def _slopes(result: Result) -> Iterator[Block]:
 
 
 def _phases(phases: pd.DataFrame, caption: str) -> Chart:
-    """A panel for the least, the middle and the greatest N; the factorisation is in each."""
+    """Draw a panel for the least, the middle and the greatest N, with the factorisation."""
     factor, rest = (phases[(phases.series == ops.FACTORISATION) == kept] for kept in (True, False))
     shown = rest[rest.n.isin(rest.n.drop_duplicates().quantile([0, 0.5, 1], "nearest"))]
     rows = pd.concat([shown, *(factor.assign(N=name) for name in shown.N.unique())])
@@ -131,65 +141,54 @@ def _phases(phases: pd.DataFrame, caption: str) -> Chart:
     return Chart("The normal equations by phase", D, TIME, _fitted(rows), SERIES, "panel", caption)
 
 
-def _models(result: Result) -> Iterator[Block]:
-    claims = result.findings["claims"]
+def _models(found: ComplexityFindings) -> Iterator[Block]:
     yield Heading("Cost models and predictions")
-    if predictions := result.findings["predictions"]:
+    if found.predictions:
         rows = [
             {
-                "N x D": f"{row['n']:,} x {row['d']:,}",
-                "Measured": row["series"].replace(ops.MEMORY, "memory, data included"),
-                "Prediction": (size if row["unit"] == "bytes" else seconds)(row["value"]),
-                "Over the largest N or D measured": f"{row['beyond_grid']:,.1f}x"
-                if row["beyond_grid"] > 1
-                else "within the grid",
-                "Held-out error": f"{row['held_out_error']:.0%}",
+                "N x D": f"{row.n:,} x {row.d:,}",
+                "Measured": row.series.replace(ops.MEMORY, "memory, data included"),
+                "Prediction": amount(row.value, row.unit),
+                "Over the largest N or D measured": _beyond(row.beyond_grid),
+                "Held-out error": f"{row.held_out_error:.0%}",
             }
-            for row in predictions
+            for row in found.predictions
         ]
         note = "The error is the median on the held-out sizes. Expect more, further from the grid."
         yield Table("Predictions", pd.DataFrame(rows), note=note)
-    errors = [
-        {"Measured": claim["series"]}
-        | {t["model"]: _error(t, rank) for rank, t in enumerate(claim["held_out"]["trials"])}
-        for claim in claims
-        if claim["held_out"]
-    ]
+    errors = [{"Measured": c.series} | _errors(c.held_out) for c in found.claims if c.held_out]
     if errors:
         note = "Each model has its lower-order terms too. A rival marked * beats the claimed model."
         yield Table("Median error on held-out sizes", pd.DataFrame(errors), note=note)
-    formulas = [(claim["series"], claim["unit"], _formula(claim["model"])) for claim in claims]
+    formulas = [(claim.series, claim.unit, _formula(claim.model)) for claim in found.claims]
     frame = pd.DataFrame(formulas, columns=["Measured", "Unit", "Cost"])
     yield Table("Cost models, fitted to every size", frame, folded=True)
 
 
-def _efficiency(result: Result) -> Iterator[Block]:
-    found = result.findings
-    if found["dominance"]:
-        yield Heading("Where the time goes")
-        shares = _labelled(found["dominance"]["shares"]).assign(percent=lambda t: 100 * t.share)
-        yield Chart(
-            "Does the D³ step dominate?",
-            Axis("aspect", "N / D", log=True),
-            Axis("percent", "Factorisation's share of the two phases", unit="%", domain=(0, 100)),
-            [Line(shares.assign(aspect=shares.n / shares.d)), Rule(y=50), Rule(x=1, label="N = D")],
-            BY_D,
-        )
-    if not found["rates"]:
-        return
-    rates, limits = _labelled(found["rates"]), found["roofline"]
-    peak, bandwidth = limits["gflops"], limits["gigabytes_per_second"]
+def _shares(shares: pd.DataFrame) -> Chart:
+    rows = _labelled(shares).assign(percent=100 * shares.share, aspect=shares.n / shares.d)
+    return Chart(
+        "Does the D³ step dominate?",
+        Axis("aspect", "N / D", log=True),
+        Axis("percent", "Factorisation's share of the two phases", unit="%", domain=(0, 100)),
+        [Line(rows), Rule(y=50), Rule(x=1, label="N = D")],
+        BY_D,
+    )
+
+
+def _efficiency(rates: pd.DataFrame, peak: PeakRates) -> Iterator[Block]:
+    rates = _labelled(rates)
     speed = Axis("gflops", "Achieved", unit="GFLOP/s", log=True)
     yield Chart(
         "Rate of arithmetic against D",
         D,
         speed,
-        [Line(_at_largest(rates, "n")), Rule(y=peak, label="peak")],
+        [Line(_at_largest(rates, "n")), Rule(y=peak.gflops, label="peak")],
         SERIES,
         caption="At the largest N. Where a line rises, the exponent of D is below the flops' own.",
     )
     roof = rates[["flops_per_byte", "ceiling"]].rename(columns={"ceiling": "gflops"})
-    roof.loc[len(roof)] = peak / bandwidth, peak  # the corner
+    roof.loc[len(roof)] = peak.gflops / peak.gigabytes_per_second, peak.gflops  # the corner
     yield Chart(
         "Roofline",
         Axis("flops_per_byte", "Flops per byte read", log=True),
@@ -201,44 +200,37 @@ def _efficiency(result: Result) -> Iterator[Block]:
     )
 
 
-def _fastest(result: Result) -> Iterator[Block]:
-    if result.findings["fastest"]:
-        cells = _labelled(result.findings["fastest"])
-        cells["panel"] = [f"κ = {kappa:,g}" for kappa in cells.kappa]
-        cells["rows"] = "N = " + cells.N
-        cells["label"] = [
-            "tie" if tied else f"{lead:.1f}x" if lead < ops.PATIENCE else f">{ops.PATIENCE}x"
-            for tied, lead in zip(cells.tied, cells.lead.astype(float), strict=True)
-        ]
-        yield Heading("Which solver is fastest")
-        yield Chart(
-            f"Fastest to a verified ε = {result.settings['epsilon']:g}",
-            BY_D,
-            Axis("rows", "Size"),
-            [Cells(cells, label="label")],
-            Axis("solver", "Fastest"),
-            "panel",
-            "Least squares, set-up included. A cell gives the lead over the runner-up.",
-            [Axis("seconds", "Time", unit="s"), Axis("runner_up", "Runner-up")],
-        )
-        times = pd.DataFrame(result.findings["map_times"])
-        wide = times.pivot(index=["n", "d", "kappa"], columns="solver", values="median")
-        yield Table(
-            "Time to ε in each cell",
-            wide.rename_axis(["Rows N", "Columns D", "Condition κ"]).reset_index(),
-            note="A dash: the solver was outpaced, or failed.",
-            formats=dict.fromkeys(wide.columns, seconds),
-            folded=True,
-        )
-    if failures := result.findings["failures"]:
-        yield Table("Solves that failed", pd.DataFrame(failures).rename(columns=str.capitalize))
+def _fastest(found: ComplexityFindings, epsilon: float) -> Iterator[Block]:
+    cells = _labelled(found.fastest)
+    cells["panel"] = [f"κ = {kappa:,g}" for kappa in cells.kappa]
+    cells["rows"] = "N = " + cells.N
+    cells["label"] = [
+        "tie" if tied else f"{lead:.1f}x" if lead < ops.PATIENCE else f">{ops.PATIENCE}x"
+        for tied, lead in zip(cells.tied, cells.lead, strict=True)
+    ]
+    yield Heading("Which solver is fastest")
+    yield Chart(
+        f"Fastest to a verified ε = {epsilon:g}",
+        BY_D,
+        Axis("rows", "Size"),
+        [Cells(cells, label="label")],
+        Axis("solver", "Fastest"),
+        "panel",
+        "Least squares, set-up included. A cell gives the lead over the runner-up.",
+        [Axis("seconds", "Time", unit="s"), Axis("runner_up", "Runner-up")],
+    )
+    wide = found.map_times.pivot(index=CELL, columns="solver", values="median")
+    yield Table(
+        "Time to ε in each cell",
+        wide.rename_axis(["Rows N", "Columns D", "Condition κ"]).reset_index(),
+        note="A dash: the solver was outpaced, or failed.",
+        formats=dict.fromkeys(wide.columns, seconds),
+        folded=True,
+    )
 
 
-def _labelled(records: list[dict[str, object]]) -> pd.DataFrame:
-    """With N and D as text too, which makes them categories."""
-    frame = pd.DataFrame(records)
-    if frame.empty:
-        return frame
+def _labelled(frame: pd.DataFrame) -> pd.DataFrame:
+    """Add N and D as text, which makes them categories."""
     return frame.assign(N=frame.n.map("{:,.0f}".format), D=frame.d.map("{:,.0f}".format))
 
 
@@ -254,14 +246,14 @@ def _fitted(sizes: pd.DataFrame) -> list[Line | Points]:
     return [Points(sizes), Line(sizes.assign(value=sizes.modelled), points=False)]
 
 
-def _interval(found: dict[str, float | None]) -> str:
-    ends = (found[key] for key in ("estimate", "low", "high"))
-    return str(Exponent(*(np.nan if end is None else end for end in ends)))
+def _beyond(factor: float) -> str:
+    return f"{factor:,.1f}x" if factor > 1 else "within the grid"
 
 
-def _error(trial: dict[str, object], rank: int) -> str:
-    mark = " (claimed)" if rank == 0 else " *" if trial["beats_claim"] else ""
-    return f"{trial['median_error']:.0%}{mark}"
+def _errors(held_out: HeldOut) -> dict[str, str]:
+    claimed, *rivals = held_out.trials
+    errors = {r.model: f"{r.median_error:.0%}{' *' if r.beats_claim else ''}" for r in rivals}
+    return {claimed.model: f"{claimed.median_error:.0%} (claimed)"} | errors
 
 
 def _formula(model: dict[str, float]) -> str:

@@ -1,9 +1,8 @@
 """Iterations and time over β, step, κ and size."""
 
-from typing import Any
-
 import pandas as pd
 
+from fastreg.measure.status import RunStatus
 from fastreg.measure.store import Result
 from fastreg.measure.units import scientific, seconds
 from fastreg.report.blocks import (
@@ -18,7 +17,14 @@ from fastreg.report.blocks import (
     Section,
     Table,
 )
-from fastreg.studies.momentum.findings import ADAPTIVE_TARGET, COLUMNS, MARGIN
+from fastreg.studies.momentum.findings import (
+    ADAPTIVE_TARGET,
+    COLUMNS,
+    MARGIN,
+    SYMBOLS,
+    CountExponent,
+    MomentumFindings,
+)
 
 _KAPPA = Axis("kappa", "Condition number κ", log=True)
 _COUNT = Axis("first", "Iterations", log=True)
@@ -47,19 +53,19 @@ _METHOD = [
 
 def section(result: Result) -> Section:
     """Draw the momentum study."""
-    found = result.findings
+    found = result.read("findings", MomentumFindings)
     table = result.table.reindex(columns=COLUMNS)
     table["target"] = table.epsilon.map(scientific, na_action="ignore")
-    last = table[table.epsilon == found["epsilon"]]
-    to = f"to ε = {scientific(found['epsilon'])}"
+    last = table[table.epsilon == found.epsilon]
+    to = f"to ε = {scientific(found.epsilon)}"
     blocks = [
         *_solvers(_of(last, "solvers"), _of(table, "curves"), found, to),
         *_beta_and_step(_of(table, "beta"), _of(last, "map"), found, to),
-        *_adaptive(pd.DataFrame(found["best"])),
+        *_adaptive(found.best),
         *_sizes(_of(last, "size"), _of(last, "sweeps"), found, to),
         *_stopping(_of(table, "stopping")),
     ]
-    return Section("Momentum", found["summary"], blocks, _METHOD)
+    return Section("Momentum", found.summary, blocks, _METHOD)
 
 
 def _of(table: pd.DataFrame, experiment: str) -> pd.DataFrame:
@@ -67,10 +73,10 @@ def _of(table: pd.DataFrame, experiment: str) -> pd.DataFrame:
 
 
 def _solvers(
-    rows: pd.DataFrame, curves: pd.DataFrame, found: dict[str, Any], to: str
+    rows: pd.DataFrame, curves: pd.DataFrame, found: MomentumFindings, to: str
 ) -> list[Block]:
     drawn = rows[rows.origin == "synthetic"]
-    guess = drawn.assign(first=drawn.predicted).dropna(subset="first")
+    predicted = drawn.assign(first=drawn.predicted).dropna(subset="first")
     spread = Band(drawn, "seconds_low", "seconds_high")
     return [
         Heading("Which method, and how it scales with κ"),
@@ -78,13 +84,13 @@ def _solvers(
             f"Iterations {to} against κ",
             _KAPPA,
             _COUNT,
-            [Line(drawn), Points(guess, hollow=True)],
+            [Line(drawn), Points(predicted, hollow=True)],
             _SOLVER,
             caption="Synthetic spectra. Outlines mark the count that the spectrum predicts. A line "
             "ends where its runs are censored.",
             tooltip=[Axis("settled", "Settled from"), Axis("passes", "Passes over X")],
         ),
-        _exponents("Growth with κ", found["growth"]),
+        _exponents("Growth with κ", found.growth),
         Chart(
             f"Time {to} against κ", _KAPPA, _TIME, [spread, Line(drawn)], _SOLVER, caption=_UNTIMED
         ),
@@ -104,39 +110,36 @@ def _solvers(
 def _counts(title: str, rows: pd.DataFrame) -> Table:
     headers = {"problem": "Problem", "solver": "Solver", "status": "Status", "first": "First there"}
     headers |= {"settled": "Stays from", "predicted": "Predicted", "passes": "Passes"}
-    frame = rows[[*headers, "seconds"]].rename(columns=headers | {"seconds": "Time"})
-    return Table(title, frame, formats={"Time": seconds}, folded=True)
+    headers |= {"seconds": "Time"}
+    return Table(title, rows, formats={"Time": seconds}, folded=True, headers=headers)
 
 
-def _exponents(title: str, laws: list[dict[str, Any]]) -> Table:
+def _exponents(title: str, laws: list[CountExponent]) -> Table:
     headers = {"series": "Series", "variable": "Variable", "estimate": "Exponent", "low": "From"}
     headers |= {"high": "To", "theory": "Theory", "verdict": "Verdict", "fitted": "Runs fitted"}
-    names = {"kappa": "κ", "n": "N", "d": "D", "coupling": "(1 + r) / (1 - r)"}
-    frame = pd.DataFrame(laws, columns=[*headers, "censored"]).replace({"variable": names})
+    frame = pd.DataFrame(map(vars, laws), columns=[*headers, "censored"]).replace(
+        {"variable": SYMBOLS}
+    )
     frame = frame.rename(columns=headers | {"censored": "Censored"}).dropna(axis=1, how="all")
     formats = dict.fromkeys(["Exponent", "From", "To"], "{:z.2f}")
     return Table(title, frame, "From and To bound the 95% interval.", formats)
 
 
 def _beta_and_step(
-    line: pd.DataFrame, cells: pd.DataFrame, found: dict[str, Any], to: str
+    line: pd.DataFrame, cells: pd.DataFrame, found: MomentumFindings, to: str
 ) -> list[Block]:
-    best = pd.DataFrame(found["best"], columns=["problem", "beta", "step", "first"])
-    theory = pd.DataFrame(found["best"], columns=["problem", "polyak_beta", "polyak_step"])
-    theory = theory.rename(columns=lambda name: name.removeprefix("polyak_"))
-    marks = [
-        Points(pairs[pairs.problem.isin(cells.problem)], hollow=pairs is theory)
-        for pairs in (theory, best)
-    ]
-    settled, guess = (line.assign(first=line[column]) for column in ("settled", "predicted"))
-    boundary = Line(pd.DataFrame(found["boundary"]), dashed=True, points=False)
+    best = found.best[found.best.problem.isin(cells.problem)]
+    theory = best[["problem"]].assign(beta=best.polyak_beta, step=best.polyak_step)
+    marks = [Points(theory, hollow=True), Points(best[["problem", "beta", "step", "first"]])]
+    settled, predicted = (line.assign(first=line[column]) for column in ("settled", "predicted"))
+    boundary = Line(found.boundary, dashed=True, points=False)
     return [
         Heading("Choosing β and the step"),
         Chart(
             "Iterations over β, at step 1/L",
             _BETA,
             _COUNT,
-            [Line(line), Line(settled, dashed=True, points=False), Points(guess, hollow=True)],
+            [Line(line), Line(settled, dashed=True, points=False), Points(predicted, hollow=True)],
             _EPSILON,
             "problem",
             caption="Solid: first at ε. Dashed: stays there. Outlines: the spectrum's prediction.",
@@ -170,12 +173,8 @@ def _adaptive(best: pd.DataFrame) -> list[Block]:
     theory = best.assign(friction=1 - best.polyak_beta, which="Polyak's")
     measured = best.assign(friction=1 - best.beta, which="Best measured")
     headers = {"problem": "Problem", "polyak_beta": "Polyak's β", "beta": "Best β"}
-    headers |= {
-        "step": "Its step (1/L)",
-        "first": "Its passes",
-        "adaptive_passes": "Adaptive's passes",
-    }
-    frame = best[[*headers, "adaptive_ratio"]].rename(columns=headers | {"adaptive_ratio": "Ratio"})
+    headers |= {"step": "Its step (1/L)", "first": "Its passes"}
+    headers |= {"adaptive_passes": "Adaptive's passes", "adaptive_ratio": "Ratio"}
     return [
         Chart(
             "The best measured β against Polyak's",
@@ -188,15 +187,18 @@ def _adaptive(best: pd.DataFrame) -> list[Block]:
         ),
         Table(
             "Adaptive momentum against the best fixed pair",
-            frame,
+            best,
             f"Passes over X, the adaptive method's set-up included. The target is a ratio of at "
             f"most {ADAPTIVE_TARGET}.",
             {"Polyak's β": "{:.4f}", "Best β": "{:.4f}", "Ratio": "{:.2f}"},
+            headers=headers,
         ),
     ]
 
 
-def _sizes(rows: pd.DataFrame, lasso: pd.DataFrame, found: dict[str, Any], to: str) -> list[Block]:
+def _sizes(
+    rows: pd.DataFrame, lasso: pd.DataFrame, found: MomentumFindings, to: str
+) -> list[Block]:
     rows = rows.assign(panel=rows.beta.map("β = {:g}".format))
     lasso = lasso.assign(panel=lasso.penalty.map("Penalty {:g} of the largest".format))
     tallest = lasso[lasso.n == lasso.n.max()]
@@ -206,34 +208,32 @@ def _sizes(rows: pd.DataFrame, lasso: pd.DataFrame, found: dict[str, Any], to: s
         Heading("Size, and coordinate descent"),
         Chart(f"Iterations {to} over N and D, at fixed κ", n, from_zero, [Line(rows)], d, "panel"),
         Chart(f"Time {to} over N and D", n, _TIME, [Line(rows)], d, "panel", _UNTIMED),
-        _exponents("Growth with N and D at fixed κ", found["size"]),
+        _exponents("Growth with N and D at fixed κ", found.size),
         Chart(
             f"Lasso: sweeps of coordinate descent {to}",
-            *(
-                Axis("correlation", "Correlation r of neighbours"),
-                Axis("first", "Sweeps", log=True),
-            ),
+            Axis("correlation", "Correlation r of neighbours"),
+            Axis("first", "Sweeps", log=True),
             [Line(tallest)],
             d,
             "panel",
             caption="At the largest N. The fit below uses every N.",
             tooltip=[n],
         ),
-        _exponents("Growth of the sweeps", found["sweeps"]),
+        _exponents("Growth of the sweeps", found.sweeps),
     ]
 
 
 def _stopping(rows: pd.DataFrame) -> list[Block]:
-    rows = rows[rows.status == "stopped"]
+    rows = rows[rows.status == RunStatus.STOPPED]
     asked = Axis("epsilon", "Threshold on the change of the loss", log=True)
-    honest = rows[["epsilon"]].drop_duplicates().assign(error=lambda frame: frame.epsilon)
+    diagonal = rows[["epsilon"]].drop_duplicates().assign(error=lambda frame: frame.epsilon)
     return [
         Heading("Stopping when the loss stops changing"),
         Chart(
             "The true error where the loss-change rule stops",
             asked,
             Axis("error", "True ε", log=True),
-            [Line(honest, dashed=True, points=False), Line(rows)],
+            [Line(diagonal, dashed=True, points=False), Line(rows)],
             _BETA,
             "problem",
             caption="The threshold is relative to the initial excess loss, and the step is 1/L. "

@@ -7,6 +7,7 @@ import pandas as pd
 from fastreg.measure.store import Result
 from fastreg.report.blocks import Axis, Block, Chart, Heading, Line, Points, Rule, Section, Table
 from fastreg.studies.reproduce import published
+from fastreg.studies.reproduce.findings import ReproduceFindings
 from fastreg.studies.reproduce.published import (
     BOSTON,
     CALIFORNIA,
@@ -39,11 +40,12 @@ _METHOD = [
 def section(result: Result) -> Section:
     """Draw the reproduction."""
     found = dict(list(result.table.groupby("experiment")))
-    numbers = pd.DataFrame(result.findings["numbers"]).dropna(subset="ours")
-    claims = pd.DataFrame(result.findings["claims"]).rename(columns=str.capitalize)
+    findings = result.read("findings", ReproduceFindings)
+    numbers = pd.DataFrame(findings.numbers).dropna(subset="ours")
+    claims = pd.DataFrame(findings.claims).rename(columns=str.capitalize)
     blocks: list[Block] = [
         Heading(FIRST),
-        *_tables(numbers[numbers.paper == FIRST], pd.DataFrame(result.findings["iterations"])),
+        *_tables(numbers[numbers.paper == FIRST], findings.iterations),
         *_scatter("Predicted against actual, out of fold", found.get("held out"), "data"),
         Table(f"Claims of {FIRST}", claims[claims.Paper == FIRST].drop(columns="Paper")),
         Heading(SECOND),
@@ -51,7 +53,7 @@ def section(result: Result) -> Section:
         *_scatter("Predicted against actual, on the test set", found.get("test"), "method"),
         Table(f"Claims of {SECOND}", claims[claims.Paper == SECOND].drop(columns="Paper")),
     ]
-    return Section("Two papers, reproduced", result.findings["summary"], blocks, _METHOD)
+    return Section("Two papers, reproduced", findings.summary, blocks, _METHOD)
 
 
 def _tables(numbers: pd.DataFrame, iterations: pd.DataFrame) -> Iterator[Block]:
@@ -104,8 +106,8 @@ def _second(numbers: pd.DataFrame, found: dict[str, pd.DataFrame]) -> Iterator[B
     if "formula" in found:
         headers = {"feature": "Feature", "slope": "Slope per deviation", "mse": "Test MSE"}
         headers["distance"] = "Distance from equations 2 to 4"
-        fits = found["formula"].sort_values("mse")[list(headers)].rename(columns=headers)
-        yield Table("Simple and multiple regression", fits, "Each feature alone, and all at once.")
+        fits, note = found["formula"].sort_values("mse"), "Each feature alone, and all at once."
+        yield Table("Simple and multiple regression", fits, note, headers=headers)
     if "search" in found:
         grids = found["search"][found["search"].method.isin(published.SEARCHES)]
         behind = grids.r2 - grids.groupby("method").r2.transform("max")

@@ -1,29 +1,18 @@
-"""Who keeps how many digits, and where fastreg does not keep the most."""
-
-from dataclasses import dataclass
+"""Each solver's correct digits, and the problems on which a peer has more than fastreg."""
 
 import numpy as np
 import pandas as pd
 
 from fastreg.measure.units import scientific
 from fastreg.studies.accuracy import AccuracySettings
+from fastreg.studies.accuracy.findings import AccuracyFindings
 from fastreg.studies.accuracy.solvers import EXACT, OURS
 
 TIE = 0.5
 USABLE = 8
 
 
-@dataclass(frozen=True)
-class Findings:
-    """`losses` are the problems on which some peer has over half a digit more than fastreg."""
-
-    summary: list[str]
-    solvers: pd.DataFrame
-    conditioning: pd.DataFrame
-    losses: pd.DataFrame
-
-
-def analyse(table: pd.DataFrame, settings: AccuracySettings) -> Findings:
+def analyse(table: pd.DataFrame, settings: AccuracySettings) -> AccuracyFindings:
     """Summarise the digits by solver and by condition number."""
     nist, drawn = table[table.suite == "nist"], table[table.suite == "synthetic"]
     by_kappa = drawn.groupby(["problem", "n", "solver", "kappa"], sort=False).digits
@@ -40,7 +29,7 @@ def analyse(table: pd.DataFrame, settings: AccuracySettings) -> Findings:
         *_on_conditioning(by_name, drawn),
         *_on_losses(losses, table),
     ]
-    return Findings(summary, solvers, conditioning, losses)
+    return AccuracyFindings(summary, solvers, conditioning, losses)
 
 
 def _record(solver: str, nist: pd.DataFrame, drawn: pd.DataFrame) -> dict[str, object]:

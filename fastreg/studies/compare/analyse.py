@@ -1,16 +1,25 @@
 """The comparison's findings, and the sentences that state them."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from fastreg.core.wording import listed
 from fastreg.measure.race.fits import AUTOMATIC, RECIPES
+from fastreg.measure.status import RunStatus
 from fastreg.studies.compare import MODELS, CompareSettings
-from fastreg.studies.compare.floors import Floors, floors
-from fastreg.studies.compare.standings import (
+from fastreg.studies.compare.findings import (
+    BEST_OF_LIBRARIES,
+    FIRST_CALLS,
     RACE,
+    CompareFindings,
+    Speedups,
+)
+from fastreg.studies.compare.speedups import speedups
+from fastreg.studies.compare.standings import (
     against_peers,
     best_of_libraries,
     curves,
@@ -27,24 +36,11 @@ _NUMBERS = [
     *("n", "d", "draw", "seconds", "error", "setting", "iterations", "peak_bytes"),
     *("numba_seconds", "certificate", "flops"),
 ]
-_NAMED_AT_MOST = 3
+_some = partial(listed, limit=3, separator="; ")
 
 
-@dataclass(frozen=True)
-class Findings:
-    summary: list[str]
-    standings: pd.DataFrame
-    best_of_libraries: pd.DataFrame
-    against_peers: pd.DataFrame
-    profiles: pd.DataFrame
-    curves: pd.DataFrame
-    workloads: Floors
-    first_calls: pd.DataFrame
-    absent: list[str]
-    left_out: list[str]
-
-
-def analyse(table: pd.DataFrame, settings: CompareSettings) -> Findings:
+def analyse(table: pd.DataFrame, settings: CompareSettings) -> CompareFindings:
+    """Rank the solvers of each race, and find fastreg's speed-up on each workload."""
     table = table.assign(**{name: np.nan for name in _TEXT + _NUMBERS if name not in table})
     table = table.astype(dict.fromkeys(_NUMBERS, float))
     table = _in_reading_order(table)
@@ -53,13 +49,13 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> Findings:
     ranked = standings(runs)
     gains = against_peers(runs, ranked)
     gemm_rate = (table["flops"] / table["seconds"]).max()
-    workloads = floors(part["workload"][part["workload"]["kind"] == "run"], gemm_rate)
+    workloads = speedups(part["workload"][part["workload"]["kind"] == "run"], gemm_rate)
     absent, left_out = (
         list(part["peers"].loc[part["peers"]["status"] == status, "library"])
-        for status in ("absent", "left out")
+        for status in (RunStatus.ABSENT, RunStatus.LEFT_OUT)
     )
     summary = [
-        *_doubts(runs, settings.epsilon),
+        *_uncertified(runs, settings.epsilon),
         *_workload_sentences(workloads),
         *_solver_sentences(AUTOMATIC.name, ranked, gains, settings.epsilon),
         *_without_recipes(runs, ranked),
@@ -74,32 +70,30 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> Findings:
         *([f"Not installed, so absent: {', '.join(absent)}."] if absent else []),
         *([f"Installed, but left out of this run: {', '.join(left_out)}."] if left_out else []),
     ]
-    first = ["solver", "role", "model", "status", "detail", "seconds", "numba_seconds"]
-    return Findings(
+    return CompareFindings(
         summary=summary or ["No race or workload was completed."],
         standings=ranked,
-        best_of_libraries=best_of_libraries(ranked)[[*RACE, "library", "solver"]],
+        best_of_libraries=best_of_libraries(ranked)[list(BEST_OF_LIBRARIES)],
         against_peers=gains,
         profiles=profiles(ranked),
         curves=curves(part["race"]),
         workloads=workloads,
-        first_calls=table.loc[table["part"] == "first call", first],
+        first_calls=table.loc[table["part"] == "first call", list(FIRST_CALLS)],
         absent=absent,
         left_out=left_out,
     )
 
 
-def _doubts(runs: pd.DataFrame, epsilon: float) -> Iterator[str]:
+def _uncertified(runs: pd.DataFrame, epsilon: float) -> Iterator[str]:
     unsure = runs[runs["certificate"] > epsilon].drop_duplicates(RACE).itertuples()
     if named := [f"{r.model} on {r.problem} (to {r.certificate:.1g})" for r in unsure]:
         yield f"The optimum could not be certified to ε = {epsilon:g}, so distrust {_some(named)}."
 
 
 def _tally(verdicts: pd.Series) -> str:
-    wins, ties, losses = (int((verdicts == word).sum()) for word in ("win", "tie", "loss"))
-    undecided = int((verdicts == "undecided").sum())
-    tally = f"won {wins}, tied {ties} and lost {losses}"
-    return f"{tally} ({undecided} undecided)" if undecided else tally
+    count = Counter(verdicts)
+    tally = f"won {count['win']}, tied {count['tie']} and lost {count['loss']}"
+    return f"{tally} ({count['undecided']} undecided)" if count["undecided"] else tally
 
 
 def _in_reading_order(table: pd.DataFrame) -> pd.DataFrame:
@@ -110,7 +104,7 @@ def _in_reading_order(table: pd.DataFrame) -> pd.DataFrame:
     return table.loc[keys.sort_values(list(keys)).index].reset_index(drop=True)
 
 
-def _workload_sentences(workloads: Floors) -> Iterator[str]:
+def _workload_sentences(workloads: Speedups) -> Iterator[str]:
     cells, mean = workloads.cells, workloads.mean
     if cells.empty:
         return
@@ -127,7 +121,7 @@ def _workload_sentences(workloads: Floors) -> Iterator[str]:
     yield record
 
 
-def _gemm_shares(workloads: Floors) -> Iterator[str]:
+def _gemm_shares(workloads: Speedups) -> Iterator[str]:
     for name, cells in workloads.cells.dropna(subset="gemm_share").groupby("workload", sort=False):
         shares = " and ".join(
             f"{c.gemm_share:.0%} of that in {c.order} order" for c in cells.itertuples()
@@ -146,7 +140,7 @@ def _solver_sentences(
     if statuses.empty:
         return
     who = "fastreg.solve" if name == AUTOMATIC.name else f"Your solver {name}"
-    failed = statuses[statuses != "converged"].value_counts()
+    failed = statuses[statuses != RunStatus.CONVERGED].value_counts()
     sentence = (
         f"{who} reached ε = {epsilon:g} in {len(statuses) - failed.sum()} of {len(statuses)} races"
     )
@@ -154,7 +148,7 @@ def _solver_sentences(
         sentence += f" ({', '.join(f'{status}: {count}' for status, count in failed.items())})"
     if len(own):
         sentence += f". Against each race's fastest peer it {_record(own)}"
-    causes = races.loc[~statuses.isin(["converged", "unsupported"]), "detail"].dropna()
+    causes = races["detail"][~statuses.isin([RunStatus.CONVERGED, RunStatus.UNSUPPORTED])].dropna()
     yield sentence + (f". One failure: {causes.iloc[0].rstrip('.')}." if len(causes) else ".")
 
 
@@ -174,13 +168,12 @@ def _record(gains: pd.DataFrame) -> str:
     return f"{_tally(gains['verdict'])}, at {mean:.3g}x the peer's speed in the geometric mean"
 
 
-def _shortfalls(gains: pd.DataFrame, workloads: Floors) -> Iterator[str]:
+def _shortfalls(gains: pd.DataFrame, workloads: Speedups) -> Iterator[str]:
     lost = gains[(gains["solver"] == AUTOMATIC.name) & (gains["verdict"] == "loss")]
     if len(lost):
         worst = lost.sort_values("speedup").itertuples()
         named = [
-            f"{r.model} on {r.problem}, where {r.peer} was {1 / r.speedup:.3g}x as fast"
-            for r in worst
+            f"{r.model} on {r.problem} ({r.peer} was {1 / r.speedup:.3g}x as fast)" for r in worst
         ]
         yield f"fastreg.solve lost these races: {_some(named)}."
     missed = workloads.cells[~workloads.cells["floor_met"].astype(bool)]
@@ -199,15 +192,10 @@ def _shortfalls(gains: pd.DataFrame, workloads: Floors) -> Iterator[str]:
 
 
 def _recommendations(ranked: pd.DataFrame) -> Iterator[str]:
-    """One solver a library, so that fastreg's many cannot crowd out a peer."""
+    """Name each library's best solver only, so that fastreg's many cannot crowd out a peer."""
     leading = ranked[ranked["rank"].isin(["fastest", "tied"])]
     for model, races in leading.groupby("model", sort=False):
         counts = races.value_counts(["library", "solver"]).groupby("library").head(1)
         total = ranked.loc[ranked["model"] == model, "problem"].nunique()
         named = ", ".join(f"{solver} ({count} of {total})" for (_, solver), count in counts.items())
         yield f"Fastest or tied for {model}, taking each library's best: {named}."
-
-
-def _some(items: list[str]) -> str:
-    more = len(items) - _NAMED_AT_MOST
-    return "; ".join(items[:_NAMED_AT_MOST]) + (f"; and {more} more" if more > 0 else "")

@@ -1,70 +1,99 @@
 """From the runs of the races to times, rankings and performance profiles."""
 
 from collections.abc import Iterator
+from dataclasses import astuple
 
 import numpy as np
 import pandas as pd
 
 from fastreg.measure.race.fits import AUTOMATIC
-from fastreg.studies.compare.ratios import mean_of, ratio, units
-from fastreg.studies.compare.rows import Row
+from fastreg.measure.status import RunStatus
+from fastreg.stats.intervals import Interval, geometric_interval
+from fastreg.studies.compare.findings import AGAINST_PEERS, CURVES, PROFILES, RACE, STANDINGS
 
-RACE = ["model", "problem"]
+SAME, WIDEST_TIE = 1.03, 1.5
 _RANKS = {"win": "slower", "tie": "tied"}
-_COLUMNS = [
-    *(*RACE, "solver", "library", "role", "status", "detail", "seconds", "low", "high"),
-    *("ratio", "ratio_low", "ratio_high", "rank", "error", "setting", "iterations", "peak_bytes"),
-]
+
+
+def verdict(speedup: Interval) -> str:
+    """Call a speed-up a win or a loss if its whole interval says so, and otherwise a tie.
+
+    Times that differ widely, with an interval too wide to confirm it, are undecided. Times
+    within `SAME` always tie: two processes running the same code can differ by that much.
+    """
+    if (speedup.low > 1 or speedup.high < 1) and not 1 / SAME < speedup.estimate < SAME:
+        return "win" if speedup.low > 1 else "loss"
+    return "tie" if 1 / WIDEST_TIE <= speedup.estimate <= WIDEST_TIE else "undecided"
+
+
+def mean_time(runs: pd.DataFrame) -> Interval:
+    """Return the geometric mean of one solver's times."""
+    return geometric_interval([(1, _samples(runs).to_numpy())])
+
+
+def ratio(slow: pd.DataFrame, fast: pd.DataFrame) -> Interval:
+    """Return the ratio of two solvers' times, paired by draw so that a hard draw cancels."""
+    if slow["draw"].nunique() > 1:
+        return geometric_interval([(1, (_samples(slow) / _samples(fast)).to_numpy())])
+    return geometric_interval([(1, slow["seconds"].to_numpy()), (-1, fast["seconds"].to_numpy())])
+
+
+def _samples(runs: pd.DataFrame) -> pd.Series:
+    """Return a solver's independent times: each draw's median, or a lone draw's repeats.
+
+    The spread between draws' medians carries both the problem's and the clock's variation.
+    """
+    if runs["draw"].nunique() > 1:
+        return runs.groupby("draw")["seconds"].median()
+    return runs["seconds"]
 
 
 def standings(runs: pd.DataFrame) -> pd.DataFrame:
-    """A row for each solver in each race, fastest first. Failing on any draw is failing."""
+    """Rank the solvers of each race, fastest first. A solver that fails on any draw has failed."""
     rows = [row for _, race in runs.groupby(RACE, sort=False) for row in _one_race(race)]
-    return pd.DataFrame(rows, columns=_COLUMNS)
+    return pd.DataFrame(rows, columns=STANDINGS)
 
 
-def _one_race(race: pd.DataFrame) -> Iterator[Row]:
-    failures = race[race["status"] != "converged"].drop_duplicates("solver")
+def _one_race(race: pd.DataFrame) -> Iterator[dict[str, object]]:
+    failures = race[race["status"] != RunStatus.CONVERGED].drop_duplicates("solver")
     finishers = race[~race["solver"].isin(failures["solver"])].groupby("solver", sort=False)
-    ordered = sorted((runs for _, runs in finishers), key=lambda runs: mean_of(units(runs)).value)
+    ordered = sorted((runs for _, runs in finishers), key=lambda runs: mean_time(runs).estimate)
     for place, runs in enumerate(ordered):
-        time, behind = mean_of(units(runs)), ratio(runs, ordered[0])
+        time, behind = mean_time(runs), ratio(runs, ordered[0])
         yield runs.iloc[0].to_dict() | {
-            "seconds": time.value,
+            "seconds": time.estimate,
             "low": time.low,
             "high": time.high,
-            "ratio": behind.value,
+            "ratio": behind.estimate,
             "ratio_low": behind.low if place else np.nan,
             "ratio_high": behind.high if place else np.nan,
-            "rank": _RANKS.get(behind.verdict, "undecided") if place else "fastest",
+            "rank": _RANKS.get(verdict(behind), "undecided") if place else "fastest",
             "error": runs["error"].max(),
         }
     yield from failures.to_dict("records")
 
 
 def against_peers(runs: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """The speed-up of fastreg's own choice, and of users' solvers, over the fastest peer."""
+    """Find the speed-up of fastreg's own choice, and of users' solvers, over the fastest peer."""
     by_solver = runs.groupby([*RACE, "solver"], sort=False)
     rows = []
-    for (model, problem), race in table[table["status"] == "converged"].groupby(RACE, sort=False):
+    verified = table[table["status"] == RunStatus.CONVERGED]
+    for (model, problem), race in verified.groupby(RACE, sort=False):
         challengers = race[(race["solver"] == AUTOMATIC.name) | (race["role"] == "user")]
         for peer in race.loc[race["role"] == "peer", "solver"].head(1):
             for solver in challengers["solver"]:
                 gain = ratio(*(by_solver.get_group((model, problem, s)) for s in (peer, solver)))
-                rows.append(
-                    (model, problem, solver, peer, gain.value, gain.low, gain.high, gain.verdict)
-                )
-    columns = [*RACE, "solver", "peer", "speedup", "low", "high", "verdict"]
-    return pd.DataFrame(rows, columns=columns)
+                rows.append((model, problem, solver, peer, *astuple(gain), verdict(gain)))
+    return pd.DataFrame(rows, columns=AGAINST_PEERS)
 
 
 def best_of_libraries(table: pd.DataFrame) -> pd.DataFrame:
-    """Each library's fastest solver in each race that it entered, or one that failed."""
-    return table[table["status"] != "unsupported"].drop_duplicates([*RACE, "library"])
+    """Select each library's fastest solver in each race that it entered, or one that failed."""
+    return table[table["status"] != RunStatus.UNSUPPORTED].drop_duplicates([*RACE, "library"])
 
 
 def profiles(table: pd.DataFrame) -> pd.DataFrame:
-    """The share of a model's problems that each library solves within a factor of the best."""
+    """Find the share of a model's problems that each library solves within a factor of the best."""
     rows = []
     for model, races in best_of_libraries(table).groupby("model", sort=False):
         problems, widest = races["problem"].nunique(), np.nan_to_num(races["ratio"].max(), nan=1)
@@ -73,14 +102,13 @@ def profiles(table: pd.DataFrame) -> pd.DataFrame:
                 (model, library, factor, (ratios <= factor).sum() / problems)
                 for factor in sorted({1.0, *ratios.dropna(), widest})
             ]
-    return pd.DataFrame(rows, columns=["model", "library", "factor", "share"])
+    return pd.DataFrame(rows, columns=PROFILES)
 
 
 def curves(rows: pd.DataFrame) -> pd.DataFrame:
-    """Error against time on the first draw: each solver's solves that no faster one beats."""
+    """Select each solver's runs on the first draw that have less error than all its faster ones."""
     first = rows[(rows["draw"] == 0) & np.isfinite(rows["error"])]
     first = first.sort_values("seconds", kind="stable")
     keys = [*RACE, "solver"]
     frontier = first[first["error"] == first.groupby(keys)["error"].cummin()]
-    columns = [*keys, "library", "role", "seconds", "error", "setting", "iterations"]
-    return frontier.drop_duplicates([*keys, "error"]).sort_index()[columns]
+    return frontier.drop_duplicates([*keys, "error"]).sort_index()[list(CURVES)]

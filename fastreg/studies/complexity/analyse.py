@@ -1,77 +1,71 @@
-"""From the measurements to the findings."""
+"""The complexity study's findings, and the sentences that state them."""
 
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
 
+import numpy as np
 import pandas as pd
 
-from fastreg.measure.roofline import Roofline
 from fastreg.measure.settings import parse_shape
-from fastreg.studies.complexity import ComplexitySettings, efficiency, sentences
+from fastreg.measure.status import RunStatus
+from fastreg.measure.units import seconds, size
+from fastreg.stats.intervals import Judgement
+from fastreg.studies.complexity import ComplexitySettings
 from fastreg.studies.complexity import operations as ops
-from fastreg.studies.complexity.growth import (
-    Growth,
-    exponent_rows,
-    growths,
-    prediction,
-    size_rows,
-    slope_rows,
+from fastreg.studies.complexity.findings import (
+    CELL,
+    LOCAL_SLOPES,
+    RATES,
+    SIZES,
+    ComplexityFindings,
+    Dominance,
+    PeakRates,
+    Prediction,
 )
+from fastreg.studies.complexity.growth import Growth, growths
 
-CELL = ["n", "d", "kappa"]
-Records = list[dict[str, object]]
-
-
-@dataclass(frozen=True)
-class Findings:
-    """docs/complexity.md describes each field."""
-
-    summary: list[str]
-    claims: Records
-    exponents: Records
-    local_slopes: Records
-    sizes: Records
-    predictions: Records
-    roofline: Roofline | None
-    rates: pd.DataFrame
-    dominance: efficiency.Dominance | None
-    map_times: pd.DataFrame
-    fastest: pd.DataFrame
-    failures: pd.DataFrame
-    source: str | None
+TOO_MUCH_OVERHEAD = 0.1
+TOO_SMALL = " Fixed overhead is {:.0%} of the largest cost: the grid is too small to trust this."
+TIGHTNESS = {
+    "tight": " The bound is tight.",
+    "loose": " The bound is not tight at these sizes.",
+    "undecided": " Whether the bound is tight is undecided.",
+}
 
 
-def analyse(table: pd.DataFrame, settings: ComplexitySettings) -> Findings:
+def analyse(table: pd.DataFrame, settings: ComplexitySettings) -> ComplexityFindings:
+    """Judge each series' bound, set its rates against the machine's, and map the fastest solver."""
     source = table.source.iloc[0] if "source" in table else None
     table = table.reindex(columns=[column.name for column in fields(ops.Row)]).astype(
         {"solver": object, "status": object}
     )
-    series = growths(table)
-    roof = efficiency.roofline(table)
-    rates = efficiency.rates(series, roof) if roof else pd.DataFrame()
-    dominance = efficiency.dominance(table)
+    series = list(growths(table))
+    roof = _roofline(table)
+    rates = _stacked(_rates(series, roof) if roof else [], RATES)
+    dominance = _dominance(table)
     timed = table[table.operation == ops.MAP].dropna(subset="seconds").groupby([*CELL, "solver"])
     map_times = timed.seconds.agg(["min", "median", "max"]).reset_index()
     fastest, failures = _fastest(map_times), _failures(table)
     asked = [parse_shape(text, "--predict") for text in settings.predict]
-    predictions = [row for size in asked for s in series if (row := prediction(s, *size))]
-    unjudged = not series or (not source and series[0].operation != ops.TOTAL)
+    predictions = [row for n, d in asked for s in series if (row := s.predict(n, d))]
     summary = [
-        *["Too few sizes were measured to judge O(ND² + D³)."] * unjudged,
-        *sentences.verdicts(series[:1], source),
-        *sentences.dominance(dominance),
-        *sentences.cost_model(series[:1]),
-        *sentences.verdicts(series[1:]),
-        *sentences.efficiency(rates, roof),
-        *sentences.fastest(fastest, settings.epsilon),
-        *sentences.predictions(predictions),
-        *sentences.failures(failures),
+        *_on_verdicts(series[:1], source),
+        *_on_dominance(dominance),
+        *_on_cost_model(series[:1]),
+        *_on_verdicts(series[1:]),
+        *_on_efficiency(rates, roof),
+        *_on_fastest(fastest, settings.epsilon),
+        *_on_predictions(predictions),
+        *_on_failures(failures),
     ]
-    return Findings(
+    if not series or (not source and series[0].operation != ops.TOTAL):
+        summary.insert(0, "Too few sizes were measured to judge O(ND² + D³).")
+    return ComplexityFindings(
         summary,
-        claims=[_claim(s) for s in series],
-        exponents=[row for s in series for row in exponent_rows(s)],
-        local_slopes=[row for s in series for row in slope_rows(s)],
-        sizes=[row for s in series for row in size_rows(s)],
+        claims=[s.bound for s in series],
+        exponents=[exponent for s in series for exponent in s.exponents],
+        local_slopes=_stacked((rows for s in series for rows in s.slopes()), LOCAL_SLOPES),
+        sizes=_stacked((s.sizes for s in series), SIZES),
         predictions=predictions,
         roofline=roof,
         rates=rates,
@@ -83,8 +77,14 @@ def analyse(table: pd.DataFrame, settings: ComplexitySettings) -> Findings:
     )
 
 
+def _stacked(frames: Iterable[pd.DataFrame], columns: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame(
+        [row for rows in frames for row in rows.to_dict("records")], columns=columns
+    )
+
+
 def _fastest(times: pd.DataFrame) -> pd.DataFrame:
-    """The winner of each cell of the map. It is tied with a runner-up whose repeats overlap."""
+    """Find each cell's fastest solver. It is tied with a runner-up whose repeats overlap."""
     ranked = times.sort_values([*CELL, "median"]).groupby(CELL)
     both = ranked.nth(0).merge(ranked.nth(1), on=CELL, how="left", suffixes=("", "_next"))
     return both[[*CELL, "solver"]].assign(
@@ -95,13 +95,172 @@ def _fastest(times: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _claim(growth: Growth) -> dict[str, object]:
-    model = {str(term): cost for term, cost in growth.model.coefficients.items()}
-    return {"series": growth.name, "unit": growth.unit, **asdict(growth.bound), "model": model}
+def _roofline(table: pd.DataFrame) -> PeakRates | None:
+    best = (table.work / table.seconds).groupby(table.operation).max().dropna() / 1e9
+    if best.empty:
+        return None
+    return PeakRates(max(best["fma"], best["gemm"]), best["gemm"], best["stream"])
+
+
+def _rates(series: list[Growth], peak: PeakRates) -> Iterator[pd.DataFrame]:
+    """Yield each kernel's GFLOP/s and GB/s at each size, and the roofline's GFLOP/s there."""
+    for growth in series:
+        if work := ops.WORK.get(growth.operation):
+            sizes = growth.sizes
+            flops, moved = work.flops(sizes.n, sizes.d), work.bytes(sizes.n, sizes.d)
+            yield sizes.assign(
+                gflops=flops / sizes.value / 1e9,
+                gigabytes_per_second=moved / sizes.value / 1e9,
+                flops_per_byte=flops / moved,
+                ceiling=np.minimum(peak.gflops, flops / moved * peak.gigabytes_per_second),
+            )
+
+
+def _dominance(table: pd.DataFrame) -> Dominance | None:
+    """The D³ step dominates if it is clearly the longer phase at most of the tall sizes."""
+    spread = ["min", "median", "max"]
+    gram = table[table.operation == ops.GRAM].groupby(["n", "d"]).seconds.agg(spread)
+    factor = table[table.operation == ops.FACTORISATION].groupby("d").seconds.agg(spread)
+    both = gram.reset_index().join(factor.add_suffix("_factor"), on="d", how="inner")
+    tall = both.n >= both.d
+    if not tall.any():
+        return None
+    gram_longer, factor_longer = both["min"] > both.max_factor, both.min_factor > both["max"]
+    verdict: Judgement = "undecided"
+    if gram_longer[tall].mean() > 0.5:
+        verdict = "contradicted"
+    elif factor_longer[tall].mean() > 0.5:
+        verdict = "supported"
+    share = both.median_factor / (both.median_factor + both["median"])
+    return Dominance(
+        verdict,
+        int(tall.sum()),
+        int(gram_longer[tall].sum()),
+        int(factor_longer[tall].sum()),
+        float(np.max((both.n / both.d)[factor_longer])),
+        both[["n", "d"]].assign(share=share),
+    )
 
 
 def _failures(table: pd.DataFrame) -> pd.DataFrame:
-    """How many problems each solver failed on in each way, with one message as an example."""
-    failed = table[table.status.notna() & ~table.status.isin(["converged", "outpaced"])]
+    """Count the problems that each solver failed on in each way, with one message of each."""
+    ended = table.dropna(subset="status")
+    failed = ended[~ended.status.isin([RunStatus.CONVERGED, RunStatus.OUTPACED])]
     groups = failed.groupby(["solver", "status"], as_index=False)
     return groups.agg(problems=("n", "size"), detail=("detail", "first"))
+
+
+def _on_verdicts(growths: list[Growth], source: str | None = None) -> Iterator[str]:
+    for growth in growths:
+        bound = growth.bound
+        supported = bound.verdict == "supported"
+        ranges = {"n": bound.n_range, "d": bound.d_range}
+        where = " and ".join(_span(e.variable, *ranges[e.variable]) for e in growth.exponents)
+        remark = TIGHTNESS[bound.tightness] + _small(growth.overhead) if supported else ""
+        yield (
+            f"{bound.claim} is {bound.verdict} for {_subject(growth)} at {where}: "
+            f"{bound.reason}.{remark}"
+        )
+    if source:
+        yield f"The timings were made elsewhere, and come from {source}."
+
+
+def _on_dominance(found: Dominance | None) -> Iterator[str]:
+    if found is None:
+        return
+    reach = (
+        "No size, of any shape, had the factorisation clearly the longer."
+        if pd.isna(found.largest_aspect)
+        else f"The factorisation was the longer only where N ≤ {found.largest_aspect:.3g} D."
+    )
+    yield (
+        f"The claim that the D³ step dominates is {found.verdict}: of {found.tall_sizes} sizes "
+        f"with N ≥ D, the Gram matrix was clearly the longer phase at {found.gram_longer} and the "
+        f"factorisation at {found.factorisation_longer}. {reach}"
+    )
+
+
+def _on_cost_model(growths: list[Growth]) -> Iterator[str]:
+    for growth in growths:
+        powers = " and ".join(
+            f"{e.variable.upper()}^{e}" for e in growth.exponents if pd.notna(e.low)
+        )
+        if (held_out := growth.bound.held_out) and (score := growth.score):
+            rival = ", which beats the claimed one," if score.beats_claim else ""
+            count = held_out.held_out_sizes
+            sizes = "1 unseen size" if count == 1 else f"{count} unseen sizes"
+            yield (
+                f"The cost model {score.model}{rival} predicts {sizes}, up to "
+                f"{held_out.reach:.3g} times the largest it was fitted to, with a median error of "
+                f"{score.median_error:.1%} (worst {score.worst_error:.1%})."
+            )
+        if powers:
+            yield f"One power law over the whole grid, overheads and all, gives {powers}."
+
+
+def _on_efficiency(rates: pd.DataFrame, roof: PeakRates | None) -> Iterator[str]:
+    if roof is None or rates.empty:
+        return
+    yield (
+        f"This machine reached {roof.gflops:.0f} GFLOP/s in registers, "
+        f"{roof.gemm_gflops:.0f} in BLAS's matrix product, and "
+        f"{roof.gigabytes_per_second:.0f} GB/s from main memory."
+    )
+    for name, rows in rates.groupby("series", sort=False):
+        line = rows[rows.n == rows.n.max()].sort_values("d")
+        first, last = line.iloc[0], line.iloc[-1]
+        share = f"{last.gflops / last.ceiling:.0%} of its roofline"
+        if name in (ops.STEP, ops.SWEEP):
+            yield f"The largest {name} read X at {last.gigabytes_per_second:.3g} GB/s, {share}."
+        elif len(line) > 1:
+            shift = -np.log(last.gflops / first.gflops) / np.log(last.d / first.d)
+            yield (
+                f"The {name} ran at {first.gflops:.3g} GFLOP/s at D = {first.d:,.0f} and "
+                f"{last.gflops:.3g} at D = {last.d:,.0f} ({share}); that change of rate moves "
+                f"its exponent of D by {shift:+.2f}."
+            )
+
+
+def _on_fastest(cells: pd.DataFrame, epsilon: float) -> Iterator[str]:
+    if cells.empty:
+        return
+    wins = cells.solver.mask(cells.tied, "a tie").value_counts()
+    counts = ", ".join(f"{name} in {count}" for name, count in wins.items())
+    yield f"Fastest to a verified ε = {epsilon:g}, over N, D and κ: {counts} (of {len(cells)})."
+
+
+def _on_predictions(rows: list[Prediction]) -> Iterator[str]:
+    """State the first series' time at each size and, for our own solver, the memory."""
+    memory = {(row.n, row.d): row.value for row in rows if row.series == ops.MEMORY}
+    for row in rows:
+        if row.series == rows[0].series and row.unit == "seconds":
+            needed = memory.get((row.n, row.d))
+            room = f" and {size(needed)}, data included" if needed else ""
+            far = row.beyond_grid
+            caveat = f" The model was off by {row.held_out_error:.0%} on unseen sizes"
+            caveat += f", and this is {far:,.0f} times beyond the grid." if far > 2 else "."
+            if row.series == ops.TOTAL and row.n <= row.d:
+                caveat += " With N ≤ D, fastreg solves a smaller N x N system instead."
+            yield (
+                f"Predicted for '{row.series}' at {row.n:,} x {row.d:,}: "
+                f"{seconds(row.value)}{room}.{caveat}{_small(row.overhead)}"
+            )
+
+
+def _on_failures(failed: pd.DataFrame) -> Iterator[str]:
+    for row in failed.itertuples():
+        detail = f" ({row.detail})" if isinstance(row.detail, str) and row.detail else ""
+        yield f"{row.solver} ended as '{row.status}' on {row.problems} of its problems{detail}."
+
+
+def _small(overhead: float) -> str:
+    return TOO_SMALL.format(overhead) if overhead > TOO_MUCH_OVERHEAD else ""
+
+
+def _subject(growth: Growth) -> str:
+    named_by_user = growth.operation in (ops.USER, ops.IMPORTED)
+    return f"'{growth.name}'" if named_by_user else f"the {growth.name}"
+
+
+def _span(name: str, low: int, high: int) -> str:
+    return f"{name.upper()} = {low:,}" + (f" to {high:,}" if high > low else "")

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from itertools import product
 
 import pandas as pd
 
+from fastreg.measure.status import RunStatus
 from fastreg.studies.reproduce import ReproduceSettings, published
-from fastreg.studies.reproduce.claims import SAME, Claim, Experiments, judge
+from fastreg.studies.reproduce.claims import SAME, judge
+from fastreg.studies.reproduce.findings import ITERATIONS, Claim, PublishedNumber, ReproduceFindings
 from fastreg.studies.reproduce.published import (
     CALIFORNIA,
     CLOSE,
@@ -21,40 +23,15 @@ from fastreg.studies.reproduce.published import (
     OUTSIDE,
     SECOND,
     SGD,
-    UNMEASURED,
 )
 
 
-@dataclass(frozen=True)
-class Number:
-    """One published number, by one method. `ours` is None if it was not measured."""
-
-    paper: str
-    source: str
-    quantity: str
-    method: str
-    published: float
-    ours: float | None = None
-    difference: float | None = None
-    verdict: str = UNMEASURED
-
-
-@dataclass(frozen=True)
-class Findings:
-    """`sgd` places the published figure among our seeds; `iterations` is over the folds."""
-
-    summary: list[str]
-    numbers: list[Number]
-    claims: list[Claim]
-    iterations: pd.DataFrame
-    sgd: dict[str, float]
-
-
-def analyse(table: pd.DataFrame, settings: ReproduceSettings) -> Findings:
+def analyse(table: pd.DataFrame, settings: ReproduceSettings) -> ReproduceFindings:
     """Compare the measurements with the papers."""
-    found: Experiments = defaultdict(pd.DataFrame, list(table.groupby("experiment")))
+    found = defaultdict(pd.DataFrame, list(table.groupby("experiment")))
     sgd, iterations = _spread(found["seeds"]), _iterations(found["table"])
-    numbers = [*_tables(found["table"]), *_table_3(found["test error"], sgd), *_searches(found)]
+    numbers = [*_tables(found["table"]), *_table_3(found["test error"], sgd)]
+    numbers += _searches(found["search"])
     claims = list(judge(found))
     summary = [
         *_on_tables(numbers),
@@ -65,26 +42,23 @@ def analyse(table: pd.DataFrame, settings: ReproduceSettings) -> Findings:
     if found["listed features"].empty:
         absent = f"Table II was not recomputed, because the {CALIFORNIA} data are absent."
         summary.insert(1, f"{absent} {published.GET_CALIFORNIA}")
-    return Findings(summary, numbers, claims, iterations, sgd)
+    return ReproduceFindings(summary, numbers, claims, iterations, sgd)
 
 
-def _tables(rows: pd.DataFrame) -> Iterator[Number]:
+def _tables(rows: pd.DataFrame) -> Iterator[PublishedNumber]:
     groups = dict(list(rows.groupby(["data", "method"]))) if len(rows) else {}
-    for data, printed in published.TABLES.items():
-        for method in published.METHODS:
-            folds = groups.get((data, method))
-            for metric, pair in printed.items():
-                for statistic, value in zip(("mean", "deviation"), pair, strict=True):
-                    name = FIRST, data, f"{published.METRICS[metric]}, {statistic}", method, value
-                    if folds is None:
-                        yield Number(*name)
-                        continue
-                    ours = (
-                        folds[metric].mean() if statistic == "mean" else folds[metric].std(ddof=0)
-                    )
-                    close = CLOSE if abs(ours / value - 1) <= 1e-5 else DIFFERS
-                    exact = abs(ours - value) <= 0.5 * 10**-published.DECIMALS
-                    yield Number(*name, ours, ours - value, MATCHES if exact else close)
+    for data, method, metric in product(published.TABLES, published.METHODS, published.METRICS):
+        folds = groups.get((data, method))
+        printed = published.TABLES[data][metric]
+        for statistic, value in zip(("mean", "deviation"), printed, strict=True):
+            quantity = f"{published.METRICS[metric]}, {statistic}"
+            number = PublishedNumber(FIRST, data, quantity, method, value)
+            if folds is not None:
+                ours = folds[metric].mean() if statistic == "mean" else folds[metric].std(ddof=0)
+                close = CLOSE if abs(ours / value - 1) <= 1e-5 else DIFFERS
+                exact = abs(ours - value) <= 0.5 * 10**-published.DECIMALS
+                number = number.beside(ours, MATCHES if exact else close)
+            yield number
 
 
 def _spread(runs: pd.DataFrame) -> dict[str, float]:
@@ -96,41 +70,37 @@ def _spread(runs: pd.DataFrame) -> dict[str, float]:
     return moments | {"low": low, "high": high, "share_below_published": below}
 
 
-def _table_3(rows: pd.DataFrame, sgd: dict[str, float]) -> Iterator[Number]:
+def _table_3(rows: pd.DataFrame, sgd: dict[str, float]) -> Iterator[PublishedNumber]:
     measured = {row.method: row.mse for row in rows.itertuples()} | {SGD: sgd.get("mean")}
     for model, value in published.TEST_MSE.items():
-        name, ours = (SECOND, "Table 3", "Test MSE", model, value), measured.get(model)
-        if ours is None:
-            yield Number(*name)
+        number = PublishedNumber(SECOND, "Table 3", "Test MSE", model, value)
+        if (ours := measured.get(model)) is None:
+            yield number
         elif model == SGD:
-            inside = sgd["low"] <= value <= sgd["high"]
-            yield Number(*name, ours, ours - value, INSIDE if inside else OUTSIDE)
+            yield number.beside(ours, INSIDE if sgd["low"] <= value <= sgd["high"] else OUTSIDE)
         else:
-            same = abs(ours / value - 1) <= SAME
-            yield Number(*name, ours, ours - value, MATCHES if same else DIFFERS)
+            yield number.beside(ours, MATCHES if abs(ours / value - 1) <= SAME else DIFFERS)
 
 
-def _searches(found: Experiments) -> Iterator[Number]:
-    rows = found["search"]
+def _searches(rows: pd.DataFrame) -> Iterator[PublishedNumber]:
     for search, (_, _, value) in published.SEARCHES.items():
-        name = SECOND, "Grid search", "Best alpha", search, value
-        if rows.empty:
-            yield Number(*name)
-        else:
+        number = PublishedNumber(SECOND, "Grid search", "Best alpha", search, value)
+        if len(rows):
             ours = rows.alpha[rows.r2[rows.method == search].idxmax()]
-            yield Number(*name, ours, ours - value, MATCHES if ours == value else DIFFERS)
+            number = number.beside(ours, MATCHES if ours == value else DIFFERS)
+        yield number
 
 
 def _iterations(rows: pd.DataFrame) -> pd.DataFrame:
     if rows.empty:
-        return pd.DataFrame()
-    rows = rows[rows.method != DIRECT].assign(converged=rows.status == "converged")
+        return pd.DataFrame(columns=ITERATIONS)
+    rows = rows[rows.method != DIRECT].assign(converged=rows.status == RunStatus.CONVERGED)
     summaries = {name: ("iterations", name) for name in ("median", "min", "max")}
     groups = rows.groupby(["data", "method"], as_index=False)
     return groups.agg(**summaries, converged=("converged", "sum"))
 
 
-def _on_tables(numbers: list[Number]) -> Iterator[str]:
+def _on_tables(numbers: list[PublishedNumber]) -> Iterator[str]:
     measured = [n for n in numbers if n.paper == FIRST and n.ours is not None]
     direct = [n.verdict == MATCHES for n in measured if n.method == DIRECT]
     gd, momentum = (
@@ -145,7 +115,7 @@ def _on_tables(numbers: list[Number]) -> Iterator[str]:
         )
 
 
-def _on_table_3(numbers: list[Number], sgd: dict[str, float]) -> Iterator[str]:
+def _on_table_3(numbers: list[PublishedNumber], sgd: dict[str, float]) -> Iterator[str]:
     fixed = [n for n in numbers if n.paper == SECOND and n.method != SGD and n.ours is not None]
     if fixed and sgd:
         yield (
@@ -163,6 +133,6 @@ def _on_claims(claims: list[Claim]) -> str:
 
 
 def _on_iterations(iterations: pd.DataFrame, tol: float) -> Iterator[str]:
-    for data, rows in iterations.groupby("data") if len(iterations) else ():
+    for data, rows in iterations.groupby("data"):
         counts = " and ".join(f"{r.method.lower()} {r.median:,.0f}" for r in rows.itertuples())
         yield f"Iterations to ε = {tol:g} on {data}, in the median fold: {counts}."

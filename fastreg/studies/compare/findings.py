@@ -1,0 +1,62 @@
+"""The comparison's findings, as the analysis stores them and the report reads them."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import pandas as pd
+
+RACE = ["model", "problem"]
+STANDINGS = (
+    *(*RACE, "solver", "library", "role", "status", "detail", "seconds", "low", "high"),
+    *("ratio", "ratio_low", "ratio_high", "rank", "error", "setting", "iterations", "peak_bytes"),
+)
+BEST_OF_LIBRARIES = (*RACE, "library", "solver")
+AGAINST_PEERS = (*RACE, "solver", "peer", "speedup", "low", "high", "verdict")
+PROFILES = ("model", "library", "factor", "share")
+CURVES = (*RACE, "solver", "library", "role", "seconds", "error", "setting", "iterations")
+FIRST_CALLS = ("solver", "role", "model", "status", "detail", "seconds", "numba_seconds")
+CELLS = (
+    *("workload", "order", "group", "counted", "floor", "measure", "target", "seconds", "error"),
+    *("peer", "peer_setting", "peer_seconds", "peer_error", "speedup", "low", "high"),
+    *("verdict", "floor_met", "gemm_share"),
+)
+ENTRY = ("problem", "order", "solver")
+ENTRIES = (*ENTRY, "status", "detail", "setting", "error", "seconds", "measure")
+GROUPS = ("group", "counted", "speedup", "low", "high", "worst", "cells", "floors_met")
+
+
+@dataclass(frozen=True)
+class Headline:
+    """The geometric mean speed-up over the counted groups, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Speedups:
+    """fastreg against the fastest peer. A cell is one workload in one memory order."""
+
+    cells: Annotated[pd.DataFrame, CELLS]
+    entries: Annotated[pd.DataFrame, ENTRIES]
+    groups: Annotated[pd.DataFrame, GROUPS]
+    mean: Headline | None
+    complete: bool  # every counted workload has a speed-up
+    gemm_gflops: float
+
+
+@dataclass(frozen=True)
+class CompareFindings:
+    """`absent` and `left_out` name peer libraries. The tables before `workloads` are of races."""
+
+    summary: list[str]
+    standings: Annotated[pd.DataFrame, STANDINGS]
+    best_of_libraries: Annotated[pd.DataFrame, BEST_OF_LIBRARIES]
+    against_peers: Annotated[pd.DataFrame, AGAINST_PEERS]
+    profiles: Annotated[pd.DataFrame, PROFILES]
+    curves: Annotated[pd.DataFrame, CURVES]
+    workloads: Speedups
+    first_calls: Annotated[pd.DataFrame, FIRST_CALLS]
+    absent: list[str]
+    left_out: list[str]
