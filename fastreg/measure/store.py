@@ -1,7 +1,6 @@
 """A study's result on disk: `<study>.csv`, a row a measurement, and `<study>.json`."""
 
 import json
-import re
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     import cattrs
 
 FORMAT = 1
-_RISKY = re.compile(r"'|\s*[-+=@]")
 _PARTS = {"machine": dict, "settings": dict, "findings": dict, "run": dict, "skipped": list}
 
 T = TypeVar("T")
@@ -60,7 +58,7 @@ def save(result: Result, folder: Path) -> None:
     record = {"format": FORMAT, "study": result.name}
     record |= {part: getattr(result, part) for part in _PARTS}
     text = [name for name, column in result.table.items() if _is_text(column)]
-    cells = result.table.assign(**{name: result.table[name].map(_quoted) for name in text})
+    cells = result.table.assign(**{name: _guarded(result.table[name]) for name in text})
     with (
         replacing(folder / f"{result.name}.json") as json_path,
         replacing(folder / f"{result.name}.csv") as csv_path,
@@ -166,6 +164,11 @@ def _is_text(column: pd.Series) -> bool:
     return any(isinstance(cell, str) for cell in column)
 
 
-def _quoted(cell: object) -> object:
-    """An apostrophe keeps a spreadsheet from running the cell. Reading takes one off."""
-    return f"'{cell}" if isinstance(cell, str) and _RISKY.match(cell) else cell
+def _guarded(column: pd.Series) -> pd.Series:
+    """Guard the cells against a spreadsheet. Reading takes one apostrophe off, so double any."""
+    from fastreg.data.tables.write import as_text_cell  # slow to import, and reading needs none
+
+    def guard(text: str) -> str:
+        return f"'{text}" if text.startswith("'") else as_text_cell(text)
+
+    return column.map(lambda cell: guard(cell) if isinstance(cell, str) else cell)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fastreg.measure.store import Result, load, save
+from fastreg.measure.store import Result, load, plain, save
 from fastreg.measure.units import seconds
 
 NAMES = ["=1+1", "-x", " @a", "'quoted", "NA", "007", "True", 'a,"b"\nc', "a\rb", "κ²"]
@@ -23,6 +23,11 @@ def test_other_json_is_refused_by_name(tmp_path):
     (tmp_path / "toy.json").write_text('{"format": 1}')
     with pytest.raises(ValueError, match=r"toy\.json is not the result of a study"):
         load(tmp_path, "toy")
+
+
+def test_numpy_values_and_undefined_numbers_become_strict_json():
+    values = {1: np.array([1.5, np.inf]), "rows": pd.DataFrame({"a": [np.int64(2), pd.NA]})}
+    assert plain(values) == {"1": [1.5, None], "rows": [{"a": 2}, {"a": None}]}
 
 
 def test_times_are_rounded_before_their_unit_is_chosen():

@@ -2,10 +2,17 @@
 
 from itertools import product
 
+import numpy as np
 import pytest
 from scipy import stats
 
-from fastreg.stats.intervals import enough_for_ranks, signed_rank_interval
+from fastreg.stats.intervals import (
+    UNKNOWN,
+    Interval,
+    enough_for_ranks,
+    geometric_interval,
+    signed_rank_interval,
+)
 
 
 def test_rank_interval_misses_as_often_as_it_says_over_all_signs(rng):
@@ -33,3 +40,17 @@ def test_few_rounds_get_students_interval(rng):
     assert (found.low, found.high) == pytest.approx(
         stats.ttest_1samp(values, 0).confidence_interval(0.998)
     )
+
+
+def test_a_geometric_mean_needs_two_values_for_its_limits_and_equal_ones_give_a_point():
+    lone, equal = (geometric_interval([(1, np.full(count, 4.0))]) for count in (1, 3))
+    assert lone.estimate == pytest.approx(4)
+    assert np.isnan([lone.low, lone.high]).all()
+    assert equal.low == equal.high == pytest.approx(4)
+
+
+def test_a_claimed_range_is_judged_by_the_whole_interval():
+    found = Interval(2, 1, 3)
+    assert found.judge(0, 4) == found.judge(high=4) == "supported"
+    assert found.judge(4, 5) == found.judge(high=0) == "contradicted"
+    assert found.judge(0, 2.5) == found.judge(1.5, 2.5) == UNKNOWN.judge(0, 4) == "undecided"
