@@ -32,7 +32,7 @@ def test_one_file_gives_a_command_a_page_and_a_diff(tmp_path):
     (tmp_path / "rows.py").write_text(example)
 
     assert fastreg("rows", "--n", "100,200", "--out", "old") == 0
-    table = pd.read_csv(tmp_path / "old" / "rows.csv", float_precision="round_trip")
+    table = pd.read_csv(tmp_path / "old" / "rows.csv")
     page = (tmp_path / "old" / "index.html").read_text(encoding="utf-8")
     assert f"The slowest fit took {table.seconds.max():.2g} s." in page
     median = seconds(table.seconds[table.n == 200].median())

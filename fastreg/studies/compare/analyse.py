@@ -18,7 +18,7 @@ from fastreg.studies.compare.findings import (
     CompareFindings,
     Speedups,
 )
-from fastreg.studies.compare.speedups import speedups
+from fastreg.studies.compare.floors import speedups
 from fastreg.studies.compare.standings import (
     against_peers,
     best_of_libraries,
