@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import version
@@ -16,6 +18,7 @@ from fastreg.report.charts import figure
 from fastreg.report.tables import Grid
 
 _ASSETS = Path(__file__).parent / "assets"
+_BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section], subtitle: str = "") -> None:
@@ -37,17 +40,22 @@ def write_page(path: Path, title: str, sections: Sequence[Section], subtitle: st
 
 
 def _vega() -> str:
-    """Vega and Vega-Lite as one script. Bundling takes longer than all the rest, so it is kept."""
+    """Return Vega and Vega-Lite as one script. Bundling is slow, so the script is cached."""
     folder = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "fastreg")  # noqa: PTH111
     kept = folder / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return kept.read_text(encoding="utf-8")
-    import vl_convert
-
-    script = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    # V8 aborts its process if it cannot reserve gigabytes of address space, so a child runs it.
+    child = subprocess.run([sys.executable, "-P", "-c", _BUNDLE], capture_output=True)
+    if child.returncode:
+        raise OSError(
+            "the page was not written: vl-convert, which bundles its chart script, ended with code "
+            f"{child.returncode}. It cannot run under an address-space limit (ulimit -v): write "
+            "one page without the limit, and the script is cached."
+        )
     with suppress(OSError), replacing(kept) as scratch:  # a read-only home only costs the time
-        scratch.write_text(script, encoding="utf-8")
-    return script
+        scratch.write_bytes(child.stdout)
+    return child.stdout.decode()
 
 
 def _slug(title: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from fastreg.cli.main import main
 from fastreg.measure.store import load, plain, save
 from fastreg.report.render import render
 from fastreg.studies.accuracy.findings import AccuracyFindings
@@ -78,3 +79,14 @@ def test_a_fault_in_a_section_is_not_blamed_on_the_file(stored, monkeypatch):
     monkeypatch.setattr("fastreg.report.sections.accuracy.section", lambda _: {}["typo"])
     with pytest.raises(KeyError, match="typo"):
         render(only(stored, "accuracy"))
+
+
+def test_a_bundler_that_aborts_costs_only_the_page(stored, monkeypatch, capsys):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(stored / "cache"))
+    monkeypatch.setattr("fastreg.report.page._BUNDLE", "import os; os._exit(133)")
+    (only(stored, "accuracy") / "index.html").write_text("earlier")
+    with pytest.raises(SystemExit, match="2"):
+        main(["render", str(stored)])
+    assert "the page was not written: vl-convert" in capsys.readouterr().err
+    assert (stored / "index.html").read_text() == "earlier"
+    assert not (stored / "cache").exists()
