@@ -118,6 +118,24 @@ def test_a_suite_may_name_its_sizes_in_several_ways(tmp_path, describe):
     assert [row["estimate"] for row in found["exponents"]] == pytest.approx([1, 2])
 
 
+@pytest.mark.parametrize(
+    ("describe", "exponents"),
+    [
+        (lambda n, d: {"params": {"n": n, "width": d}}, [1, None]),
+        (lambda n, d: {"params": {"length": n, "n_features": d}}, [None, 2]),
+    ],
+)
+def test_a_suite_with_one_size_gives_that_exponent_alone(tmp_path, describe, exponents):
+    found = suite(tmp_path, describe)
+    assert [row["estimate"] for row in found["exponents"][:2]] == pytest.approx(exponents)
+    assert found["predictions"] == []
+
+
+def test_a_lone_parameter_that_is_no_count_is_not_a_size(tmp_path):
+    with pytest.raises(ValueError, match="a parameter called n or d"):
+        suite(tmp_path, lambda n, d: {"params": {"p": d / 100}})
+
+
 def test_a_suite_without_sizes_is_refused(tmp_path):
-    with pytest.raises(ValueError, match="parameters called n and d"):
+    with pytest.raises(ValueError, match="a parameter called n or d"):
         suite(tmp_path, lambda n, d: {"params": {"depth": n}})

@@ -25,7 +25,7 @@ SERIES_COLUMNS = (
 
 
 def imported_rows(path: Path, options: ReadOptions) -> pd.DataFrame:
-    """Columns `operation`, `solver` (the series), `n`, `d`, `seconds` and `source`."""
+    """Return the columns `operation`, `solver` (the series), `n`, `d`, `seconds` and `source`."""
     stored = path / "complexity.csv" if path.is_dir() else path
     if _is_ours(stored := stored.with_suffix(".csv") if path.suffix == ".json" else stored):
         return _stored_rows(stored)
@@ -56,7 +56,7 @@ def _is_ours(path: Path) -> bool:
 
 
 def _stored_rows(path: Path) -> pd.DataFrame:
-    """An earlier run of this study, less its map, which holds only for that run's ε."""
+    """Read an earlier run of this study, less its map, which holds only for that run's ε."""
     if not path.with_suffix(".json").exists():
         raise ValueError(
             f"{path} was written by this study, and needs {path.stem}.json beside it. "
@@ -82,7 +82,7 @@ def _table_rows(path: Path, options: ReadOptions) -> pd.DataFrame:
 
 
 def _suite_rows(path: Path) -> pd.DataFrame:
-    """The newest run that has sized timings: commits and machines are never mixed."""
+    """Read the newest run that has sized timings: commits and machines are never mixed."""
     runs = read_runs(path)
     for run in reversed(runs):
         rows = [
@@ -95,13 +95,13 @@ def _suite_rows(path: Path) -> pd.DataFrame:
             table = pd.DataFrame(rows, columns=["solver", "n", "d", "seconds"])
             return table.assign(source=_describe(run, len(runs)))
     raise ValueError(
-        f"{path}: no successful timing has parameters called n and d, or one such as 1000x10. "
+        f"{path}: no successful timing has a parameter called n or d, or one such as 1000x10. "
         "asv keeps parameter names in benchmarks.json, a level above the machine's folder"
     )
 
 
 def _sized(result: Result) -> tuple[str, float, float] | None:
-    """The series, N and D of a result. Its other parameters tell one series from another."""
+    """Find the series, N and D of a result. Its other parameters tell the series apart."""
     sizes: dict[str, float] = {}
     others = []
     for name, text in result.params.items():
@@ -113,6 +113,10 @@ def _sized(result: Result) -> tuple[str, float, float] | None:
         others.append(f"{name}={SHAPE.sub('NxD', text)}")
     for name, value in result.extra.items():
         sizes = _size(name, str(value)) | sizes
+    if len(sizes) == 1 and all(size >= 1 and size.is_integer() for size in sizes.values()):
+        (absent,) = SIZE_NAMES.keys() - sizes.keys()
+        sizes[absent] = 1  # a constant, whose exponent is then unknown
+        others.append(f"no {absent.upper()}, taken as 1")
     if len(sizes) < 2:
         return None
     series = f"{result.name}({', '.join(others)})" if others else result.name
