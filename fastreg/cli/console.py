@@ -12,7 +12,7 @@ err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr
 
 
 def progress(auto_refresh: bool = True) -> Progress:
-    """A progress display that clears itself when done."""
+    """Return a progress display that clears itself when done."""
     label = TextColumn("{task.description}", markup=False)
     columns = BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn(), label
     shown = err.is_terminal

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ class Result:
     run: dict[str, Any]
     skipped: list[dict[str, str]]
 
-    def read(self, part: str, kind: type[T]) -> T:
+    def read(self, part: Literal["findings", "settings", "machine", "run"], kind: type[T]) -> T:
         """Return a part, such as "findings", as the dataclass `kind`.
 
         A field `Annotated[pd.DataFrame, columns]` is a table that must have those columns. A null
@@ -133,12 +133,16 @@ def _converter() -> "cattrs.Converter":
 
     converter = cattrs.Converter()
     converter.register_structure_hook(float, lambda x, _: np.nan if x is None else float(x))
-    converter.register_structure_hook_func(lambda kind: get_origin(kind) is Annotated, _frame)
+    converter.register_structure_hook_func(_is_frame, _frame)
     return converter
 
 
 def _fault(error: BaseException, _: object) -> str:
     return f"{error} is missing" if isinstance(error, KeyError) else str(error)
+
+
+def _is_frame(kind: object) -> bool:
+    return get_origin(kind) is Annotated and get_args(kind)[0] is pd.DataFrame
 
 
 def _frame(records: list[dict[str, object]], kind: object) -> pd.DataFrame:

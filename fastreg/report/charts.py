@@ -45,9 +45,9 @@ Drawn = list[tuple[Layer, pd.DataFrame]]
 
 
 def figure(chart: Chart) -> Spec:
-    """What the page's script draws: a specification a panel, the legend and the tooltip's lines."""
+    """Return what the page's script draws: the panels' specifications, legend and tooltip."""
     drawn = [(layer, _rows(chart, layer)) for layer in chart.layers]
-    colours = _pooled(drawn, "c")
+    colours = _gathered(drawn, "c")
     graded = any(isinstance(layer, Cells) for layer in chart.layers)
     legend, paint = [], {}
     if chart.color and graded and not scales.is_category(colours):
@@ -57,10 +57,12 @@ def figure(chart: Chart) -> Spec:
             if "c" in rows:
                 rows["c"] = rows["c"].map(_name, na_action="ignore")
         listed = None if chart.color.domain is None else [_name(v) for v in chart.color.domain]
-        legend = scales.series(replace(chart.color, domain=listed), _pooled(drawn, "c"))
+        legend = scales.series(replace(chart.color, domain=listed), _gathered(drawn, "c"))
         paint = _paint(chart.color, legend)
-    names = _pooled(drawn, "panel").dropna().unique() if chart.panel else []
-    panels = [_panel(chart, _only(drawn, name), paint) | {"title": _name(name)} for name in names]
+    names = _gathered(drawn, "panel").dropna().unique() if chart.panel else []
+    panels = [
+        _panel(chart, _in_panel(drawn, name), paint) | {"title": _name(name)} for name in names
+    ]
     if not panels and any(len(rows) for layer, rows in drawn if not isinstance(layer, Rule)):
         panels = [_panel(chart, drawn, paint)]
     return plain(
@@ -70,7 +72,7 @@ def figure(chart: Chart) -> Spec:
             "panels": panels,
             "legend": [item | {"shape": scales.SHAPES[1]} for item in legend] if graded else legend,
             "tooltip": [[field, a.title, a.unit] for field, a in _fields(chart).items()],
-            "along": "x" if scales.is_category(_pooled(drawn, "y")) else "y",
+            "along": "x" if scales.is_category(_gathered(drawn, "y")) else "y",
         }
     )
 
@@ -81,7 +83,7 @@ def _fields(chart: Chart) -> dict[str, Axis]:
 
 
 def _rows(chart: Chart, layer: Layer) -> pd.DataFrame:
-    """The layer's rows. A value that its axis cannot show, such as log 0, becomes missing."""
+    """Return the layer's rows. A value that its axis cannot show, such as log 0, is missing."""
     if isinstance(layer, Rule):
         return pd.DataFrame([{"x": layer.x} if layer.y is None else {"y": layer.y}])
     frame, axes = layer.frame.reset_index(drop=True), _fields(chart)
@@ -115,12 +117,12 @@ def _name(value: object) -> str:
     return f"{value:,.10g}" if isinstance(value, float) else str(value)
 
 
-def _pooled(drawn: Drawn, *fields: str) -> pd.Series:
+def _gathered(drawn: Drawn, *fields: str) -> pd.Series:
     found = [value for _, rows in drawn for f in fields if f in rows for value in rows[f]]
     return pd.Series(found, dtype=object)
 
 
-def _only(drawn: Drawn, panel: object) -> Drawn:
+def _in_panel(drawn: Drawn, panel: object) -> Drawn:
     return [
         (layer, rows[rows["panel"] == panel].drop(columns="panel") if "panel" in rows else rows)
         for layer, rows in drawn
@@ -128,7 +130,7 @@ def _only(drawn: Drawn, panel: object) -> Drawn:
 
 
 def _paint(axis: Axis, legend: list[dict[str, str]]) -> Spec:
-    """The colour, shape and fill encodings of a categorical legend."""
+    """Return the colour, shape and fill encodings of a categorical legend."""
 
     def channel(style: str) -> Spec:
         scale = {"domain": [s["name"] for s in legend], "range": [s[style] for s in legend]}
@@ -139,7 +141,7 @@ def _paint(axis: Axis, legend: list[dict[str, str]]) -> Spec:
 
 
 @dataclass(frozen=True)
-class _Plane:
+class _Encodings:
     """The encodings that the layers of one panel share. `along` is the axis of amounts."""
 
     x: Spec
@@ -150,45 +152,46 @@ class _Plane:
     kinds: set[type]
 
     def at(self, **fields: str) -> Spec:
-        """Position channels (x, y, x2, y2) that read the given fields."""
-        shared = {"x": self.x, "y": self.y}
-        return {channel: shared.get(channel, {}) | {"field": f} for channel, f in fields.items()}
+        """Return the position channels (x, y, x2, y2) that read the given fields."""
+        axes = {"x": self.x, "y": self.y}
+        return {channel: axes.get(channel, {}) | {"field": f} for channel, f in fields.items()}
 
     def painted(self, rows: pd.DataFrame, *channels: str) -> Spec:
-        """The series' own look and lane, for rows that belong to a series."""
+        """Return the colour or shape, and the offset, of rows that belong to a series."""
         if "c" not in rows or "color" not in self.paint:
             return {}
         return {name: self.paint[name] for name in channels} | self.dodge
 
 
 def _panel(chart: Chart, drawn: Drawn, paint: Spec) -> Spec:
-    drawn = [(layer, _edged(chart, layer, rows)) for layer, rows in drawn if len(rows)]
+    drawn = [(layer, _with_cell_edges(chart, layer, rows)) for layer, rows in drawn if len(rows)]
     kinds: set[type] = {type(layer) for layer, _ in drawn}
     on_cells = Cells in kinds
-    listed = scales.is_category(_pooled(drawn, "y"))
-    along, across = ("x", "y") if listed else ("y", "x")
+    horizontal = scales.is_category(_gathered(drawn, "y"))
+    along, across = ("x", "y") if horizontal else ("y", "x")
     framing = [(layer, rows) for layer, rows in drawn if isinstance(layer, Cells) or not on_cells]
     axes = {}
     for name, axis in ("x", chart.x), ("y", chart.y):
-        values = _pooled(framing, name, f"{name}0", f"{name}1", *["low", "high"] * (name == along))
+        limits = ("low", "high") if name == along else ()
+        values = _gathered(framing, name, f"{name}0", f"{name}1", *limits)
         if name == along and not axis.log and Bars in kinds:
             values = pd.Series([0.0, *values])
         axes[name] = scales.position(axis, values, name, padded=not on_cells)
-    lanes = _lanes(drawn, across) if axes[across]["type"] == "nominal" else []
-    dodge = {"field": "c", "type": "nominal", "scale": {"domain": lanes}}
-    offset = {f"{across}Offset": dodge} if lanes else {}
-    plane = _Plane(axes["x"], axes["y"], along, paint, offset, kinds)
+    dodged = _dodged_series(drawn, across) if axes[across]["type"] == "nominal" else []
+    dodge = {"field": "c", "type": "nominal", "scale": {"domain": dodged}}
+    offset = {f"{across}Offset": dodge} if dodged else {}
+    shared = _Encodings(axes["x"], axes["y"], along, paint, offset, kinds)
     height = 240 if chart.panel else 310
-    row_height = max(26 if on_cells else 22, 10 * len(lanes) + 8)
+    row_height = max(26 if on_cells else 22, 10 * len(dodged) + 8)
     return {
-        "height": row_height * len(plane.y["scale"]["domain"]) if listed else height,
+        "height": row_height * len(shared.y["scale"]["domain"]) if horizontal else height,
         "layer": [
-            {"data": {"values": rows}, "layer": _marks(it, rows, plane)} for it, rows in drawn
+            {"data": {"values": rows}, "layer": _marks(it, rows, shared)} for it, rows in drawn
         ],
     }
 
 
-def _edged(chart: Chart, layer: Layer, rows: pd.DataFrame) -> pd.DataFrame:
+def _with_cell_edges(chart: Chart, layer: Layer, rows: pd.DataFrame) -> pd.DataFrame:
     for name, axis in ("x", chart.x), ("y", chart.y):
         if isinstance(layer, Cells) and not scales.is_category(rows[name]):
             low, high = scales.cell_edges(rows[name], axis.log)
@@ -196,8 +199,8 @@ def _edged(chart: Chart, layer: Layer, rows: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def _lanes(drawn: Drawn, across: str) -> list[str]:
-    """The series that must sit side by side, because their bars or intervals share a category."""
+def _dodged_series(drawn: Drawn, across: str) -> list[str]:
+    """List the series to offset from each other, as their bars or intervals share a category."""
     for layer, rows in drawn:
         solid = isinstance(layer, Bars | Whiskers) and "c" in rows
         if solid and rows.groupby(across)["c"].nunique().max() > 1:
@@ -205,27 +208,27 @@ def _lanes(drawn: Drawn, across: str) -> list[str]:
     return []
 
 
-def _marks(layer: Layer, rows: pd.DataFrame, plane: _Plane) -> list[Spec]:
-    xy, colour = plane.at(x="x", y="y"), plane.painted(rows, "color")
-    span = plane.at(**{"x": "x", "y": "y", plane.along: "low", f"{plane.along}2": "high"})
+def _marks(layer: Layer, rows: pd.DataFrame, shared: _Encodings) -> list[Spec]:
+    xy, colour = shared.at(x="x", y="y"), shared.painted(rows, "color")
+    span = shared.at(**{"x": "x", "y": "y", shared.along: "low", f"{shared.along}2": "high"})
     match layer:
         case Line():
-            return _line(layer, rows, plane)
+            return _line(layer, rows, shared)
         case Points():
-            return [_points(rows, plane, layer.hollow)]
+            return [_points(rows, shared, layer.hollow)]
         case Band():
             return [_mark("area", span | colour, 0.16, tooltip=None)]
         case Whiskers():
-            paint = plane.painted(rows) if Bars in plane.kinds else colour
+            paint = shared.painted(rows) if Bars in shared.kinds else colour
             return [_mark("rule", span | paint, strokeWidth=2, color=_INK)]
         case Bars():
-            scale = xy[plane.along]["scale"]
+            scale = xy[shared.along]["scale"]
             base = min(scale["domain"]) / 1e3 if scale["type"] == "log" else 0
-            return [_mark("bar", xy | colour | {f"{plane.along}2": {"datum": base}})]
+            return [_mark("bar", xy | colour | {f"{shared.along}2": {"datum": base}})]
         case Cells():
-            return _cells(rows, plane)
+            return _cells(rows, shared)
         case Rule():
-            return _rule(layer, plane)
+            return _rule(layer, shared)
 
 
 def _mark(kind: str, encoding: Spec, opacity: float = 1, /, **style: object) -> Spec:
@@ -233,52 +236,52 @@ def _mark(kind: str, encoding: Spec, opacity: float = 1, /, **style: object) -> 
     return {"mark": {"type": kind, "clip": True, **style}, "encoding": fade | encoding}
 
 
-def _line(line: Line, rows: pd.DataFrame, plane: _Plane) -> list[Spec]:
-    xy = plane.at(x="x", y="y")
+def _line(line: Line, rows: pd.DataFrame, shared: _Encodings) -> list[Spec]:
+    xy = shared.at(x="x", y="y")
     path: Spec = {"interpolate": "step-after" if line.step else "linear", "tooltip": None}
     halo = (
-        [_mark("line", xy, color="white", strokeWidth=4.5, **path)] if Cells in plane.kinds else []
+        [_mark("line", xy, color="white", strokeWidth=4.5, **path)] if Cells in shared.kinds else []
     )
-    path |= {"color": _INK} if Cells in plane.kinds else {}
+    path |= {"color": _INK} if Cells in shared.kinds else {}
     path |= {"strokeDash": [5, 4], "strokeWidth": 1.5} if line.dashed else {"strokeWidth": 2}
-    stroke = _mark("line", xy | plane.painted(rows, "color"), **path)
+    stroke = _mark("line", xy | shared.painted(rows, "color"), **path)
     unseen = _mark("point", xy, 0, filled=True, size=200, color="transparent")  # for the tooltip
-    return [*halo, stroke, unseen, *([_points(rows, plane, False)] if line.points else [])]
+    return [*halo, stroke, unseen, *([_points(rows, shared, False)] if line.points else [])]
 
 
-def _points(rows: pd.DataFrame, plane: _Plane, hollow: bool) -> Spec:
-    encoding = plane.at(x="x", y="y") | plane.painted(rows, "color", "shape")
+def _points(rows: pd.DataFrame, shared: _Encodings, hollow: bool) -> Spec:
+    encoding = shared.at(x="x", y="y") | shared.painted(rows, "color", "shape")
     crowd = len(rows) > 300
     style: Spec = {"filled": not hollow, "size": 14 if crowd else 48}
     style |= {"size": 110, "strokeWidth": 1.2} if hollow else {}  # it can ring a filled one
-    if Cells in plane.kinds:
+    if Cells in shared.kinds:
         style = {"filled": True, "color": "white", "stroke": _INK, "strokeWidth": 1.5, "size": 70}
         if hollow:
             style |= {"shape": "diamond", "color": "#d55e00", "stroke": "white", "size": 170}
     return _mark("point", encoding, 0.45 if crowd else 1, **style)
 
 
-def _cells(rows: pd.DataFrame, plane: _Plane) -> list[Spec]:
+def _cells(rows: pd.DataFrame, shared: _Encodings) -> list[Spec]:
     sides: dict[str, str] = {}
     for name in "x", "y":
         sides |= {name: f"{name}0", f"{name}2": f"{name}1"} if f"{name}0" in rows else {name: name}
-    box, edge = plane.at(**sides), {"stroke": "white", "strokeWidth": 0.6}
-    filled = _mark("rect", box | {"fill": plane.paint["fill"]}, **edge)
+    box, edge = shared.at(**sides), {"stroke": "white", "strokeWidth": 0.6}
+    filled = _mark("rect", box | {"fill": shared.paint["fill"]}, **edge)
     marks = [
         _mark("rect", box, color="#e3e6eb", **edge)
         | {"transform": [{"filter": "!isValid(datum.c)"}]},
         filled | {"transform": [{"filter": "isValid(datum.c)"}]},
     ]
     if "label" in rows:
-        text = plane.at(x="x", y="y") | {"text": {"field": "label"}}
+        text = shared.at(x="x", y="y") | {"text": {"field": "label"}}
         label = _mark("text", text, fontSize=11, color={"expr": _ON_CELL})
         marks.append(label | {"transform": [{"filter": "isValid(datum.label)"}]})
     return marks
 
 
-def _rule(rule: Rule, plane: _Plane) -> list[Spec]:
+def _rule(rule: Rule, shared: _Encodings) -> list[Spec]:
     level = rule.y is not None
-    where = plane.at(y="y") if level else plane.at(x="x")
+    where = shared.at(y="y") if level else shared.at(x="x")
     corner = {"x": {"value": 0}} if level else {"y": {"value": 0}}
     style = {"align": "left", "dx": 4, "dy": -7, "clip": False, "tooltip": None}
     return [

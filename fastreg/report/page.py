@@ -15,7 +15,7 @@ from markupsafe import Markup
 from fastreg.data.atomic import replacing
 from fastreg.report.blocks import Section
 from fastreg.report.charts import figure
-from fastreg.report.tables import Grid
+from fastreg.report.tables import FormattedTable
 
 _ASSETS = Path(__file__).parent / "assets"
 _BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
@@ -31,7 +31,7 @@ def write_page(path: Path, title: str, sections: Sequence[Section], subtitle: st
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    templates.filters |= {"figure": figure, "grid": Grid.of, "slug": _slug, "kind": _kind}
+    templates.filters |= {"figure": figure, "grid": FormattedTable.of, "slug": _slug, "kind": _kind}
     html = templates.get_template("page.html").render(
         title=title, subtitle=subtitle, sections=sections, vega=Markup(_vega())
     )

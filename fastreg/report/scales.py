@@ -32,25 +32,25 @@ _LABELS = {"s": f"abs(datum.value) >= 1 ? ({_PLAIN}) + ' s' : {_SI} + 's'", "B":
 
 
 def is_category(values: pd.Series) -> bool:
-    """Whether the values are names rather than amounts."""
+    """Say whether the values are names rather than amounts."""
     return values.dropna().infer_objects().dtype.kind not in "iuf" and bool(values.notna().any())
 
 
 def categories(axis: Axis, values: pd.Series) -> list[str]:
-    """The names on an axis: those that it lists, then any others in order of appearance."""
+    """List the names on an axis: those that it lists, then any others in order of appearance."""
     listed = () if axis.domain is None else axis.domain
     return list(dict.fromkeys(map(str, [*listed, *values.dropna()])))
 
 
 def series(axis: Axis, values: pd.Series) -> list[dict[str, str]]:
-    """The name, colour and shape of each series drawn. An absent one keeps its colour unused."""
+    """Give each drawn series its colour and shape. An absent one keeps its colour unused."""
     drawn = set(values.dropna().map(str))
     styles = zip(categories(axis, values), cycle(COLOURS), cycle(SHAPES))
     return [{"name": n, "colour": c, "shape": s} for n, c, s in styles if n in drawn]
 
 
 def position(axis: Axis, values: pd.Series, channel: str, padded: bool) -> Spec:
-    """The x or y encoding of one panel, which shows `values`."""
+    """Return the x or y encoding of one panel, which shows `values`."""
     if is_category(values):
         drawn = set(values.dropna().map(str))
         names = [name for name in categories(axis, values) if name in drawn]
@@ -65,7 +65,7 @@ def position(axis: Axis, values: pd.Series, channel: str, padded: bool) -> Spec:
 
 
 def gradient(axis: Axis, values: pd.Series) -> Spec:
-    """A continuous colour encoding. Viridis is ordered by lightness, so it needs no hue."""
+    """Return a continuous colour encoding. Viridis is ordered by lightness as well as hue."""
     scale, guide = _continuous(axis, values)
     legend = guide | {"direction": "horizontal", "gradientLength": 220, "labelOverlap": True}
     scale |= {"scheme": "viridis", "clamp": True}
@@ -73,7 +73,7 @@ def gradient(axis: Axis, values: pd.Series) -> Spec:
 
 
 def cell_edges(centres: pd.Series, log: bool) -> tuple[pd.Series, pd.Series]:
-    """The sides of heat-map cells on a numeric axis: halfway to each neighbour."""
+    """Find the sides of heat-map cells on a numeric axis: halfway to each neighbour."""
     levels = np.unique(centres.dropna())
     at = np.log(levels) if log else levels.astype(float)
     half = np.diff(at) / 2 if len(at) > 1 else np.array([0.5])
@@ -103,7 +103,7 @@ def _continuous(axis: Axis, values: pd.Series) -> tuple[Spec, Spec]:
 
 
 def _log_ticks(low: float, high: float) -> list[float]:
-    """Round values at an even pitch: at least three, and about eight at most."""
+    """Choose evenly spaced round values: at least three, and about eight at most."""
     first, last = math.floor(math.log10(low)), math.ceil(math.log10(high))
     powers = [p for p in range(first, last + 1) if p % math.ceil((last - first + 1) / 9) == 0]
     for leads in (

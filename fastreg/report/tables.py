@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,8 @@ _LATEX = str.maketrans(
 
 
 @dataclass(frozen=True)
-class Grid:
-    """A formatted table. Numeric columns are set flush right."""
+class FormattedTable:
+    """A table's cells as text. Numeric columns are set flush right."""
 
     title: str
     header: list[str]
@@ -33,7 +33,7 @@ class Grid:
     numeric: list[bool]
 
     @classmethod
-    def of(cls, table: Table) -> "Grid":
+    def of(cls, table: Table) -> Self:
         """Format every cell."""
         named = [(header, table.frame[name]) for name, header in table.headers.items()]
         columns = named or list(table.frame.items())

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
 
 from fastreg.stats.intervals import welch_interval
 
@@ -59,7 +58,7 @@ class ModelScore:
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class HeldOutErrors:
     """The models' errors on the largest sizes. The first of the `trials` is the claimed model."""
 
     fitted_sizes: int
@@ -79,6 +78,8 @@ def fit_cost_model(sizes: pd.DataFrame, order: Order) -> CostModel:
 
     O() allows the lower terms, and real programs have them: overhead, copies, a pass over X.
     """
+    from scipy.optimize import nnls  # slow to import, and the report needs only the types here
+
     terms = sorted({Term(a, b) for t in order for a in range(t.n + 1) for b in range(t.d + 1)})
     columns = _columns(sizes, terms) / sizes["value"].to_numpy()[:, None]
     scale = np.linalg.norm(columns, axis=0)
@@ -86,7 +87,7 @@ def fit_cost_model(sizes: pd.DataFrame, order: Order) -> CostModel:
     return CostModel({term: float(c) for term, c in zip(terms, solved, strict=True) if c > 0})
 
 
-def hold_out(sizes: pd.DataFrame, claim: Order, rivals: Sequence[Order]) -> HeldOut | None:
+def hold_out(sizes: pd.DataFrame, claim: Order, rivals: Sequence[Order]) -> HeldOutErrors | None:
     """Fit each model up to half the largest N and D, and predict the sizes beyond.
 
     None if the grid is too small to leave sizes on both sides.
@@ -103,7 +104,7 @@ def hold_out(sizes: pd.DataFrame, claim: Order, rivals: Sequence[Order]) -> Held
         median, worst = np.quantile(abs(ratio - 1), [0.5, 1])
         trials.append(ModelScore(spell(order), order, median, worst, _beats(ratio, ratios[0])))
     reach = (moving.max() / moving[~beyond].max()).max()
-    return HeldOut(len(fitted), len(held), float(reach), trials)
+    return HeldOutErrors(len(fitted), len(held), float(reach), trials)
 
 
 def _beats(rival: np.ndarray, claim: np.ndarray) -> bool:

@@ -28,7 +28,7 @@ from fastreg.report.blocks import (
 from fastreg.report.charts import figure
 from fastreg.report.page import write_page
 from fastreg.report.scales import cell_edges
-from fastreg.report.tables import Grid
+from fastreg.report.tables import FormattedTable
 
 NAME = "</script><img src=x>\"'\\ a.b[0] | *x* $1 & 5%"
 ROWS = pd.DataFrame({NAME: [NAME, NAME, "b", "b"], "n": [1, 10] * 2, "t": [1e-3, 2e-3, 0, np.inf]})
@@ -82,7 +82,9 @@ def test_the_page_is_self_contained_and_names_stay_text(tmp_path, monkeypatch):
 
 
 def test_table_exports_keep_names_as_text():
-    grid = Grid.of(Table("κ", pd.DataFrame({"name": [NAME, "[a]\nb"], "value": [1234.5, np.nan]})))
+    grid = FormattedTable.of(
+        Table("κ", pd.DataFrame({"name": [NAME, "[a]\nb"], "value": [1234.5, np.nan]}))
+    )
     shown = Parsed(MarkdownIt().enable("table").render(grid.markdown()))
     cells = [text for text in shown.text if text.strip()]
     assert cells == ["name", "value", NAME, "1,234", "[a] b", "–"]

@@ -64,7 +64,7 @@ def _over_shape(rows: pd.DataFrame) -> list[CountExponent]:
 
 
 def _over_lasso(rows: pd.DataFrame) -> list[CountExponent]:
-    """Columns correlated by r^|i - j| have κ near the square of `coupling`."""
+    """Fit the sweeps' growth. Columns correlated by r^|i - j| have κ near `coupling` squared."""
     runs = rows.assign(coupling=(1 + rows.correlation) / (1 - rows.correlation))
     variables = dict.fromkeys(["n", "d", "penalty", "coupling"])
     return list(_laws("Coordinate descent", runs, variables)) if len(runs) else []
