@@ -81,14 +81,26 @@ def _compare(
     if old.version != new.version:
         return replace(known, note="the benchmark's own code changed")
     change = log_ratio(old.median, new.median)
-    half = quantile * math.hypot(_noise(old), _noise(new), drift * (new.unit == "seconds"))
-    return policy.complete(known, Interval(change, change - half, change + half))
+    if old == new:  # the same measurement, whose noise is on both sides
+        return policy.complete(known, Interval(change, change, change))
+    drift = drift if new.unit == "seconds" else 0.0
+    half = quantile * math.hypot(_noise(old), _noise(new), drift)
+    low, high = change - half, change + half
+    if old.quartiles and new.quartiles:
+        # However widely one run's samples spread, the gap between the runs' middle halves counts.
+        margin = quantile * math.hypot(min(_noise(old), _noise(new)), drift)
+        low = max(low, log_ratio(old.quartiles[1], new.quartiles[0]) - margin)
+        high = min(high, log_ratio(old.quartiles[0], new.quartiles[1]) + margin)
+    return policy.complete(known, Interval(change, low, high))
 
 
 def _noise(value: StoredValue) -> float:
-    """Return half the interquartile range of the logs. Samples of one run are not independent."""
-    if value.quartiles and 0 < value.quartiles[0] < value.quartiles[1]:
-        return log_ratio(*value.quartiles) / 2
+    """Return the spread of the logs of one run's samples, which are not independent.
+
+    It is the distance from the lower quartile to the median, since interruptions only add time.
+    """
+    if value.median and value.quartiles and 0 < value.quartiles[0] < value.quartiles[1]:
+        return log_ratio(value.quartiles[0], value.median) or log_ratio(*value.quartiles) / 2
     return _UNRECORDED_NOISE.get(value.unit, 0.0)
 
 

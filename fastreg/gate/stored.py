@@ -1,4 +1,4 @@
-"""StoredRun results of any of three tools, as named values that `diff` can compare."""
+"""Stored results of any of three tools, as named values that `diff` can compare."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

@@ -51,6 +51,31 @@ def write_pytest(path, median, iterations):
     return path
 
 
+def write_samples(path, samples, params=None, **machine):
+    """`samples` holds the timings of each test's id."""
+    entries = [
+        {
+            "fullname": f"t.py::test_fit[{name}]",
+            "param": name,
+            "params": params or {"case": name},
+            "stats": dict(
+                zip(("q1", "median", "q3"), np.percentile(times, [25, 50, 75]), strict=True)
+            ),
+        }
+        for name, times in samples.items()
+    ]
+    path.write_text(
+        json.dumps({"machine_info": machine, "datetime": "2025-01-01", "benchmarks": entries})
+    )
+    return path
+
+
+def interrupted(seconds, share, rng):
+    """Timings of which this share lost up to ten times their length to another process."""
+    delays = (np.arange(200) < 200 * share) * rng.uniform(0, 10, 200)
+    return seconds * (rng.lognormal(0, 0.01, 200) + delays)
+
+
 def verdicts(outcome):
     return {each.name: each.verdict for each in outcome.benchmarks}
 
@@ -75,6 +100,27 @@ def test_asv_results(tmp_path):
 def test_pytest_benchmark_results_with_their_iterations(tmp_path):
     old, new = write_pytest(tmp_path / "a.json", 1, 20), write_pytest(tmp_path / "b.json", 1, 30)
     assert verdicts(diff(old, new, Policy())) == {"fit": "same", "fit iterations": "slower"}
+
+
+@pytest.mark.parametrize("shares", [(0, 0.3), (0.3, 0), (0.3, 0.4), (0, 0.6), (0, 0.9)])
+def test_interruptions_do_not_hide_a_threefold_change(tmp_path, rng, shares):
+    old = write_samples(tmp_path / "a.json", {"a": interrupted(1, shares[0], rng)})
+    new = write_samples(tmp_path / "b.json", {"a": interrupted(3, shares[1], rng)})
+    assert list(verdicts(diff(old, new, Policy())).values()) == ["slower"]
+    assert list(verdicts(diff(new, old, Policy())).values()) == ["faster"]
+
+
+@pytest.mark.parametrize("share", [0.1, 0.3, 0.5, 0.7])
+def test_interruptions_alone_are_no_regression(tmp_path, rng, share):
+    for _ in range(20):
+        old = write_samples(tmp_path / "a.json", {"a": interrupted(1, 0, rng)})
+        new = write_samples(tmp_path / "b.json", {"a": interrupted(1, share, rng)})
+        assert diff(old, new, Policy()).exit_code != 1
+
+
+def test_a_noisy_file_is_the_same_as_itself(tmp_path, rng):
+    path = write_samples(tmp_path / "a.json", {"a": rng.lognormal(0, 1, 50)})
+    assert list(verdicts(diff(path, path, Policy(strict=True))).values()) == ["same"]
 
 
 def test_another_machine_is_no_regression(tmp_path):
