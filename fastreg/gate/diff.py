@@ -53,7 +53,7 @@ def diff(
     ]
     notes = [f"Ratios are new / old, and the threshold is {policy.threshold * 100:g}%.", _CAVEAT]
     if changed := _differences(old.software, new.software):
-        notes.insert(0, f"The software differs: {changed}.")
+        notes.insert(0, f"The software or the host differs: {changed}.")
     refusal = ""
     if changed := _differences(old.conditions, new.conditions):
         refusal = "the results come from different machines or settings"

@@ -8,7 +8,8 @@ from typing import Protocol
 import pandas as pd
 
 from fastreg.core.wording import listed
-from fastreg.measure.foreign import read_runs
+from fastreg.data.json_files import read_json
+from fastreg.measure.foreign import Run, read_runs
 from fastreg.measure.status import RunStatus
 from fastreg.measure.store import Result, load
 
@@ -92,18 +93,33 @@ def _study_values(result: Result, tracked: TrackedColumns) -> Iterator[tuple[str
 def _read_foreign(path: Path) -> StoredRun:
     """Read the latest run of asv or pytest-benchmark."""
     runs = read_runs(path)
-    kinds = {f"{run.tool} on {run.machine.get('machine')}, {run.environment}" for run in runs}
+    kinds = {
+        f"{run.tool} on {', '.join(_hardware(run).values())}, {run.environment}" for run in runs
+    }
     if len(kinds) > 1:
         raise ValueError(f"{path} mixes results ({listed(sorted(kinds), 4, '; ')}): name one file")
     run = runs[-1]
     values = {}
-    for result in run.results:
-        values[result.label] = StoredValue(
-            result.unit, result.value, result.quartiles, result.version
-        )
+    for name, result in zip(_names(run), run.results, strict=True):
+        values[name] = StoredValue(result.unit, result.value, result.quartiles, result.version)
         if isinstance(count := result.extra.get("iterations"), int):
-            values[f"{result.label} iterations"] = StoredValue("iterations", count)
-    # The memory that a system reports moves a little with its kernel, so it identifies nothing.
-    conditions = {key: value for key, value in run.machine.items() if key not in ("os", "ram")}
+            values[f"{name} iterations"] = StoredValue("iterations", count)
     software = {"environment": run.environment, "os": run.machine.get("os", "")}
-    return StoredRun(run.tool, str(run.path), values, conditions, software)
+    software["host"] = run.machine.get("machine", "")
+    return StoredRun(run.tool, str(run.path), values, _hardware(run), software)
+
+
+def _names(run: Run) -> list[str]:
+    """Name a pytest test by its id: the text of its parameters can change from run to run."""
+    if run.tool == "asv":
+        return [result.label for result in run.results]
+    return [entry["fullname"] for entry in read_json(run.path)["benchmarks"]]
+
+
+def _hardware(run: Run) -> dict[str, str]:
+    """Return what identifies the machine. Its name counts only if its processor is unknown.
+
+    Hosted CI gives every run a new name, and the reported memory moves a little with the kernel.
+    """
+    keys = ("cpu" if run.machine.get("cpu") else "machine", "arch", "num_cpu")
+    return {"cpu": "unknown"} | {key: run.machine[key] for key in keys if key in run.machine}

@@ -123,6 +123,26 @@ def test_a_noisy_file_is_the_same_as_itself(tmp_path, rng):
     assert list(verdicts(diff(path, path, Policy(strict=True))).values()) == ["same"]
 
 
+def test_pytest_tests_are_paired_by_id_whatever_the_text_of_their_parameters(tmp_path, rng):
+    def write(name, second, params):
+        samples = {"a": interrupted(1, 0, rng), "b": interrupted(second, 0, rng)}
+        return write_samples(tmp_path / name, samples, params)
+
+    old = write("a.json", 1, {"job": {"f": "UNSERIALIZABLE[<f at 0x1>]"}, "file": "run-1/x"})
+    new = write("b.json", 2, {"job": {"f": "UNSERIALIZABLE[<f at 0x2>]"}, "file": "run-2/x"})
+    found = verdicts(diff(old, new, Policy()))
+    assert found == {"t.py::test_fit[a]": "same", "t.py::test_fit[b]": "slower"}
+
+
+@pytest.mark.parametrize(("cpu", "code"), [({"brand_raw": "Z80", "count": 2}, 1), ({}, 2)])
+def test_a_new_host_name_matters_only_if_the_processor_is_unknown(tmp_path, rng, cpu, code):
+    old = write_samples(tmp_path / "a.json", {"a": interrupted(1, 0, rng)}, node="ci-1", cpu=cpu)
+    new = write_samples(tmp_path / "b.json", {"a": interrupted(2, 0, rng)}, node="ci-2", cpu=cpu)
+    outcome = diff(old, new, Policy())
+    assert outcome.exit_code == code
+    assert "ci-1 against ci-2" in outcome.notes[0]
+
+
 def test_another_machine_is_no_regression(tmp_path):
     old = write_asv(tmp_path / "old", {"time_a": 1, "time_b": 1})
     new = write_asv(tmp_path / "new", {"time_a": 3, "time_b": None}, cpu="6502")
