@@ -1,6 +1,7 @@
 """`check`: build two revisions, run HEAD's asv suite on both, and judge each benchmark."""
 
 import math
+import os
 import tempfile
 import time
 from collections.abc import Callable, Sequence
@@ -86,6 +87,7 @@ def check(request: CheckRequest, policy: Policy, say: Callable[[str], None] = pr
         notes,
         machine={key: value for key, value in fingerprint().items() if key in _HARDWARE},
         seconds=time.monotonic() - start,
+        load=os.getloadavg()[0],
     )
 
 

@@ -34,6 +34,9 @@ class Verdict(StrEnum):
     SKIPPED = "skipped"  # by the suite itself, on both sides
 
 
+_DECIDED = (Verdict.FAILED, Verdict.SLOWER, Verdict.FASTER, Verdict.SAME)
+
+
 @dataclass(frozen=True)
 class Comparison:
     """One benchmark's values on both sides, their ratio, and the verdict."""
@@ -108,25 +111,33 @@ class Outcome:
     refusal: str = ""  # why these results can neither pass nor fail
     machine: dict[str, str | int] = field(default_factory=dict)
     seconds: float | None = None
+    load: float | None = None  # the system's load average when `check` ended
 
     @property
     def exit_code(self) -> int:
-        measured = any(each.interval or each.verdict is Verdict.FAILED for each in self.benchmarks)
-        if self.refusal or not measured:
+        """0 for a pass, 1 for a regression, and 2 if no benchmark was decided."""
+        if self.refusal or not any(each.verdict in _DECIDED for each in self.benchmarks):
             return 2
         return int(any(map(self.policy.fails, self.benchmarks)))
 
     @property
     def headline(self) -> str:
+        """One line with the state of the run and the count of each verdict."""
         counts = Counter(each.verdict + " (accepted)" * each.accepted for each in self.benchmarks)
         tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-        regressed = {Verdict.FAILED, Verdict.SLOWER} & counts.keys()
-        state = [
-            "No regression found",
-            "Regression" if regressed else "Undecided, which --strict fails",
-            f"No verdict, as {self.refusal or 'nothing could be compared'}",
-        ][self.exit_code]
-        return f"{state}: {tally}."
+        if self.refusal:
+            return f"No verdict, as {self.refusal}: {tally}."
+        if Verdict.FAILED in counts or Verdict.SLOWER in counts:
+            return f"Regression: {tally}."
+        if any(each.verdict is Verdict.UNDECIDED for each in self.benchmarks):
+            state = "Inconclusive, which --strict fails" if self.exit_code == 1 else "Inconclusive"
+            if self.load is None:
+                return f"{state}: {tally}."
+            load = f"{self.load:.1f} on {self.machine['cores']} cores"
+            return f"{state}: {tally}. The load average, with this run, was {load}."
+        if self.exit_code:
+            return f"No verdict, as nothing could be compared: {tally}."
+        return f"No regression found: {tally}."
 
 
 def log_ratio(base: float, head: float) -> float:

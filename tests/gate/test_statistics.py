@@ -110,3 +110,15 @@ def test_exit_code(verdict, policy, code):
 def test_nothing_measured_is_neither_a_pass_nor_a_regression(strict):
     found = [Comparison("a", Verdict.NEW), Comparison("b", Verdict.UNDECIDED)]
     assert Outcome("", "", Policy(strict=strict), found).exit_code == 2
+
+
+@pytest.mark.parametrize(("other", "code"), [("same", 0), ("undecided", 2), ("new", 2)])
+def test_an_undecided_benchmark_makes_the_run_inconclusive(other, code):
+    found = [
+        Comparison("a", Verdict.UNDECIDED, ratio=1.19, interval=(0.9, 1.6)),
+        Comparison("b", Verdict(other)),
+    ]
+    outcome = Outcome("", "", Policy(), found, machine={"cores": 2}, load=6.04)
+    assert outcome.exit_code == code
+    assert outcome.headline.startswith("Inconclusive: ")
+    assert outcome.headline.endswith("was 6.0 on 2 cores.")
