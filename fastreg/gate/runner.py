@@ -2,7 +2,9 @@
 
 import contextlib
 import hashlib
+import shutil
 import signal
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,13 +90,21 @@ class Runner:
 
     def set_up(self, benchmark: Benchmark) -> None:
         """Start the benchmark's process without waiting: `receive` returns once it is ready."""
-        shared = f"{self._owner.folder.name} {benchmark.cache or benchmark.id}"
-        folder = self._side.folder / "work" / hashlib.sha256(shared.encode()).hexdigest()[:16]
-        folder.mkdir(parents=True, exist_ok=True)
+        work = self._side.folder / "work"
+        shutil.rmtree(work, ignore_errors=True)
+        work.mkdir(exist_ok=True)
+        folder = tempfile.mkdtemp(dir=work)  # no round may find what an earlier one wrote
+        key = f"{self._owner.folder.name} {benchmark.cache}"
+        cache = self._side.folder / "caches" / hashlib.sha256(key.encode()).hexdigest()[:16]
         timeout = benchmark.timeout or self._owner.project.conf.default_benchmark_timeout
         if benchmark.cache:
             timeout += benchmark.cache_timeout or timeout
-        job = {"id": benchmark.id, "folder": str(folder), "repeats": benchmark.repeats}
+        job = {
+            "id": benchmark.id,
+            "folder": folder,
+            "cache": str(cache),
+            "repeats": benchmark.repeats,
+        }
         self._begin(job, timeout)
 
     def sample(self) -> list[float] | None:

@@ -14,6 +14,7 @@ import json
 import math
 import os
 import pickle
+import shutil
 import sys
 import traceback
 from pathlib import Path
@@ -120,10 +121,7 @@ def serve_samples(channel: Channel, suite: str, job: dict[str, Any]) -> None:
     os.chdir(job["folder"])
     benchmark = get_benchmark_from_name(suite, job["id"], TURN if job["repeats"] else None)
     if benchmark.setup_cache_key is not None:
-        stored = Path("cache.pickle")
-        if not stored.exists():
-            stored.write_bytes(pickle.dumps(benchmark.do_setup_cache()))
-        benchmark.set_cache(pickle.loads(stored.read_bytes()))
+        benchmark.set_cache(load_cache(benchmark, Path(job["cache"]), job["folder"]))
     skipped = benchmark.do_setup()
     try:
         if job["repeats"] and not skipped:
@@ -133,6 +131,18 @@ def serve_samples(channel: Channel, suite: str, job: dict[str, Any]) -> None:
             channel.send(value=None if skipped else sample(benchmark))
     finally:
         benchmark.do_teardown()
+
+
+def load_cache(benchmark: Benchmark, cache: Path, folder: str) -> object:
+    """Run `setup_cache` once, in `cache`. Link its files into `folder`, and return its result."""
+    stored = cache / "cache.pickle"
+    if not stored.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        os.chdir(cache)
+        stored.write_bytes(pickle.dumps(benchmark.do_setup_cache()))
+        os.chdir(folder)
+    shutil.copytree(cache, folder, symlinks=True, copy_function=os.link, dirs_exist_ok=True)
+    return pickle.loads(stored.read_bytes())
 
 
 def sample(benchmark: Benchmark) -> list[float] | None:

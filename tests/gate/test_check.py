@@ -192,6 +192,31 @@ def test_parameters_that_depend_on_the_build_are_matched_by_value(repo):
     assert [verdicts[f"Jobs.track_cost('{job}')"] for job in "abc"] == ["removed", "same", "new"]
 
 
+def test_every_round_starts_in_a_new_folder_with_the_files_of_setup_cache(repo):
+    suite = """
+        import os, lib
+        def work():
+            done = os.path.exists("memo")
+            open("memo", "w").close()
+            return 1 if done else lib.STEPS
+        class Plain:
+            def setup(self):
+                os.mkdir("output")
+            def track_steps(self):
+                return work()
+        class Cached:
+            def setup_cache(self):
+                os.makedirs("inputs/x")
+            def track_steps(self):
+                assert os.listdir("inputs") == ["x"]
+                return work()
+    """
+    repo.start(suite=suite)
+    repo.write({"lib.py": "STEPS = 100"})
+    found = repo.check("HEAD").found
+    assert [(each["base"], each["head"]) for each in found.values()] == [(10, 100)] * 2
+
+
 def test_sides_that_clash_over_a_file_are_run_apart(repo, tmp_path):
     suite = f"""
         import os
