@@ -1,6 +1,7 @@
 """One side of a comparison: a private environment with one revision installed in it."""
 
 import os
+import re
 import shlex
 import site
 import subprocess
@@ -10,7 +11,7 @@ import tomllib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from importlib.metadata import distributions, version
+from importlib.metadata import Distribution, distributions, version
 from pathlib import Path
 
 import psutil
@@ -22,6 +23,7 @@ from fastreg.gate.project import Project
 from fastreg.measure.child import kill_tree
 
 _ASV_BUILD = ["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"]
+_ASV_UNINSTALL = ["return-code=any python -m pip uninstall -y {project}"]
 _ASV_INSTALL = ["in-dir={env_dir} python -m pip install {wheel_file}"]
 
 
@@ -65,10 +67,18 @@ class Side:
             "VIRTUAL_ENV": str(self.prefix),
         }
 
-    def packages(self, name: str | None = None) -> dict[str, str]:
-        """The version of each installed package, or of the one with this name."""
+    @property
+    def wheels(self) -> Path:
+        return self.folder / "wheels"
+
+    @property
+    def project_name(self) -> str:
+        return _pyproject(self).get("project", {}).get("name", self.project.conf.project)
+
+    def installed(self, name: str | None = None) -> list[Distribution]:
+        """Return the packages in its environment, or only the one with this name."""
         folders = [str(path) for path in self.prefix.glob("lib/*/site-packages")]
-        return {found.name: found.version for found in distributions(name=name, path=folders)}
+        return list(distributions(name=name, path=folders))
 
     def __str__(self) -> str:
         extra = f" with {', '.join(self.overrides)}" if self.overrides else ""
@@ -86,10 +96,9 @@ def build_sides(base: Side, head: Side, deadline: float) -> None:
             cancelled.set()
             raise
     # BASE runs HEAD's suite, so it gets the packages of HEAD's matrix that it lacks altogether.
-    wanted = head.project.requirements
-    missing = [requirement for name, requirement in wanted.items() if not base.packages(name)]
-    if missing and not base.project.existing:
-        builders[0].install(*missing)
+    for name, arguments in head.project.requirements.items():
+        if not (base.project.existing or name in base.project.requirements or base.installed(name)):
+            builders[0].install(arguments)
 
 
 def _build(builder: "_Builder") -> None:
@@ -101,23 +110,45 @@ def _build(builder: "_Builder") -> None:
     pins = [f"asv_runner=={version('asv_runner')}", *side.overrides]
     (side.folder / "overrides.txt").write_text("\n".join(pins))
     wanted = [*pins, "pympler", *side.project.requirements.values()]
-    paths = site.getsitepackages() if existing else []
+    path_lines = site.getsitepackages() if existing else []
 
     if conf.build_command or conf.install_command:
         builder.install(*wanted, "pip", "build", "wheel", "setuptools", *_build_requires(side))
-        builder.asv_commands(_ASV_BUILD if conf.build_command is None else conf.build_command)
-        builder.asv_commands(_ASV_INSTALL if conf.install_command is None else conf.install_command)
+        # A dependency may have pulled in a release of the project, which pip would keep.
+        builder.asv_commands(conf.uninstall_command, _ASV_UNINSTALL, side.prefix)
+        builder.asv_commands(conf.build_command, _ASV_BUILD, side.source)
+        builder.asv_commands(conf.install_command, _ASV_INSTALL, side.source)
         builder.install(*pins)  # those commands may have replaced them
+        _replace_release(builder)
     elif not _is_installable(side):
         builder.install(*wanted)
-        paths = [str(side.source), *paths]
+        for release in side.installed(side.project_name):
+            builder.uv("pip", "uninstall", "--python", str(side.python), release.name)
+        path_lines = [str(side.source), *path_lines]
     elif existing:
         builder.install(*wanted)
         builder.install("--no-deps", str(side.source))
     else:
         builder.install(*wanted, str(side.source))
     for packages in side.prefix.glob("lib/*/site-packages"):
-        (packages / "~fastreg.pth").write_text("\n".join(paths))  # "~" sorts after an editable's
+        # "~" sorts after an editable's file.
+        (packages / "~fastreg.pth").write_text("\n".join(path_lines))
+
+
+def _replace_release(builder: "_Builder") -> None:
+    """If the project's own commands left a release of it installed, force the built wheel in."""
+    side = builder.side
+    for found in side.installed(side.project_name):
+        origin = found.read_text("direct_url.json") or ""  # ours is in the scratch folder
+        if found.read_text("INSTALLER") and side.folder.parent.name not in origin:
+            name = re.sub(r"[-_.]+", "_", found.name).lower()
+            wheels = [w for w in side.wheels.glob("*.whl") if w.name.lower().startswith(f"{name}-")]
+            if not wheels:
+                raise ValueError(
+                    f"the build of {side} left the release {found.name} {found.version} installed "
+                    "in place of this revision: make install_command force the install"
+                )
+            builder.install("--reinstall", "--no-deps", str(wheels[0]))
 
 
 @dataclass(frozen=True)
@@ -133,9 +164,12 @@ class _Builder:
         python = str(self.side.python)
         self.uv("pip", "install", "--python", python, "--overrides", "overrides.txt", *arguments)
 
-    def asv_commands(self, commands: str | list[str]) -> None:
-        wheels = self.side.folder / "wheels"
+    def asv_commands(
+        self, commands: str | list[str] | None, default: list[str], start: Path
+    ) -> None:
+        wheels = self.side.wheels
         wheels.mkdir(exist_ok=True)
+        commands = default if commands is None else commands
         for command in [commands] if isinstance(commands, str) else commands:
             names = {k[4:].lower(): v for k, v in self.side.variables.items() if k[:4] == "ASV_"}
             names |= {"build_cache_dir": str(wheels)}
@@ -146,7 +180,7 @@ class _Builder:
             except UserError as error:
                 raise ValueError(f"the build of {self.side} failed: {error}") from error
             variables = {"ASV_BUILD_CACHE_DIR": str(wheels), **variables}
-            self._run(arguments, variables, codes, self.side.source / (folder or ""))
+            self._run(arguments, variables, codes, start / (folder or ""))
 
     def _run(
         self, command: list[str], variables: dict[str, str], codes: set[int] | None, folder: Path

@@ -92,7 +92,7 @@ def check(request: CheckRequest, policy: Policy, say: Callable[[str], None] = pr
 
 
 def _changed_packages(base: Side, head: Side) -> list[str]:
-    old, new = base.packages(), head.packages()
+    old, new = ({found.name: found.version for found in side.installed()} for side in (base, head))
     changes = [
         f"{name} {old.get(name, 'absent')} to {new.get(name, 'absent')}"
         for name in sorted(old.keys() | new.keys())

@@ -53,6 +53,7 @@ class Runner:
         self._side, self._owner, self._deadline = side, owner, deadline
         self._hash_seed = hash_seed
         self._log = side.folder / f"{owner.folder.name}.log"
+        self._module = side.project_name.replace("-", "_")
         self._child: Child | None = None
         self._timeout = 0.0
         self._running = self._reply_due = False
@@ -65,13 +66,14 @@ class Runner:
 
     def start_discovery(self) -> None:
         """Start to import the suite without waiting: `discovered` returns what was found."""
-        self._begin({}, _DISCOVERY_SECONDS)
+        self._begin({"module": self._module}, _DISCOVERY_SECONDS)
 
     def discovered(self) -> Suite:
         try:
             found = self.receive()
         except BenchmarkError as error:
             return Suite({}, str(error))
+        self._require_own_build(found["origin"])
         benchmarks = {name: Benchmark(**entry) for name, entry in found["benchmarks"].items()}
         return Suite(benchmarks, found["errors"])
 
@@ -152,6 +154,17 @@ class Runner:
             self._child.kill()
         self._child = None
         self._running = self._reply_due = False
+
+    def _require_own_build(self, origin: str | None) -> None:
+        """Refuse a suite that imports the project from elsewhere, as both sides then would."""
+        allowed = self._side.folder, self._owner.project.suite
+        if origin is None or any(map(Path(origin).is_relative_to, allowed)):
+            return
+        sources = f"{self._module}.py", f"{self._module}/__init__.py"
+        if any(any(self._side.tree.rglob(source)) for source in sources):
+            raise ValueError(
+                f"{self._side} imports {self._module} from {origin}, not its own build"
+            )
 
     def _begin(self, job: dict[str, object], timeout: float) -> None:
         self._log.write_bytes(b"")

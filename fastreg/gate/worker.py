@@ -86,7 +86,7 @@ def run_job(channel: Channel, suite: str, job: dict[str, Any]) -> int:
         if "id" in job:
             serve_samples(channel, suite, job)
         else:
-            channel.send(value=discover(suite))
+            channel.send(value=discover(suite, job["module"]))
     except BaseException:
         traceback.print_exc()
         return 1
@@ -96,8 +96,8 @@ def run_job(channel: Channel, suite: str, job: dict[str, Any]) -> int:
     return 0
 
 
-def discover(suite: str) -> dict[str, object]:
-    """Return an entry for each choice of parameters, and the tracebacks of modules that fail."""
+def discover(suite: str, module: str) -> dict[str, object]:
+    """Describe each benchmark, the suite's import errors, and where it found `module`."""
     with contextlib.redirect_stderr(io.StringIO()) as output:
         benchmarks = list(disc_benchmarks(suite, ignore_import_errors=True))
     entries = {}
@@ -114,7 +114,8 @@ def discover(suite: str) -> dict[str, object]:
                 "cache_timeout": benchmark.setup_cache_timeout,
             }
     failed = "Traceback (most recent call last)" in output.getvalue()
-    return {"benchmarks": entries, "errors": output.getvalue() if failed else ""}
+    origin = getattr(sys.modules.get(module), "__file__", None)
+    return {"benchmarks": entries, "errors": output.getvalue() if failed else "", "origin": origin}
 
 
 def serve_samples(channel: Channel, suite: str, job: dict[str, Any]) -> None:

@@ -247,6 +247,40 @@ def test_base_gets_a_package_that_only_the_new_suite_needs(repo):
     assert repo.check("HEAD").verdicts == {"track_steps": "slower"}
 
 
+# Writes the wheel of lib 1.0 into a folder, with no build backend to download.
+MAKE_WHEEL = """
+import sys, zipfile
+with zipfile.ZipFile(sys.argv[1] + "/lib-1.0-py3-none-any.whl", "w") as wheel:
+    wheel.write("lib.py")
+    wheel.writestr("lib-1.0.dist-info/METADATA", "Metadata-Version: 2.1\\nName: lib\\nVersion: 1.0")
+    wheel.writestr("lib-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
+    wheel.writestr("lib-1.0.dist-info/RECORD", "lib.py,,")
+"""
+BUILD = {"build_command": "python make_wheel.py {build_cache_dir}"}
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [BUILD, BUILD | {"uninstall_command": []}, {}],
+    ids=["uninstalled", "forced", "not installable"],
+)
+def test_a_release_that_the_matrix_pulls_in_is_not_measured(repo, tmp_path, commands):
+    repo.write({"make_wheel.py": MAKE_WHEEL, "lib.py": "STEPS = 1"})
+    subprocess.run([sys.executable, "make_wheel.py", tmp_path], check=True)
+    release = f"lib @ {(tmp_path / 'lib-1.0-py3-none-any.whl').as_uri()}"
+    repo.start(environment_type="virtualenv", matrix={"req": {release: ""}}, **commands)
+    repo.write({"lib.py": "STEPS = 20"})
+    steps = repo.check("HEAD").found["track_steps"]
+    assert (steps["base"], steps["head"]) == (10, 20)
+
+
+def test_a_suite_that_imports_the_project_from_elsewhere_is_refused(repo):
+    repo.start(suite=f"import sys\nsys.path.insert(0, {str(repo.root)!r})\n" + COUNT)
+    result = repo.check("HEAD")
+    assert result.exit_code == 2
+    assert "not its own build" in result.output
+
+
 def test_a_shallow_clone_compares_with_a_remote_branch(repo, tmp_path, monkeypatch):
     repo.start()
     repo.git("branch", "old")
