@@ -1,5 +1,6 @@
 """One side of a comparison: a private environment with one revision installed in it."""
 
+import json
 import os
 import re
 import shlex
@@ -8,7 +9,7 @@ import subprocess
 import threading
 import time
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import Distribution, distributions, version
@@ -60,6 +61,8 @@ class Side:
             "ASV_PROJECT": self.project.conf.project,
             "ASV_COMMIT": self.revision.commit,
             "ASV_CONF_DIR": str(self.project.folder),
+            "ASV_ENV_NAME": "fastreg-check",
+            "ASV_ENV_TYPE": "existing" if self.project.existing else "virtualenv",
             "ASV_ENV_DIR": str(self.prefix),
             "ASV_BUILD_DIR": str(self.source),
             "NUMBA_CACHE_DIR": str(self.folder / "numba"),
@@ -97,8 +100,9 @@ def build_sides(base: Side, head: Side, deadline: float) -> None:
             raise
     # BASE runs HEAD's suite, so it gets the packages of HEAD's matrix that it lacks altogether.
     for name, arguments in head.project.requirements.items():
-        if not (base.project.existing or name in base.project.requirements or base.installed(name)):
-            builders[0].install(arguments)
+        known = name in base.project.requirements or base.installed(name)
+        if not (known or base.project.existing or "/" in name):  # a bare URL names no package
+            builders[0].install(*arguments)
 
 
 def _build(builder: "_Builder") -> None:
@@ -109,7 +113,12 @@ def _build(builder: "_Builder") -> None:
     # The worker uses asv_runner's classes, so it gets the release that fastreg runs with.
     pins = [f"asv_runner=={version('asv_runner')}", *side.overrides]
     (side.folder / "overrides.txt").write_text("\n".join(pins))
-    wanted = [*pins, "pympler", *side.project.requirements.values()]
+    wanted = [*pins, "pympler"]
+    for arguments in side.project.requirements.values():
+        if len(arguments) == 1:
+            wanted += arguments
+        else:  # a flag such as --pre would apply to every package of the command
+            builder.install(*arguments)
     path_lines = site.getsitepackages() if existing else []
 
     if conf.build_command or conf.install_command:
@@ -130,9 +139,19 @@ def _build(builder: "_Builder") -> None:
         builder.install("--no-deps", str(side.source))
     else:
         builder.install(*wanted, str(side.source))
+    if existing:
+        path_lines += _editable_path_lines(side)
     for packages in side.prefix.glob("lib/*/site-packages"):
         # "~" sorts after an editable's file.
         (packages / "~fastreg.pth").write_text("\n".join(path_lines))
+
+
+def _editable_path_lines(side: Side) -> Iterator[str]:
+    """Yield the .pth lines of the running Python's editable packages, but for the project's."""
+    for found in distributions():
+        origin = json.loads(found.read_text("direct_url.json") or "{}")
+        if origin.get("dir_info", {}).get("editable") and not side.installed(found.name):
+            yield from (file.read_text() for file in found.files or () if file.suffix == ".pth")
 
 
 def _replace_release(builder: "_Builder") -> None:

@@ -1,12 +1,14 @@
 """What a project's asv.conf.json says about its suite and how to build it."""
 
+import re
+import shlex
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from asv.config import Config
 from asv.environment import iter_matrix
-from asv.util import UserError
+from asv.util import ParsedPipDeclaration, UserError
 
 _NAMES = ("asv.conf.json", "asv.conf.jsonc")
 _CONDA = ("conda", "mamba", "rattler")
@@ -17,7 +19,7 @@ class Project:
     conf: Config
     folder: Path  # of asv.conf.json, to which its paths are relative
     python: str
-    requirements: dict[str, str]  # by the package's name
+    requirements: dict[str, list[str]]  # pip's arguments, by the package's name
     variables: dict[str, str]
     existing: bool  # dependencies come from the running Python
 
@@ -53,17 +55,28 @@ def read_project(path: Path, existing: bool) -> Project:
         return Project(conf, path.parent, sys.executable, {}, variables, existing=True)
     python = str(chosen.get(("python", None), running))
     python = sys.executable if python in (running, "same") else python
-    wanted = {
-        name.removeprefix("pip+"): _requirement(conf, name, version)
+    wanted = dict(
+        _requirement(conf, path.parent, name, version)
         for (kind, name), version in chosen.items()
         if kind == "req"
-    }
+    )
     return Project(conf, path.parent, python, wanted, variables, existing=False)
 
 
-def _requirement(conf: Config, name: str, version: str) -> str:
-    """A bare version is exact for pip and a prefix for conda. `pip+` marks a name from PyPI."""
+def _requirement(conf: Config, folder: Path, key: str, version: str) -> tuple[str, list[str]]:
+    """Return the name of a matrix entry's package, and pip's arguments for it.
+
+    A bare version is exact for pip and a prefix for conda. `pip+` marks a name from PyPI.
+    """
+    name = key.removeprefix("pip+")
+    declaration = f"{name} {version}"
+    # asv's parser reads flags, git URLs and paths, but it mangles extras and dotted names.
+    if re.search(r"(?<!\S)(?<!@ )(-|git\+https:|\.\.?/)", declaration):
+        parsed = ParsedPipDeclaration(declaration)
+        target = parsed.path or f"{parsed.pkgname}{parsed.specification or ''}"
+        target = str(folder / target) if target.startswith(".") else target
+        return parsed.pkgname or target, [*shlex.split(" ".join(parsed.flags)), target]
     if version[:1].isdigit():
-        by_conda = conf.environment_type in _CONDA and not name.startswith("pip+")
+        by_conda = conf.environment_type in _CONDA and name == key
         version = f"=={version.removesuffix('.*')}.*" if by_conda else f"=={version}"
-    return name.removeprefix("pip+") + version
+    return re.split(r"[^\w.-]", name)[0], [name + version]

@@ -281,6 +281,32 @@ def test_a_suite_that_imports_the_project_from_elsewhere_is_refused(repo):
     assert "not its own build" in result.output
 
 
+def test_a_matrix_with_a_flag_and_a_command_with_the_environments_name(repo):
+    copy = "import shutil, site; shutil.copy('lib.py', site.getsitepackages()[0])"
+    repo.start(
+        suite="import lazy_loader\n" + COUNT,
+        environment_type="virtualenv",
+        matrix={"req": {"pip+lazy_loader": "--pre"}},
+        build_command="python -c pass {env_name} {env_type}",
+        install_command=f'python -c "{copy}"',
+    )
+    assert repo.check("HEAD").verdicts == {"track_steps": "same"}
+
+
+def test_an_editable_dependency_of_the_running_python_is_found(repo, tmp_path, monkeypatch):
+    files = {
+        "source/helper.py": "",
+        "site/helper.pth": str(tmp_path / "source"),
+        "site/helper-1.dist-info/METADATA": "Name: helper\nVersion: 1",
+        "site/helper-1.dist-info/RECORD": "helper.pth,,",
+        "site/helper-1.dist-info/direct_url.json": '{"dir_info": {"editable": true}}',
+    }
+    repo.write({f"../{name}": text for name, text in files.items()})
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    repo.start(suite="import helper\n" + COUNT)
+    assert repo.check("HEAD").verdicts == {"track_steps": "same"}
+
+
 def test_a_shallow_clone_compares_with_a_remote_branch(repo, tmp_path, monkeypatch):
     repo.start()
     repo.git("branch", "old")
