@@ -6,13 +6,16 @@ RANGE ?= ALL
 STEPS ?= 10
 BENCH ?= ^gate
 
-.PHONY: report test lint bench history
+.PHONY: report test test-sklearn lint bench history
 
 report: $(VENV)/.core
 	$(BIN)/fastreg report --quick --out $(OUT)
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest
+
+test-sklearn: $(VENV)/.dev
+	$(BIN)/python tests/sklearn_suite.py $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
