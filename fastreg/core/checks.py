@@ -2,16 +2,21 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
 from numbers import Integral, Real
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fastreg.core.layout import Matrix, by_rows, dense, read_only, row_blocks
+from fastreg.core.layout import Matrix, Sparse, by_rows, dense, read_only, row_blocks
+
+MatrixLike: TypeAlias = ArrayLike | Sparse  # DataFrames are array-like
+Names: TypeAlias = Sequence[Hashable]
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_REALS, _FLAGS = (float, Real), (bool, np.bool_)  # the common type first, which is quick to test
 
 # While a block of a larger table is checked: its first row, so that errors count from the top.
 FIRST_ROW = ContextVar("first_row", default=0)
@@ -39,7 +44,7 @@ def refuse_dask(values: Any, name: str) -> None:
         )
 
 
-def column_names(X: Any) -> Sequence[Any] | None:
+def column_names(X: Any) -> Names | None:
     return getattr(X, "columns", None)
 
 
@@ -92,19 +97,18 @@ def as_weights(weights: Any, n: int, *, allow_all_zero: bool = False) -> np.ndar
     return read_only(array)
 
 
-def as_start(coef: Any, d: int, name: str) -> np.ndarray:
+def as_start(coef: ArrayLike, shape: tuple[int, ...], name: str) -> np.ndarray:
     """A copy of the coefficients from which a solver is to begin."""
     start = np.array(coef, dtype=np.float64)
-    if start.shape != (d,) or not np.isfinite(start).all():
-        raise ValueError(f"{name} must be {d} finite numbers; it has shape {start.shape}")
+    if start.shape != shape or not np.isfinite(start).all():
+        size = " x ".join(map(str, shape))
+        raise ValueError(f"{name} must be {size} finite numbers; it has shape {start.shape}")
     return start
 
 
 def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> float:
     """A finite real option within [low, high]."""
-    if not (
-        isinstance(value, float | Real) and low <= float(value) <= high and math.isfinite(value)
-    ):
+    if not (isinstance(value, _REALS) and low <= float(value) <= high and math.isfinite(value)):
         bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise ValueError(f"{name} must be a finite number, {bounds}; got {value!r}")
     return float(value)
@@ -117,7 +121,7 @@ def check_count(name: str, value: Any, low: int = 1) -> int:
 
 
 def check_flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, _FLAGS):
         raise ValueError(f"{name} must be True or False; got {value!r}")
     return bool(value)
 
@@ -128,7 +132,7 @@ def check_choice(name: str, value: Any, choices: Sequence[str | None]) -> None:
         raise ValueError(f"{name}={value!r} is not supported: choose from {listed}")
 
 
-def check_finite(X: Matrix, name: str = "X", names: Sequence[Any] | None = None) -> None:
+def check_finite(X: Matrix, name: str = "X", names: Names | None = None) -> None:
     """Name the first NaN or infinity. This reads X: call it once a pass has met one."""
     if not isinstance(X, np.ndarray) and np.isfinite(X.data).all():
         return
@@ -140,7 +144,7 @@ def check_finite(X: Matrix, name: str = "X", names: Sequence[Any] | None = None)
             raise NotFinite(f"{name} contains {what} {_place(rows.start + i, j, names)}")
 
 
-def refuse_values(X: Matrix, y: np.ndarray, names: Sequence[Any] | None = None) -> NoReturn:
+def refuse_values(X: Matrix, y: np.ndarray, names: Names | None = None) -> NoReturn:
     """Say why the squares of these data did not sum to a usable number."""
     check_finite(X, "X", names)
     check_finite(y, "y")
@@ -150,7 +154,7 @@ def refuse_values(X: Matrix, y: np.ndarray, names: Sequence[Any] | None = None) 
     )
 
 
-def _place(row: int, column: int, names: Sequence[Any] | None) -> str:
+def _place(row: int, column: int, names: Names | None) -> str:
     label = column if names is None else repr(names[column])
     return f"in column {label}, row {FIRST_ROW.get() + row} (counting from 0)"
 
@@ -196,7 +200,7 @@ def _as_array(values: Any, name: str) -> np.ndarray:
         raise ValueError(f"the rows of {name} differ in length: {error}") from None
 
 
-def _parse(array: np.ndarray, name: str, names: Sequence[Any] | None) -> np.ndarray:
+def _parse(array: np.ndarray, name: str, names: Names | None) -> np.ndarray:
     try:
         return array.astype(np.float64)
     except (TypeError, ValueError):

@@ -2,15 +2,21 @@
 
 import ctypes
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from fastreg.kernels.gram import Flat
 
-# A float32 or float64 array with positive strides, or a SciPy CSR or CSC matrix.
-Matrix = Any
+if TYPE_CHECKING:
+    from scipy import sparse
+
+    Sparse: TypeAlias = sparse.csr_array | sparse.csc_array | sparse.csr_matrix | sparse.csc_matrix
+else:
+    Sparse = object  # SciPy's sparse module is slow to import
+
+Matrix: TypeAlias = np.ndarray | Sparse  # an array is float32 or float64, with positive strides
 
 _BLOCK_ELEMENTS = 1 << 17
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 EPS = 2.0**-52  # the spacing of float64 numbers at 1
+SINGLE_EPS = 2.0**-23  # and of float32 numbers
 
 # A condition is the norm of the inverse of a Gram matrix that is scaled to a unit diagonal: the
 # factor by which a solve magnifies the rounding of that matrix.
@@ -82,6 +83,16 @@ def _words(group: Path, *files: str) -> list[str]:
         return [word for name in files for word in (group / name).read_text().split()]
     except OSError:
         return []
+
+
+def check_copy_fits(n: int, d: int) -> None:
+    """Refuse, before any work, a dense copy of the rows that this machine cannot hold."""
+    needed = 8 * n * d
+    if needed > 1 << 28 and needed > machine_memory():
+        raise ValueError(
+            f"this solver needs a dense copy of {n:,} x {d:,} entries, {needed / 1e9:,.1f} GB, and "
+            f"this machine has {machine_memory() / 1e9:,.1f} GB: use an iterative solver"
+        )
 
 
 def check_summary_fits(columns: int, count: int = 1, worker_memory: int | None = None) -> None:

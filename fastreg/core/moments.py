@@ -1,17 +1,19 @@
 """`Moments`: all that least squares, ridge and the lasso need to know about a set of rows."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastreg.core import checks
-from fastreg.core.layout import Matrix, read_only
+from fastreg.core.columns import column_precision
+from fastreg.core.layout import Matrix, by_rows, read_only, row_blocks
 from fastreg.core.limits import MAX_CONDITION, SAFE_CONDITION, check_summary_fits
 from fastreg.core.predict import predict
 from fastreg.core.products import guess_means, shifted_products
+from fastreg.core.sample import ALL, Index
 from fastreg.core.triangular import (
     centred_root,
     scaled_cholesky,
@@ -33,6 +35,14 @@ class Moments:
 
     `a + b` describes the rows of both. Forming `cross` squares the condition number; where the rows
     cannot be read again to repair that, ask for `stable` moments, which also carry a `root`.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> first = fastreg.Moments.of([[1.0], [2.0]], [3.0, 5.0])
+    >>> both = first + fastreg.Moments.of([[3.0]], [7.0])
+    >>> fastreg.solve(fastreg.Problem(both)).coef
+    array([2.])
     """
 
     n: int  # rows that have weight
@@ -41,11 +51,31 @@ class Moments:
     mean: np.ndarray
     mean_low: np.ndarray  # what rounding took from `mean`: merging large offsets needs it
     cross: np.ndarray  # the sum over rows of s (z - mean)(z - mean)'
+    precision: np.ndarray  # of each feature: see `kernels.precision`
     root: np.ndarray | None = None  # root'root = cross, as accurate as a QR factor of the rows
 
     @classmethod
-    def of(cls, X: Any, y: Any, weights: Any = None, *, stable: bool = False) -> "Moments":
-        """Summarise rows in one pass; `stable` takes a second if they are ill-conditioned."""
+    def of(
+        cls,
+        X: checks.MatrixLike,
+        y: ArrayLike,
+        weights: ArrayLike | None = None,
+        *,
+        stable: bool = False,
+    ) -> "Moments":
+        """Summarise rows in one pass.
+
+        Parameters
+        ----------
+        X, y, weights
+            As for `Problem`. The weights may all be zero.
+        stable : bool
+            Whether to add a `root`, which takes a second pass if the rows are ill-conditioned.
+
+        Returns
+        -------
+        Moments
+        """
         matrix = checks.as_matrix(X)
         n = matrix.shape[0]
         Y = checks.as_targets(y, matrix.shape).reshape(n, -1)
@@ -59,7 +89,7 @@ class Moments:
         X: Matrix,
         Y: np.ndarray,
         weights: np.ndarray | None,
-        names: Sequence[Any] | None = None,
+        names: checks.Names | None = None,
     ) -> "Moments":
         """`of`, for arrays that have passed the input checks. Y is 2-D."""
         n, d = X.shape
@@ -71,6 +101,7 @@ class Moments:
             checks.check_finite(X, "X", names)
             checks.check_finite(Y, "y")
             return cls.empty(d, m - d)
+        X = by_rows(X)
         shift, low, cross = guess_means(X, Y, weights), np.empty(m), np.empty((m, m))
         for _ in range(2):
             products, mean = shifted_products(X, Y, weights, shift), shift.copy()
@@ -81,13 +112,34 @@ class Moments:
                 break
             # Only columns that cancelled move: the mostly empty ones of a sparse X never do.
             shift = np.where(products.diagonal()[:m] > 4 * cross.diagonal(), mean, shift)
-        return cls(n, d, float(products[m, m]), mean, low, cross)
+        return cls(n, d, float(products[m, m]), mean, low, cross, column_precision(X))
+
+    @property
+    def n_targets(self) -> int:
+        return len(self.mean) - self.d
+
+    @property
+    def rows(self) -> None:
+        return None
+
+    def moments(self) -> "Moments":
+        return self
+
+    def stable_moments(self) -> "Moments":
+        return self if self.root is not None else replace(self, root=self.stable_root())
+
+    def feature_statistics(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.mean[: self.d], self.cross.diagonal()[: self.d] / self.weight
+
+    def target_statistics(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.mean[self.d :], self.cross.diagonal()[self.d :] / self.weight
 
     @classmethod
     def empty(cls, d: int, targets: int) -> "Moments":
         """The moments of no rows."""
         m = d + targets
-        return cls(0, d, 0.0, np.zeros(m), np.zeros(m), np.zeros((m, m)), np.empty((0, m)))
+        mean, precision = np.zeros(m), np.zeros(d, np.int8)
+        return cls(0, d, 0.0, mean, mean, np.zeros((m, m)), precision, np.empty((0, m)))
 
     def with_root(self, X: Matrix, Y: np.ndarray, weights: np.ndarray | None) -> "Moments":
         """These moments made stable, given the rows that they summarise."""
@@ -98,17 +150,20 @@ class Moments:
         root, condition = self.cholesky_root()
         if condition > SAFE_CONDITION:
             found = singular_root(self.cross, self.n)
-            exact = found and all(self._vanishes(null, X, Y, weights) for null in found[1])
+            exact = found and self._vanish(found[1], by_rows(X), Y, weights)
             root = found[0] if found and exact else centred_root(X, Y, weights, self.mean)
         return replace(self, root=root)
 
-    def _vanishes(
+    def _vanish(
         self, null: np.ndarray, X: Matrix, Y: np.ndarray, weights: np.ndarray | None
     ) -> bool:
-        values = predict(X, null[: self.d], -(self.mean * null).sum())
-        values += predict(Y, null[self.d :], 0.0)
-        np.square(values, out=values)
-        return bool((values if weights is None else values * weights).sum() < 1)
+        """Whether each row of `null` combines the centred columns into a vector of norm below 1."""
+        d, squares = self.d, np.zeros(len(null))
+        for block in row_blocks(slice(0, len(Y)), len(null) // 8 + 1):
+            values = predict(X[block], null[:, :d], -null @ self.mean) + Y[block] @ null[:, d:].T
+            np.square(values, out=values)
+            squares += values.sum(axis=0) if weights is None else weights[block] @ values
+        return bool(squares.max() < 1)
 
     def cholesky_root(self) -> tuple[np.ndarray, float]:
         """A root from `cross` alone, and the factor by which that magnifies rounding errors."""
@@ -125,11 +180,15 @@ class Moments:
             )
         return root
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Format 1 pickles hold no precision."""
+        vars(self).update({"precision": np.zeros(state["d"], np.int8)} | state)
+
     def __add__(self, other: "Moments") -> "Moments":
         if (self.d, len(self.mean)) != (other.d, len(other.mean)):
             raise ValueError(
-                f"cannot merge moments of {self.d} features and {len(self.mean) - self.d} targets "
-                f"with those of {other.d} and {len(other.mean) - other.d}"
+                f"cannot merge moments of {self.d} features and {self.n_targets} targets "
+                f"with those of {other.d} and {other.n_targets}"
             )
         a, b = (self, other) if self.weight >= other.weight else (other, self)
         if not b.weight:
@@ -142,22 +201,29 @@ class Moments:
         cross = np.empty(a.cross.shape)
         merge(*(read_only(np.ascontiguousarray(part.cross)) for part in (a, b)), between, cross)
         root = None if a.root is None or b.root is None else updated(a.root, b.root, between)
-        return Moments(a.n + b.n, a.d, weight, mean, move - (mean - a.mean), cross, root)
+        low, precision = move - (mean - a.mean), np.maximum(a.precision, b.precision)
+        return Moments(a.n + b.n, a.d, weight, mean, low, cross, precision, root)
 
-    def select(self, features: Any = slice(None), targets: Any = slice(None)) -> "Moments":
+    def select(self, features: Index = ALL, targets: Index = ALL) -> "Moments":
         """The moments of some of the features and targets, by index, slice or mask."""
+        if features is ALL and targets is ALL:
+            return self
         columns = np.arange(len(self.mean))
         chosen = columns[: self.d][features]
-        keep = np.concatenate([chosen, np.atleast_1d(columns[self.d :][targets])])
-        root = None if self.root is None else self.root[:, keep]
-        cross = self.cross[np.ix_(keep, keep)]
-        return Moments(
-            self.n, len(chosen), self.weight, self.mean[keep], self.mean_low[keep], cross, root
+        keep = np.concatenate([chosen, columns[self.d :][targets]])
+        return replace(
+            self,
+            d=len(chosen),
+            mean=self.mean[keep],
+            mean_low=self.mean_low[keep],
+            cross=self.cross[np.ix_(keep, keep)],
+            precision=self.precision[chosen],
+            root=None if self.root is None else self.root[:, keep],
         )
 
-    def widened(self, d: int, places: Any) -> "Moments":
+    def widened(self, d: int, places: Index) -> "Moments":
         """The moments of an X of d columns: these at `places`, and zeros elsewhere."""
-        m = len(self.mean) - self.d + d
+        m = self.n_targets + d
         at = np.concatenate([np.arange(d)[places], np.arange(d, m)])
 
         def spread(values: np.ndarray) -> np.ndarray:
@@ -165,15 +231,21 @@ class Moments:
             wide[..., at] = values
             return wide
 
-        root = None if self.root is None else spread(self.root)
-        cross = spread(spread(self.cross).T)
-        return Moments(
-            self.n, d, self.weight, spread(self.mean), spread(self.mean_low), cross, root
+        precision = np.zeros(d, np.int8)
+        precision[places] = self.precision
+        return replace(
+            self,
+            d=d,
+            mean=spread(self.mean),
+            mean_low=spread(self.mean_low),
+            cross=spread(spread(self.cross).T),
+            precision=precision,
+            root=None if self.root is None else spread(self.root),
         )
 
     def scaled(self, factors: np.ndarray) -> "Moments":
         """The moments of X * factors."""
-        scale = np.concatenate([factors, np.ones(len(self.mean) - self.d)])
+        scale = np.concatenate([factors, np.ones(self.n_targets)])
         return replace(
             self,
             mean=self.mean * scale,
@@ -186,17 +258,18 @@ class Moments:
         """What a fit works on: these moments, or without an intercept, the products about zero."""
         if fit_intercept:
             return self
-        lift, zeros = np.sqrt(self.weight) * self.mean, np.zeros_like(self.mean)
-        root = None if self.root is None else np.vstack([self.root, lift])
-        cross = self.cross + np.outer(lift, lift)
+        offset, zeros = np.sqrt(self.weight) * self.mean, np.zeros_like(self.mean)
+        root = None if self.root is None else np.vstack([self.root, offset])
+        cross = self.cross + np.outer(offset, offset)
         return replace(self, mean=zeros, mean_low=zeros, cross=cross, root=root)
 
-    def intercept(self, coef: np.ndarray, target: int = 0) -> Any:
+    def intercept(self, coef: np.ndarray, target: int = 0) -> np.ndarray:
         """The best intercept for slopes of shape (..., d)."""
         return self.mean[self.d + target] - coef @ self.mean[: self.d]
 
-    def mean_squared_error(self, coef: np.ndarray, intercept: Any, target: int = 0) -> Any:
-        """The weighted mean of (y - X coef - intercept)^2 on these rows, for coef (..., d)."""
+    def mean_squared_error(
+        self, coef: np.ndarray, intercept: float | np.ndarray, target: int = 0
+    ) -> np.ndarray:
         d, y = self.d, self.d + target
         if self.root is not None:
             spread = np.square(self.root[:, y] - coef @ self.root[:, :d].T).sum(axis=-1)

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from fastreg.core import threads
-from fastreg.core.layout import UNWEIGHTED, Matrix, aligned_zeros, flat, row_blocks
+from fastreg.core.layout import UNWEIGHTED, Matrix, Sparse, aligned_zeros, flat, row_blocks
 from fastreg.core.sparse import compressed, full_column_shift, shifted
 from fastreg.kernels.gram import add_products, add_sparse_products, sample_means
 from fastreg.kernels.simd import LANES
@@ -68,7 +68,7 @@ def shifted_products(
 
 @np.errstate(invalid="ignore")  # an infinity is reported from the result
 def _sparse_products(
-    X: Matrix, Y: np.ndarray, weights: np.ndarray | None, shift: np.ndarray
+    X: Sparse, Y: np.ndarray, weights: np.ndarray | None, shift: np.ndarray
 ) -> np.ndarray:
     (n, d), side = X.shape, len(shift) + 1
     X = shifted(X.tocsr(), shift[:d])

@@ -6,17 +6,17 @@ from such a column at most doubles its entries.
 
 import numpy as np
 
-from fastreg.core.layout import Matrix, read_only
+from fastreg.core.layout import Sparse, read_only
 
 
-def compressed(X: Matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def compressed(X: Sparse) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A CSR or CSC matrix as kernels take it. Unsigned indices need no test for negative ones."""
     values, *places = (np.ascontiguousarray(part) for part in (X.data, X.indices, X.indptr))
     indices, starts = (read_only(part.view(f"u{part.itemsize}")) for part in places)
     return read_only(values), indices, starts
 
 
-def full_column_shift(X: Matrix, weights: np.ndarray | None) -> np.ndarray:
+def full_column_shift(X: Sparse, weights: np.ndarray | None) -> np.ndarray:
     """The heaviest row's entry for each column that is mostly full, by weight; zero elsewhere."""
     n, d = X.shape
     shift = np.zeros(d)
@@ -31,7 +31,7 @@ def full_column_shift(X: Matrix, weights: np.ndarray | None) -> np.ndarray:
     return shift
 
 
-def shifted(X: Matrix, shift: np.ndarray) -> Matrix:
+def shifted(X: Sparse, shift: np.ndarray) -> Sparse:
     """X - shift, in the format of X."""
     from scipy import sparse
 

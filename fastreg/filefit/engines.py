@@ -15,8 +15,7 @@ import numpy as np
 from fastreg.data.tables.schema import Block, Schema
 from fastreg.data.tables.table import FileTable
 from fastreg.filefit.folds import Folds
-from fastreg.filefit.passes import Blocks, Summary, Validation, check_width
-from fastreg.filefit.samples import rows_fit
+from fastreg.filefit.passes import Blocks, Summary, Validation, check_width, rows_fit
 
 Result = TypeVar("Result", Summary, Validation)
 # Told what is being done, and how many more rows it has been done to.

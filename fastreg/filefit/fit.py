@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fastreg.core.moments import Moments
+from fastreg.core.problem import Problem
+from fastreg.core.sample import Sample, merge
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.encoding import Encoding
 from fastreg.data.tables.schema import Schema
@@ -17,7 +18,6 @@ from fastreg.filefit.folds import Folds
 from fastreg.filefit.model import TableModel
 from fastreg.filefit.passes import FoldModels, HeldOut, Validation, summarise, validate
 from fastreg.filefit.residuals import EXACT_ROWS, SKETCH_ERROR, Scatter
-from fastreg.filefit.samples import Sample, merge, squared_error, subset, target_variance
 from fastreg.filefit.training import (
     Recipe,
     Search,
@@ -28,10 +28,15 @@ from fastreg.filefit.training import (
     train,
     train_folds,
 )
-from fastreg.models.diagnostics import check_rank
+from fastreg.selection.metrics import r_squared
+from fastreg.solvers.rank_report import rank_report
 
 _DEFAULT_READING, _OLS, _FIVE_FOLDS = ReadOptions(), Recipe(), Folds()
 _MAX_RANK_FLOPS = 2e10
+_UNDEFINED_R2 = (
+    "R² is undefined in a fold whose target does not vary. As in scikit-learn, it counts as 1 "
+    "there if the predictions are exact, and otherwise as 0."
+)
 _UNCONVERGED = "{} did not converge, so its result is approximate. A larger --alpha would help."
 
 
@@ -107,11 +112,13 @@ def fit_file(job: Job, progress: Progress = lambda step, rows: None) -> FileFit:
         if len({index % (job.folds.count or 5) for index in slices}) < 2:
             raise ValueError("All complete rows fell in one fold. Give another --seed.")
         progress("Fitting", 0)
-        trained = train(job.recipe, list(slices.values()), encoding)
-        score = _score_folds if job.folds.count else _score_left_out
-        scores = score(job, engine, slices, encoding, trained)
+        whole = merge(list(slices.values()))
+        trained = train(job.recipe, whole, list(slices.values()), encoding)
+        if job.folds.count:
+            scores = _score_folds(job, engine, whole, slices, encoding)
+        else:
+            scores = _score_left_out(job, engine, whole, encoding, trained)
     model = _model(job, schema, encoding, trained)
-    whole = merge(list(slices.values()))
     rank, deficient = _rank(whole, encoding, trained.columns)
     if deficient and not trained.alpha:
         notes.append(f"{rank} Other coefficients fit as well; these have the smallest norm.")
@@ -134,9 +141,7 @@ def _rank(whole: Sample, encoding: Encoding, columns: np.ndarray) -> tuple[str, 
         return "No feature varies.", True
     if encoding.sparse and n * d * d > _MAX_RANK_FLOPS:
         return "The rank of so large a sparse table is not computed.", False
-    used = subset(whole, columns, np.ones(d))
-    names = [encoding.names[j] for j in columns]
-    found = check_rank(used if isinstance(used, Moments) else used.X, names=names)
+    found = rank_report(Problem(whole.select(columns)), [encoding.names[j] for j in columns])
     return str(found), not found.strictly_convex
 
 
@@ -147,7 +152,7 @@ def _trace(
     recipe = Recipe("ridge") if recipe.kind == "ols" else recipe
     search = trained.search or search_alpha(recipe, whole, slices, encoding)
     coefs, _ = penalty_path(recipe, whole, encoding, search.alphas)
-    return PenaltyPath(search, coefs * trained.deviations)
+    return PenaltyPath(search, coefs[:, 0] * trained.deviations)
 
 
 def _model(job: Job, schema: Schema, encoding: Encoding, trained: Trained) -> TableModel:
@@ -166,34 +171,28 @@ def _model(job: Job, schema: Schema, encoding: Encoding, trained: Trained) -> Ta
 
 
 def _score_folds(
-    job: Job, engine: Local | Cluster, slices: dict[int, Sample], encoding: Encoding, _: Trained
+    job: Job, engine: Local | Cluster, whole: Sample, slices: dict[int, Sample], encoding: Encoding
 ) -> Scores:
     folds: dict[int, list[Sample]] = {}
     for index, sample in slices.items():
         folds.setdefault(index % (job.folds.count or 1), []).append(sample)
-    lines, mse, variance, notes = {}, [], [], []
-    for fold, fitted in zip(
-        folds, train_folds(job.recipe, [*folds.values()], encoding), strict=True
-    ):
-        held_out = merge(folds[fold])
-        if not fitted.converged:
-            notes = [_UNCONVERGED.format("A fold's fit")]
-        lines[fold] = fitted.coef, fitted.intercept
-        mse.append(squared_error(held_out, fitted.coef[None], np.array([fitted.intercept]))[0])
-        variance.append(target_variance(held_out))
-    rows = sum(sample.n for sample in slices.values())
-    validation = _second_pass(job, engine, FoldModels(encoding, lines), rows)
+    models, errors = train_folds(job.recipe, whole, [*folds.values()], encoding)
+    converged = all(model.converged for model in models)
+    notes = [] if converged else [_UNCONVERGED.format("A fold's fit")]
+    lines = {k: (model.coef, model.intercept) for k, model in zip(folds, models, strict=True)}
+    validation = _second_pass(job, engine, FoldModels(encoding, lines), whole.n)
     method = f"{len(folds)}-fold cross-validation, seed {job.folds.seed}"
     if job.recipe.tuned:
         method += ", with alpha chosen afresh inside each fold's training rows"
-    return _scores(np.array(mse), np.array(variance), validation, method, notes)
+    return _scores(errors.mse[:, 0], errors.variance[:, 0], validation, method, notes)
 
 
 def _score_left_out(
-    job: Job, engine: Local | Cluster, slices: dict[int, Sample], encoding: Encoding, fit: Trained
+    job: Job, engine: Local | Cluster, whole: Sample, encoding: Encoding, fit: Trained
 ) -> Scores:
-    whole = merge(list(slices.values()))
-    validation = _second_pass(job, engine, leave_one_out(whole, encoding, fit), whole.n)
+    validation = _second_pass(
+        job, engine, leave_one_out(whole, encoding, fit.alpha or 0.0), whole.n
+    )
     if not validation.errors:
         raise ValueError("Each row alone fixes a coefficient, so --cv needs a number of folds")
     errors, notes = validation.errors[0], []
@@ -207,7 +206,7 @@ def _score_left_out(
             "Leave-one-out keeps the scaling and alpha of the fit to all rows, so its errors are "
             "slightly optimistic. A number of folds in --cv refits both."
         )
-    mse, variance = np.array([errors.squares / errors.count]), np.array([target_variance(whole)])
+    mse, variance = np.array([errors.squares / errors.count]), whole.target_statistics()[1]
     return _scores(mse, variance, validation, "leave-one-out cross-validation", notes)
 
 
@@ -224,9 +223,9 @@ def _second_pass(job: Job, engine: Local | Cluster, held_out: HeldOut, rows: int
 def _scores(
     mse: np.ndarray, variance: np.ndarray, validation: Validation, method: str, notes: list[str]
 ) -> Scores:
-    metrics = {"r2": 1 - mse / np.where(variance > 0, variance, np.nan)}
+    metrics = {"r2": r_squared(mse, variance)}
     if not variance.all():
-        notes = [*notes, "R² is undefined: the target does not vary within some fold."]
+        notes = [*notes, _UNDEFINED_R2]
     if errors := [validation.errors[fold] for fold in sorted(validation.errors)]:
         metrics["mae"] = np.array([e.total / e.count for e in errors])
         metrics["medae"] = np.array([e.median() for e in errors])

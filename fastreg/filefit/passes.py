@@ -10,18 +10,25 @@ from typing import Protocol
 
 import numpy as np
 
-from fastreg.core.limits import check_summary_fits
+from fastreg.core.limits import check_summary_fits, machine_memory
 from fastreg.core.moments import Moments
-from fastreg.core.problem import Problem
+from fastreg.core.rows import Rows
+from fastreg.core.sample import Sample, merge
 from fastreg.data.tables.encoding import Encoding, Tally
 from fastreg.data.tables.schema import Block, Schema
 from fastreg.filefit.folds import Folds, scramble
 from fastreg.filefit.residuals import Errors, Scatter
-from fastreg.filefit.samples import Sample, merge, rows_fit
+from fastreg.selection.leave_one_out import Leverages
 
 # Each block comes with the number, in the whole table, of each of its complete rows.
 Blocks = Iterable[tuple[Block, np.ndarray]]
 _DESIGN_CELLS = 1 << 22
+_ROW_COPIES = 8  # that folds and scaling make
+
+
+def rows_fit(n: int, d: int) -> bool:
+    """Whether memory can hold these rows in place of their moments."""
+    return 8 * n * d * _ROW_COPIES <= machine_memory()
 
 
 def check_width(width: int, folds: Folds, worker_memory: int | None = None) -> None:
@@ -81,13 +88,9 @@ class Summary:
         if self.moments:
             return dict(sorted(self.moments.items()))
         blocks = [block for block, _ in self.held if len(block.y)]
-        rows = merge([Problem(self.encoding.matrix(b, np.arange(len(b.y))), b.y) for b in blocks])
-        assert isinstance(rows, Problem)
+        rows = merge([Rows.of(self.encoding.matrix(b, np.arange(len(b.y))), b.y) for b in blocks])
         slices = self.folds.slice_of(np.concatenate([numbers for _, numbers in self.held]))
-        return {
-            int(index): Problem(rows.X[slices == index], rows.y[slices == index])
-            for index in np.unique(slices)
-        }
+        return {int(index): rows.take(slices == index) for index in np.unique(slices)}
 
     def _widen(self, more: Tally) -> None:
         self.tally.add(more)
@@ -136,22 +139,20 @@ class FoldModels:
 
 @dataclass(frozen=True)
 class LeaveOneOut:
-    """Left out, a row's residual is e / (1 - h), with leverage h = 1/n + |(x - mean) W|²."""
+    """Each row's prediction by the fit to all others, which used these `columns` and `factors`."""
 
     encoding: Encoding
-    coef: np.ndarray
-    intercept: float
-    mean: np.ndarray
-    whitening: np.ndarray
-    count: int
+    columns: np.ndarray
+    factors: np.ndarray
+    leverages: Leverages
 
     def __call__(self, block: Block, folds: np.ndarray) -> np.ndarray:
-        residuals = block.y - self.encoding.product(block, self.coef) - self.intercept
-        for piece in _pieces(np.arange(len(folds)), len(self.mean)):
-            whitened = (self.encoding.matrix(block, piece) - self.mean) @ self.whitening
-            slack = 1 - 1 / self.count - np.square(whitened).sum(axis=1)
-            residuals[piece] /= np.where(slack > 1e-8, slack, np.nan)
-        return block.y - residuals
+        predicted = block.y.copy()
+        for piece in _pieces(np.arange(len(folds)), len(self.encoding.names)):
+            rows = Rows.of(self.encoding.matrix(block, piece), block.y[piece])
+            used = rows.select(self.columns).scaled(self.factors)
+            predicted[piece] -= self.leverages.residuals(used).ravel()
+        return predicted
 
 
 @dataclass

@@ -5,26 +5,28 @@ standardised features, with scikit-learn's conventions for alpha.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from fastreg.core.moments import Moments
+from fastreg.core.problem import Problem
+from fastreg.core.sample import Sample, merge
 from fastreg.data.tables.encoding import Encoding
-from fastreg.filefit import samples
 from fastreg.filefit.passes import LeaveOneOut
-from fastreg.filefit.ridge import ridge_path, whitening
-from fastreg.filefit.samples import Sample, all_but_each, merge
+from fastreg.selection.leave_one_out import Leverages
+from fastreg.selection.search import Fits, HeldOutErrors, ridge_path, search
+from fastreg.selection.splits import Split, Splits
+from fastreg.solvers.conjugate import ConjugateGradient
 from fastreg.solvers.dispatch import solve
 from fastreg.solvers.lasso.path import largest_l1, solve_path
-from fastreg.solvers.normal import fit_stable
+from fastreg.solvers.ridge import PrimalRidge
 
 KINDS = "ols", "ridge", "lasso", "elastic-net"
 _ALPHAS = 100
 _SEARCH_FOLDS = 10
 _SEARCH_GAP = 1e-6
+_SEARCH_SOLVER = ConjugateGradient(tol=1e-6, max_iter=20)  # good enough to choose a ridge by
 
 
 @dataclass(frozen=True)
@@ -89,15 +91,17 @@ class _Standardised:
     """A training set's own columns and scales, and the way back to the table's units."""
 
     def __init__(self, sample: Sample, encoding: Encoding, scale: bool = True) -> None:
-        self.deviations = samples.deviations(sample)
-        self.columns = encoding.free_columns(samples.means(sample) > 0)
+        mean, variance = sample.feature_statistics()
+        varies = np.sqrt(variance) > 1e-14 * np.abs(mean)  # by more than rounding
+        self.deviations = np.sqrt(variance) * varies
+        self.columns = encoding.free_columns(mean > 0)
         self.varying = self.columns[self.deviations[self.columns] > 0]
         if len(self.varying):
             spread = self.deviations[self.varying]
             self.factors = 1 / spread if scale else np.ones(len(spread))
         else:  # a column of zeros gives the intercept-only model with no special case
             self.varying, self.factors = np.zeros(1, int), np.zeros(1)
-        self.sample = samples.subset(sample, self.varying, self.factors)
+        self.problem = Problem(sample.select(self.varying).scaled(self.factors))
 
     def restore(self, coefs: np.ndarray) -> np.ndarray:
         full = np.zeros((*coefs.shape[:-1], len(self.deviations)))
@@ -105,80 +109,68 @@ class _Standardised:
         return full
 
 
-def train(recipe: Recipe, slices: Sequence[Sample], encoding: Encoding) -> Trained:
-    """Fit the rows of all the slices, which also serve as the folds that choose alpha."""
-    return _train(recipe, merge(slices), slices, encoding)
+def train(recipe: Recipe, whole: Sample, slices: Sequence[Sample], encoding: Encoding) -> Trained:
+    """Fit `whole`, whose slices serve as the folds that choose alpha."""
+    found = search_alpha(recipe, whole, slices, encoding) if recipe.tuned else None
+    alpha = found.best if found else recipe.alpha
+    data = _Standardised(whole, encoding, scale=bool(alpha))
+    (l1,), (l2,) = recipe.penalties(np.array([alpha or 0.0]), whole.n)
+    solution = solve(data.problem.penalised(l1, l2))
+    coef, intercept = data.restore(solution.coef) + 0.0, float(solution.intercept)  # no -0
+    return Trained(coef, intercept, data.columns, data.deviations, alpha, found, solution.converged)
 
 
 def train_folds(
-    recipe: Recipe, folds: Sequence[Sequence[Sample]], encoding: Encoding
-) -> Iterator[Trained]:
-    """For each fold, given as its slices, the model of all the others."""
-    for k, training in enumerate(all_but_each([merge(fold) for fold in folds])):
-        slices = [sample for other, fold in enumerate(folds) if other != k for sample in fold]
-        yield _train(recipe, training, slices, encoding)
+    recipe: Recipe, whole: Sample, folds: Sequence[Sequence[Sample]], encoding: Encoding
+) -> tuple[list[Trained], HeldOutErrors]:
+    """For each fold, given as its slices, the model of all the others and its errors."""
+    models: dict[int, Trained] = {}
+
+    def fit(split: Split) -> Fits:
+        slices = [sample for k, fold in enumerate(folds) if k != split.fold for sample in fold]
+        model = models[split.fold] = train(recipe, split.training, slices, encoding)
+        return model.coef[None], np.array([model.intercept])
+
+    errors = search(Splits.of_parts([merge(fold) for fold in folds], whole), fit)
+    return list(models.values()), errors
 
 
-def _train(recipe: Recipe, whole: Sample, slices: Sequence[Sample], encoding: Encoding) -> Trained:
-    search = search_alpha(recipe, whole, slices, encoding) if recipe.tuned else None
-    alpha = search.best if search else recipe.alpha
+def leave_one_out(whole: Sample, encoding: Encoding, alpha: float) -> LeaveOneOut:
+    """For a least-squares or ridge fit to `whole`."""
     data = _Standardised(whole, encoding, scale=bool(alpha))
-    l1, l2 = recipe.penalties(np.array([alpha or 0.0]), whole.n)
-    coef, intercept, converged = _solve(data.sample, l1[0], l2[0])
-    coef = data.restore(coef) + 0.0  # no -0 in the output
-    return Trained(coef, float(intercept), data.columns, data.deviations, alpha, search, converged)
-
-
-def _solve(sample: Sample, l1: float, l2: float) -> tuple[np.ndarray, Any, bool]:
-    if l1:
-        path = solve_path(sample, [l1], [l2])
-        return path.coefs[0], path.intercepts[0], path.converged
-    if isinstance(sample, Moments):
-        fit = fit_stable(sample, l2, fit_intercept=True)
-        return fit.coef[0], fit.intercept[0], True
-    solution = solve(sample.replace(l2=l2))
-    return solution.coef, solution.intercept, solution.converged
-
-
-def leave_one_out(whole: Sample, encoding: Encoding, fit: Trained) -> LeaveOneOut:
-    """For a least-squares or ridge `fit` to `whole`."""
-    data = _Standardised(whole, encoding)
-    W = data.restore(whitening(data.sample, fit.alpha or 0.0).T).T
-    return LeaveOneOut(encoding, fit.coef, fit.intercept, samples.means(whole), W, whole.n)
+    leverages = Leverages(PrimalRidge.of(data.problem, alpha), data.problem, np.array([alpha]))
+    return LeaveOneOut(encoding, data.varying, data.factors, leverages)
 
 
 def search_alpha(
     recipe: Recipe, whole: Sample, slices: Sequence[Sample], encoding: Encoding
 ) -> Search:
     """Cross-validate a grid that spans from no slope at all to hardly any penalty."""
-    alphas = _grid(recipe, _Standardised(whole, encoding).sample)
-    if isinstance(whole, Moments):  # a penalty bounds the condition number, so skip the QR merges
-        slices = [replace(sample, root=None) for sample in slices]  # type: ignore[type-var]
+    alphas = _grid(recipe, _Standardised(whole, encoding).problem)
     folds = [merge(slices[k::_SEARCH_FOLDS]) for k in range(min(len(slices), _SEARCH_FOLDS))]
-    errors = np.zeros(len(alphas))
-    if len(folds) > 1:
-        for held_out, training in zip(folds, all_but_each(folds), strict=True):
-            coefs, intercepts = penalty_path(recipe, training, encoding, alphas)
-            errors += samples.squared_error(held_out, coefs, intercepts) * (held_out.n / whole.n)
-    return Search(alphas, errors)
+    if len(folds) < 2:
+        return Search(alphas, np.zeros(len(alphas)))
+    errors = search(
+        Splits.of_parts(folds, whole),
+        lambda split: penalty_path(recipe, split.training, encoding, alphas),
+    )
+    return Search(alphas, errors.pooled_mse()[:, 0])
 
 
-def penalty_path(
-    recipe: Recipe, sample: Sample, encoding: Encoding, alphas: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """A row of coefficients, in the table's units, and an intercept for each alpha."""
+def penalty_path(recipe: Recipe, sample: Sample, encoding: Encoding, alphas: np.ndarray) -> Fits:
+    """The model at each alpha, in the table's units."""
     data = _Standardised(sample, encoding)
     l1s, l2s = recipe.penalties(alphas, sample.n)
     if recipe.l1_ratio:
-        path = solve_path(data.sample, l1s, l2s, tol=_SEARCH_GAP)
-        return data.restore(path.coefs), path.intercepts
-    coefs, intercepts = ridge_path(data.sample, l2s)
+        path = solve_path(data.problem, l1s, l2s, tol=_SEARCH_GAP)
+        return data.restore(path.coefs[:, None]), path.intercepts[:, None]
+    coefs, intercepts = ridge_path(data.problem, l2s * sample.n, _SEARCH_SOLVER)
     return data.restore(coefs), intercepts
 
 
-def _grid(recipe: Recipe, standardised: Sample) -> np.ndarray:
+def _grid(recipe: Recipe, standardised: Problem) -> np.ndarray:
     n, d = standardised.n, standardised.d
     if not recipe.l1_ratio:  # the eigenvalues of a correlation matrix lie between 0 and d
         return np.geomspace(100 * d, 1e-8, _ALPHAS) * (n if recipe.kind == "ridge" else 1)
-    largest = largest_l1(standardised, positive=False) / recipe.l1_ratio or 1.0
+    largest = largest_l1(standardised) / recipe.l1_ratio or 1.0
     return np.geomspace(largest, largest * (1e-4 if n > d else 1e-2), _ALPHAS)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fastreg.kernels.jit import kernel
+from fastreg.kernels.precision import SINGLE
 
 
 @kernel
@@ -24,6 +25,7 @@ def assess(
     cross: np.ndarray,
     mean: np.ndarray,
     weight: float,
+    precision: np.ndarray,
     scale: np.ndarray,
     coef: np.ndarray,
     intercept: np.ndarray,
@@ -32,12 +34,13 @@ def assess(
     """Fill in each target's intercept and residual sum of squares, in O(D) each.
 
     Returns the factor by which cancellation in those two magnifies errors, and the largest share
-    of a column's variance that the rounding of its entries could account for.
+    of a column's spread that the rounding of its entries could account for.
     """
     d = len(scale)
     cancellation, rounding = 1.0, 0.0
     for j in range(d):
-        rounding = max(rounding, weight * (4.5e-16 * mean[j] * scale[j]) ** 2)
+        unit = 2.0**-23 if precision[j] == SINGLE else 2.0**-52
+        rounding = max(rounding, unit * abs(mean[j]) * math.sqrt(weight) * scale[j])
     for t in range(len(coef)):
         level, terms, total = mean[d + t], 0.0, cross[d + t, d + t]
         left = total

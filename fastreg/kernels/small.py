@@ -1,7 +1,6 @@
 """The whole direct solve in one call, for problems on which Python would take most of the time."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from fastreg.kernels.residual import add_gradient, advance, centred_gradient
 from fastreg.kernels.simd import LANES
 
 MEAN, LOW, USED_MEAN, SCALE, COEF, TOTALS, ROWS = range(7)  # of the table of results
-_MAX_CONDITION = 1e6
 
 
 @kernel
@@ -27,11 +25,12 @@ def solve_small(
     cross: np.ndarray,
     factor: np.ndarray,
     table: np.ndarray,
-) -> tuple[Any, Any]:
+) -> tuple[float, float, float]:
     """Moments, Cholesky and one refinement for one target. N D^2 + 26 N D flops, two reads of X.
 
     `table` starts as zeros, ROWS x (D + 2); its TOTALS are the intercept, RSS and TSS. Returns the
-    weight and the condition, which is infinite if anything about the problem needs more care.
+    weight, the condition, which is infinite if the problem needs more care, and the largest ratio
+    of a column's mean to its standard deviation.
     """
     d, zero = len(factor), np.intp(0)
     mean, used, scale = table[MEAN, : d + 1], table[USED_MEAN, : d + 1], table[SCALE, :d]
@@ -42,19 +41,20 @@ def solve_small(
     add_products(x, y, weights, (n, d, zero + 1), mean, (zero, panels), products)
     weight = products[d + 1, d + 1]
     if not centre(products, mean, table[LOW, : d + 1], cross) <= 16:
-        return weight, np.inf
-    lift = 0.0 if fit_intercept else weight
+        return weight, np.inf, np.inf
+    uncentring, offset = 0.0 if fit_intercept else weight, 0.0
     for i in range(d + 1):
         used[i] = mean[i] if fit_intercept else 0.0
         if not weight * used[i] ** 2 < 1e8 * cross[i, i]:  # constant, or nearly so
-            return weight, np.inf
+            return weight, np.inf, np.inf
+        offset = max(offset, abs(used[i]) * math.sqrt(weight / cross[i, i]))
         for j in range(d + 1):
-            products[i, j] = cross[i, j] + lift * mean[i] * mean[j]
+            products[i, j] = cross[i, j] + uncentring * mean[i] * mean[j]
     equilibrate(products, l2 * weight, factor, scale)
     inverse = np.zeros((d, d))
     condition = _factor_and_invert(factor, inverse)
-    if not condition <= _MAX_CONDITION:
-        return weight, np.inf
+    if not condition < np.inf:
+        return weight, np.inf, np.inf
 
     theta, step, gradient = np.zeros((2, d + 1)), np.zeros(d), np.zeros(d)
     _solve(inverse, scale, products[d, :d], step)
@@ -69,7 +69,7 @@ def solve_small(
         table[COEF, j] = theta[0, j]
     table[TOTALS, 0], table[TOTALS, 2] = theta[0, d], products[d, d]
     table[TOTALS, 1] = max(0.0, squares - total * level - gain)
-    return weight, condition if change * condition <= 1 else np.inf
+    return weight, condition if change * condition <= 1 else np.inf, offset
 
 
 @kernel

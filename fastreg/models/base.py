@@ -60,9 +60,9 @@ class LinearModel(RegressorMixin, BaseEstimator):
         positive = getattr(self, "positive", False)
         problem = Problem(X, y, 0.0, 0.0, self.fit_intercept, sample_weight, positive)
         if reset:
-            self._record_features(problem.d, problem.names)
+            self._record_features(problem.d, problem.rows.names)
         self._check_width(problem.d)
-        return problem, problem.y_is_vector or self._flattens(problem.targets.shape)
+        return problem, problem.rows.y_is_vector or self._flattens(problem.rows.Y.shape)
 
     def _partitions(self, X: Any, y: Any, sample_weight: Any) -> tuple[Partitions, bool]:
         """`_problem` for a Dask X."""

@@ -29,6 +29,9 @@ class GDRegressor(LinearModel):
     `beta`, `step`, `tol` and `max_iter` are `Momentum`'s, so `beta=0` is plain gradient descent.
     Unless a `step` is given, `precondition="auto"` descends as if the columns were standardised.
     `precompute="auto"` takes the steps on the Gram matrix where that is faster.
+
+    Columns can be so collinear that momentum would need millions of steps. If the defaults have not
+    converged, `Ridge`'s solver finishes the fit, and `solver_` names it.
     """
 
     _several_targets = False
@@ -60,19 +63,27 @@ class GDRegressor(LinearModel):
         warm = checks.check_flag("warm_start", self.warm_start) and hasattr(self, "coef_")
         problem, _ = self._problem(X, y, sample_weight, reset=not warm)
         alpha = checks.check_number("alpha", self.alpha)
-        problem = problem.replace(l2=alpha / problem.total_weight)
+        problem = problem.penalised(0.0, alpha / problem.sample.weight)
         solution = solve(problem, self._solver(problem), start=self.coef_ if warm else None)
+        steps = solution.n_iter
+        if not solution.converged and self._may_finish_exactly():
+            solution = solve(problem)
         if self.tol or solution.status is Status.DIVERGED:
             self._warn_unless_converged(solution)
         self.coef_, self.intercept_ = solution.coef, solution.intercept
-        self.n_iter_ = solution.n_iter
+        self.n_iter_, self.solver_ = steps, solution.solver
         return self
+
+    def _may_finish_exactly(self) -> bool:
+        """Whether the user has left the method to us, and has not asked to stop it early."""
+        automatic = self.beta is None and self.step is None and self.precondition == "auto"
+        return automatic and self.tol > 0 and self.max_iter >= Momentum.max_iter
 
     def _solver(self, problem: Problem) -> Momentum:
         n, d = problem.n, problem.d
         # A very wide X is left unscaled, since only then do the steps lead to the least norm.
         scale = self.step is None and (d <= NARROW or d < n or problem.l2 > 0)
-        gram = d <= NARROW or (not problem.is_sparse and d * d <= 100 * n)
+        gram = d <= NARROW or (not problem.rows.is_sparse and d * d <= 100 * n)
         return Momentum(
             self.beta,
             self.step,
@@ -157,9 +168,9 @@ class SGDRegressor(LinearModel):
             intercept_init = self.intercept_ if intercept_init is None else intercept_init
         start, level = None, None
         if coef_init is not None:
-            start = checks.as_start(np.ravel(coef_init), problem.d, "coef_init")
+            start = checks.as_start(np.ravel(coef_init), (problem.d,), "coef_init")
         if intercept_init is not None:
-            (level,) = checks.as_start(np.ravel(intercept_init), 1, "intercept_init")
+            (level,) = checks.as_start(np.ravel(intercept_init), (1,), "intercept_init")
         held_out = None
         if checks.check_flag("early_stopping", self.early_stopping):
             problem, held_out = _hold_out(problem, self.validation_fraction, solver.seed)
@@ -216,7 +227,7 @@ class SGDRegressor(LinearModel):
         ratio = float(self.penalty == "l1")
         if self.penalty == "elasticnet":
             ratio = checks.check_number("l1_ratio", self.l1_ratio, high=1)
-        return problem.replace(l1=alpha * ratio, l2=alpha * (1 - ratio))
+        return problem.penalised(alpha * ratio, alpha * (1 - ratio))
 
 
 def _hold_out(
@@ -225,19 +236,21 @@ def _hold_out(
     """The rows to train on, and a model's 1 - R² on the others."""
     count = math.ceil(checks.check_number("validation_fraction", fraction, high=1) * problem.n)
     held = np.random.default_rng(seed).permutation(problem.n) < count
-    weights = np.ones(problem.n) if problem.weights is None else problem.weights
+    weights = np.ones(problem.n) if problem.rows.weights is None else problem.rows.weights
     if not (weights[held].any() and weights[~held].any()):
         raise ValueError(f"validation_fraction={fraction} leaves no rows to train or to test on")
-    checks.check_finite(problem.X, "X", problem.names)  # now, while rows have the caller's numbers
-    checks.check_finite(problem.y, "y")
-    test, weights = problem.take(np.flatnonzero(held)), weights[held]
+    checks.check_finite(
+        problem.rows.X, "X", problem.rows.names
+    )  # now, while rows have the caller's numbers
+    checks.check_finite(problem.rows.y, "y")
+    test, weights = problem.rows.take(np.flatnonzero(held)), weights[held]
     spread = np.average((test.y - np.average(test.y, weights=weights)) ** 2, weights=weights)
 
     def unexplained(coef: np.ndarray, intercept: float) -> float:
         errors = (test.y - predict(test.X, coef, intercept)) ** 2
         return float(np.average(errors, weights=weights) / (spread or 1.0))
 
-    return problem.take(np.flatnonzero(~held)), unexplained
+    return problem.on(problem.rows.take(np.flatnonzero(~held))), unexplained
 
 
 def _printed(states: Iterator[State]) -> Iterator[State]:

@@ -32,7 +32,7 @@ class L1Model(LinearModel):
 
     def _options(self) -> Options:
         return checked_options(
-            self.positive, self.tol, self.max_iter, self.precompute, self.selection, self.copy_X
+            self.tol, self.max_iter, self.precompute, self.selection, self.copy_X
         )
 
     def _keep(self, fits: Sequence[Path], vector: bool) -> Self:
@@ -92,10 +92,10 @@ class ElasticNet(L1Model, StreamingModel):
         if checks.is_dask(X):
             return self._fit_dask(X, y, sample_weight)
         problem, vector = self._problem(X, y, sample_weight)
-        targets = range(problem.targets.shape[1])
+        targets = range(problem.sample.n_targets)
         if len(targets) > 1 and l1 and wants_gram(problem, 1, options["precompute"]):
             return self.fit_moments(problem.moments())
-        parts = [problem.replace(targets=problem.targets[:, k : k + 1]) for k in targets]
+        parts = [problem.for_targets(slice(k, k + 1)) for k in targets]
         fits = self._solve(parts, options)
         self._moments = fits[0].moments if len(fits) == 1 else None
         return self._keep(fits, vector)
@@ -112,8 +112,8 @@ class ElasticNet(L1Model, StreamingModel):
             self.n_iter_ = 1 if vector else ridge.n_iter_.tolist()
             self.dual_gap_ = ridge.intercept_ * 0.0
             return self
-        used, targets = moments.about(self.fit_intercept), range(len(moments.mean) - moments.d)
-        parts = [used] if vector else [used.select(targets=k) for k in targets]
+        problem = Problem(moments, fit_intercept=self.fit_intercept, positive=self.positive)
+        parts = [problem.for_targets(slice(k, k + 1)) for k in range(moments.n_targets)]
         fits, self._moments = self._solve(parts, options), moments
         return self._keep(fits, vector)
 
@@ -129,10 +129,10 @@ class ElasticNet(L1Model, StreamingModel):
         l1_ratio = checks.check_number("l1_ratio", self.l1_ratio, high=1)
         return alpha * l1_ratio, alpha * (1 - l1_ratio)
 
-    def _solve(self, parts: Sequence[Problem | Moments], options: Options) -> list[Path]:
+    def _solve(self, parts: Sequence[Problem], options: Options) -> list[Path]:
         (l1, l2), starts = self._penalties(), np.zeros((len(parts), parts[0].d))
         if checks.check_flag("warm_start", self.warm_start) and hasattr(self, "coef_"):
-            last = checks.as_start(np.ravel(self.coef_), starts.size, "warm_start's coef_")
+            last = checks.as_start(np.ravel(self.coef_), (starts.size,), "warm_start's coef_")
             starts = last.reshape(starts.shape)
         pairs = zip(parts, starts, strict=True)
         return [solve_path(part, [l1], [l2], start, **options) for part, start in pairs]

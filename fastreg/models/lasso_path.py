@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from fastreg.core import checks
-from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
 from fastreg.solvers.lasso.path import Options, largest_l1, solve_path
 from fastreg.solvers.lasso.record import MAX_ITER, TOL, Path
@@ -45,26 +44,26 @@ def enet_path(
     all zeros down to `eps` times that. Returns the alphas, largest first, the coefficients
     (d, alphas), the duality gaps in the objective's units and, on request, the iteration counts.
     """
-    options = checked_options(positive, tol, max_iter, precompute, selection, copy_X)
+    options = checked_options(tol, max_iter, precompute, selection, copy_X)
     l1_ratio = checks.check_number("l1_ratio", l1_ratio, high=1)
     if Xy is not None:
         raise ValueError("Xy is not supported: leave it out, and X'y is found in the same pass")
-    problem = Problem(X, y, fit_intercept=False, sample_weight=sample_weight)
-    if problem.targets.shape[1] > 1:
+    problem = Problem(X, y, fit_intercept=False, sample_weight=sample_weight, positive=positive)
+    if problem.sample.n_targets > 1:
         raise ValueError(
-            f"y has shape {problem.targets.shape}, and the multi-task penalty is not supported: "
+            f"y has shape {problem.rows.Y.shape}, and the multi-task penalty is not supported: "
             "follow a path for each column"
         )
     alphas = checked_alphas(n_alphas if alphas is None else alphas)
     count = alphas if isinstance(alphas, int) else len(alphas)
     summarise = count > 1 and wants_gram(problem, count, options["precompute"])
-    source = problem.moments().about(False) if summarise else problem
-    grid = alpha_grid(alphas, source, l1_ratio, eps, positive)
+    source = problem.on(problem.rows.keeping_moments()) if summarise else problem
+    grid = alpha_grid(alphas, source, l1_ratio, eps)
     if coef_init is not None:
-        coef_init = checks.as_start(np.ravel(coef_init), problem.d, "coef_init")
+        coef_init = checks.as_start(np.ravel(coef_init), (problem.d,), "coef_init")
     path = solve_path(source, grid * l1_ratio, grid * (1 - l1_ratio), coef_init, **options)
     report("the path", path, verbose)
-    coefs = path.coefs.T if problem.y_is_vector else path.coefs.T[None]
+    coefs = path.coefs.T if problem.rows.y_is_vector else path.coefs.T[None]
     result = grid, coefs, path.gaps * path.null_loss
     return (*result, path.n_iter.tolist()) if return_n_iter else result
 
@@ -75,7 +74,7 @@ def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
 
 
 def checked_options(
-    positive: Any, tol: Any, max_iter: Any, precompute: Any, selection: Any, copy_X: Any
+    tol: Any, max_iter: Any, precompute: Any, selection: Any, copy_X: Any
 ) -> Options:
     checks.check_flag("copy_X", copy_X)  # X is never written, which satisfies both values
     checks.check_choice("selection", selection, ("cyclic",))
@@ -86,7 +85,6 @@ def checked_options(
             "fastreg.Moments.of(X, y) to an estimator's fit_moments"
         )
     return {
-        "positive": checks.check_flag("positive", positive),
         "tol": checks.check_number("tol", tol),
         "max_iter": checks.check_count("max_iter", max_iter),
         "precompute": None if automatic else bool(precompute),
@@ -106,16 +104,14 @@ def checked_alphas(alphas: Any) -> int | np.ndarray:
     raise ValueError(f"alphas must be a count, or finite numbers of at least 0; got {alphas!r}")
 
 
-def alpha_grid(
-    alphas: int | np.ndarray, source: Problem | Moments, l1_ratio: float, eps: Any, positive: bool
-) -> np.ndarray:
+def alpha_grid(alphas: int | np.ndarray, problem: Problem, l1_ratio: float, eps: Any) -> np.ndarray:
     if not isinstance(alphas, int):
         return alphas
     if not l1_ratio:
         raise ValueError("with l1_ratio=0 no alpha gives all zeros: pass the values as alphas")
     if not checks.check_number("eps", eps, high=1):
         raise ValueError("eps must be above 0")
-    largest = largest_l1(source, positive) / l1_ratio
+    largest = largest_l1(problem) / l1_ratio
     if not largest:
         return np.full(alphas, _NO_SIGNAL)
     return largest * eps ** (np.arange(alphas) / max(alphas - 1, 1))

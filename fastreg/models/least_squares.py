@@ -1,6 +1,5 @@
 """`LinearRegression` and `Ridge`."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,10 +10,9 @@ from fastreg.core.problem import Problem
 from fastreg.models.streaming import StreamingModel
 from fastreg.solvers.base import Solver
 from fastreg.solvers.dispatch import choose, conjugate_gradient, solve
-from fastreg.solvers.fit import Fit
-from fastreg.solvers.nonnegative import nonnegative_from_moments
-from fastreg.solvers.normal import NormalEquations, fit_direct, fit_stable
-from fastreg.solvers.qr import QR, fit_by_qr, fit_truncated
+from fastreg.solvers.fit import DirectSolution, Fit
+from fastreg.solvers.normal import NormalEquations
+from fastreg.solvers.qr import QR
 
 if TYPE_CHECKING:
     from fastreg.models.inference import Summary
@@ -35,34 +33,23 @@ class _LeastSquares(StreamingModel):
             checks.check_number("tol", self.tol)
 
     def _solve(self, problem: Problem, solver: Solver) -> Answers:
-        if isinstance(solver, NormalEquations | QR):
-            solver.require_smooth(problem)
-            return self._keep(fit_by_qr(problem) if isinstance(solver, QR) else fit_direct(problem))
-        solutions = [
-            solve(problem.replace(targets=problem.targets[:, k : k + 1]), solver)
-            for k in range(problem.targets.shape[1])
-        ]
-        for solution in solutions:
-            self._warn_unless_converged(solution)
-        self._fit, self.solver_ = None, solutions[0].solver
-        self._iterations = np.array([solution.n_iter for solution in solutions])
-        return np.array([s.coef for s in solutions]), np.array([s.intercept for s in solutions])
+        solution = solve(problem, solver)
+        self._warn_unless_converged(solution)
+        coef, parts = np.atleast_2d(solution.coef), solution.by_target
+        self._fit = solution.fit if isinstance(solution, DirectSolution) else None
+        self.solver_ = solution.solver
+        self._iterations = np.array(
+            [part.n_iter for part in parts] or [solution.n_iter] * len(coef)
+        )
+        return coef, np.atleast_1d(solution.intercept)
 
-    def _solve_moments(self, moments: Moments, l2: float) -> Answers:
-        if not checks.check_flag("positive", self.positive):
-            return self._keep(fit_stable(moments, l2, self.fit_intercept))
-        coef, intercept = nonnegative_from_moments(moments, l2, self.fit_intercept)
-        self._fit, self.solver_, self._iterations = None, "NonNegative", np.ones(len(coef), int)
-        return coef, intercept
+    def _summary_problem(self, moments: Moments) -> Problem:
+        return Problem(moments, fit_intercept=self.fit_intercept, positive=self.positive)
 
     def _fitted_moments(self) -> Moments | None:
         moments = self._fit.moments if self._fit else None
         every_target = moments and len(moments.mean) - moments.d == np.size(self.intercept_)
         return moments if every_target else None
-
-    def _keep(self, fit: Fit) -> Answers:
-        self._fit, self.solver_, self._iterations = fit, fit.method, np.array([1] * len(fit.coef))
-        return fit.coef, fit.intercept
 
 
 class LinearRegression(_LeastSquares):
@@ -95,26 +82,21 @@ class LinearRegression(_LeastSquares):
         if checks.is_dask(X):
             return self._fit_dask(X, y, sample_weight)
         problem, vector = self._problem(X, y, sample_weight)
-        with threads.at_most(self.n_jobs):
-            answers = self._solve(problem, choose(problem, self.tol))
-            self._store(*self._truncate(problem) or answers, vector)
-        return self
+        return self._fit_problem(problem, vector)
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit the rows that `moments` summarise."""
         self._check_options()
         vector = self._accept_moments(moments)
-        answers = self._solve_moments(moments, 0.0)
-        self._store(*self._truncate(moments) or answers, vector)
-        return self
+        return self._fit_problem(self._summary_problem(moments), vector)
 
-    def _truncate(self, data: Problem | Moments) -> Answers | None:
-        if not (self.tol and self._fit):
-            return None
-        values = self._fit.factor.singular_values()
-        if (values > self.tol * values.max(initial=0)).all():
-            return None
-        return self._keep(fit_truncated(data, self.tol, self.fit_intercept))
+    def _fit_problem(self, problem: Problem, vector: bool) -> Self:
+        solver = choose(problem, self.tol)
+        if self.tol and isinstance(solver, NormalEquations):
+            solver = NormalEquations(cutoff=self.tol)
+        with threads.at_most(self.n_jobs):
+            self._store(*self._solve(problem, solver), vector)
+        return self
 
     @property
     def rank_(self) -> int:
@@ -180,25 +162,20 @@ class Ridge(_LeastSquares):
         if checks.is_dask(X):
             return self._fit_dask(X, y, sample_weight)
         problem, vector = self._problem(X, y, sample_weight)
-        parts = []
-        for alpha, targets in self._penalties(problem.targets.shape[1]):
-            part = problem.replace(
-                l2=alpha / problem.total_weight, targets=problem.targets[:, targets]
-            )
-            parts.append((*self._solve(part, self._solver(part)), self._iterations))
-        return self._join(parts, vector)
+        return self._fit_problem(problem, vector)
 
     def fit_moments(self, moments: Moments) -> Self:
         """Fit the rows that `moments` summarise."""
         self._check_options()
         vector = self._accept_moments(moments)
-        parts = []
-        for alpha, targets in self._penalties(len(moments.mean) - moments.d):
-            part = moments if targets == slice(None) else moments.select(targets=targets)
-            parts.append((*self._solve_moments(part, alpha / moments.weight), self._iterations))
-        return self._join(parts, vector)
+        return self._fit_problem(self._summary_problem(moments), vector)
 
-    def _join(self, parts: Sequence[tuple[np.ndarray, ...]], vector: bool) -> Self:
+    def _fit_problem(self, problem: Problem, vector: bool) -> Self:
+        parts = []
+        for alpha, targets in self._penalties(problem.sample.n_targets):
+            part = problem if targets == slice(None) else problem.for_targets(targets)
+            part = part.penalised(0.0, alpha / part.sample.weight)
+            parts.append((*self._solve(part, self._solver(part)), self._iterations))
         joined = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         coef, intercept, self.n_iter_ = joined
         self._store(coef, intercept, vector)
@@ -220,7 +197,7 @@ class Ridge(_LeastSquares):
         return [(checks.check_number("alpha", a), slice(t, t + 1)) for t, a in enumerate(alphas)]
 
     def _solver(self, problem: Problem) -> Solver:
-        if self.solver == "auto":
+        if self.solver == "auto" or problem.sample.rows is None:
             return choose(problem, self.tol, self.max_iter)
         if self.solver == "sparse_cg":
             return conjugate_gradient(problem, self.tol, self.max_iter)

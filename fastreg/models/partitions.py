@@ -15,10 +15,11 @@ from fastreg.core import checks
 from fastreg.core.limits import check_summary_fits
 from fastreg.core.moments import Moments
 from fastreg.core.predict import predict
-from fastreg.core.problem import Problem
+from fastreg.core.rows import Rows
 from fastreg.models.dask_arrays import as_array, as_rows, chunked_like, map_rows, with_heights
-from fastreg.models.folds import fold_labels, make_folds, moments_of
+from fastreg.selection.folds import fold_labels, make_folds
 from fastreg.selection.metrics import r_squared
+from fastreg.selection.splits import moments_of
 
 _FAN_IN = 4  # results merged by one task
 
@@ -87,9 +88,9 @@ class Partitions:
             raise ValueError("sample_weight is all zero: at least one weight must be non-zero")
         variance = moments.cross.diagonal() / moments.weight
         errors = variance[:k] + moments.mean[:k] ** 2
-        return float(np.mean(list(map(r_squared, errors, variance[k:]))))
+        return float(r_squared(errors, variance[k:]).mean())
 
-    def total(self, job: Callable[[Problem, Any], Sequence[Any]]) -> list[Any]:
+    def total(self, job: Callable[[Rows, Any], Sequence[Any]]) -> list[Any]:
         """The number of rows, then the sum over blocks of each item of `job(rows, their folds)`."""
         arrays = self._arrays().values()
         paired = all(checks.is_dask(a) and a.numblocks[0] == self.X.numblocks[0] for a in arrays)
@@ -100,7 +101,7 @@ class Partitions:
                 return self._total(job)
         return self._aligned()._total(job)
 
-    def _total(self, job: Callable[[Problem, Any], Sequence[Any]]) -> list[Any]:
+    def _total(self, job: Callable[[Rows, Any], Sequence[Any]]) -> list[Any]:
         """The tree is fixed, so the sum does not depend on which worker did what, or died."""
         arrays = [self.X, self.y, self.sample_weight, self.labels]
         blocks = map_rows(partial(_run, job, self.names, self.edges), arrays, object, 1, 1)
@@ -139,7 +140,7 @@ class Partitions:
 
 
 def _run(
-    job: Callable[[Problem, Any], Sequence[Any]],
+    job: Callable[[Rows, Any], Sequence[Any]],
     names: Sequence[Any] | None,
     edges: tuple[int, ...],
     first_row: int,
@@ -156,24 +157,24 @@ def _run(
     if not n:  # a row of no weight stands in, and adds nothing to any sum
         X, y, weights = np.zeros((1, X.shape[1])), np.zeros((1, *y.shape[1:])), 0.0
     weights = checks.as_weights(weights, X.shape[0], allow_all_zero=True)
-    rows, box = Problem(X, y).replace(weights=weights, names=names), np.empty((1, 1), object)
+    rows, box = replace(Rows.of(X, y), weights=weights, names=names), np.empty((1, 1), object)
     box[0, 0] = np.fromiter([n, *job(rows, labels)], object)
     return box
 
 
-def _moments(rows: Problem, _: Any) -> list[Moments]:
-    return [rows.moments().with_root(rows.X, rows.targets, rows.weights)]
+def _moments(rows: Rows, _: Any) -> list[Moments]:
+    return [rows.stable_moments()]
 
 
-def _fold_moments(count: int, rows: Problem, labels: np.ndarray) -> list[Moments]:
-    parts = [Moments.empty(rows.d, rows.targets.shape[1])] * count
+def _fold_moments(count: int, rows: Rows, labels: np.ndarray) -> list[Moments]:
+    parts = [Moments.empty(rows.d, rows.Y.shape[1])] * count
     for k in np.flatnonzero(np.bincount(labels)):
         chosen = labels == k
         parts[k] = moments_of(rows, slice(None) if chosen.all() else np.flatnonzero(chosen), True)
     return parts
 
 
-def _residual_moments(coef: np.ndarray, intercept: Any, rows: Problem, _: Any) -> list[Moments]:
-    checks.check_finite(rows.targets, "y")
-    predicted = predict(rows.X, coef, intercept, rows.names).reshape(rows.targets.shape)
-    return [Moments.of_checked(rows.targets - predicted, rows.targets, rows.weights)]
+def _residual_moments(coef: np.ndarray, intercept: Any, rows: Rows, _: Any) -> list[Moments]:
+    checks.check_finite(rows.Y, "y")
+    predicted = predict(rows.X, coef, intercept, rows.names).reshape(rows.Y.shape)
+    return [Moments.of_checked(rows.Y - predicted, rows.Y, rows.weights)]

@@ -1,21 +1,21 @@
 """`RidgeCV`: ridge regression with alpha chosen by leave-one-out or k-fold cross-validation."""
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import GridSearchCV
 
 from fastreg.core import checks
-from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
+from fastreg.core.sample import target_groups
 from fastreg.models.base import LinearModel
-from fastreg.models.folds import all_but_one, make_folds, over_folds, suits_moments
 from fastreg.models.least_squares import Ridge
-from fastreg.models.leave_one_out import TallResiduals, leave_one_out
-from fastreg.selection.metrics import r_squared
-from fastreg.solvers.normal import fit_direct, fit_stable
+from fastreg.selection.folds import Fold, make_folds
+from fastreg.selection.leave_one_out import Leverages, leave_one_out, leave_one_out_of_parts
+from fastreg.selection.search import ridge_path, search
+from fastreg.selection.splits import Split, Splits
+from fastreg.solvers.dispatch import solve
+from fastreg.solvers.ridge import Decomposition, PrimalRidge, decompose, ridge_fits
 
 
 class RidgeCV(LinearModel):
@@ -50,40 +50,39 @@ class RidgeCV(LinearModel):
         if checks.is_dask(X):
             return self._fit_dask(alphas, X, y, sample_weight)
         problem, vector = self._problem(X, y, sample_weight)
-        moments = None
+        rows, found = problem.rows, None
         if self.cv is None:
-            moments = problem.moments() if problem.d < problem.n else None
-            self._choose(alphas, self._leave_one_out_scores(problem, moments, alphas, vector))
+            _check_two_rows(rows.n_weighted)
+            if not rows.is_wide and len(target_groups(rows)) == 1:
+                problem = problem.on(rows.keeping_moments())
+            found = decompose(problem, alphas.min(), self.gcv_mode == "svd")
+            scores = self._leave_one_out_scores(found, problem, alphas, vector)
         else:
-            self._choose(alphas, self._fold_scores(problem, alphas, vector))
-        if moments and np.ndim(self.alpha_) == 0:
-            fit = fit_direct(problem.replace(l2=self.alpha_ / moments.weight), moments)
-            self._store(fit.coef, fit.intercept, vector)
-        else:
-            ridge = Ridge(self.alpha_, fit_intercept=self.fit_intercept)
-            ridge.fit(problem.X, problem.targets, problem.weights)
-            self._store(ridge.coef_, ridge.intercept_, vector)
-        return self
+            folds = make_folds(self.cv, rows.X, rows.Y[:, 0] if vector else rows.Y)
+            splits = Splits.of_rows(rows, folds)
+            problem = problem.on(splits.whole)
+            if self.scoring is None:
+                scores = self._r_squared(splits, alphas)
+            else:
+                scores = self._custom_fold_scores(splits, folds, alphas, vector)
+        return self._refit(problem, found, alphas, scores, vector)
 
     def _fit_dask(self, alphas: np.ndarray, X: Any, y: Any, sample_weight: Any) -> Self:
         if self.scoring is not None or self.store_cv_results:
             raise ValueError("scoring and store_cv_results need the rows in memory, not in Dask")
-        rows, vector = self._partitions(X, y, sample_weight)
-        if self.cv is None:
-            moments = rows.moments()
-            _check_two_rows(moments.n)
-            residuals = TallResiduals(moments, self.fit_intercept, alphas, self.gcv_mode or "auto")
-            n, sums = rows.total(partial(_block_squares, residuals))
-            self._choose(alphas, self._pooled(-sums / n))
-        else:
-            held_out = rows.held_out(self.cv)
-            pairs = zip(all_but_one(held_out), held_out, strict=True)
-            scores = [self._r2_by_alpha(training, test, alphas) for training, test in pairs]
-            self._choose(alphas, np.mean(scores, axis=0)[None])
-            moments = sum(held_out[1:], held_out[0])
-        ridge = Ridge(self.alpha_, fit_intercept=self.fit_intercept).fit_moments(moments)
-        self._store(np.atleast_2d(ridge.coef_), np.atleast_1d(ridge.intercept_), vector)
-        return self
+        parts, vector = self._partitions(X, y, sample_weight)
+        if self.cv is not None:
+            splits = Splits.of_parts(parts.held_out(self.cv))
+            problem = Problem(splits.whole, fit_intercept=self.fit_intercept)
+            return self._refit(problem, None, alphas, self._r_squared(splits, alphas), vector)
+        moments = parts.moments()
+        _check_two_rows(moments.n)
+        problem = Problem(moments, fit_intercept=self.fit_intercept)
+        found = PrimalRidge.of(problem, alphas.min(), self.gcv_mode == "svd")
+        errors = leave_one_out_of_parts(
+            Leverages(found, problem, alphas), lambda job: parts.total(lambda rows, _: job(rows))
+        )
+        return self._refit(problem, found, alphas, self._pooled(-errors), vector)
 
     def _checked_alphas(self) -> np.ndarray:
         checks.check_choice("gcv_mode", self.gcv_mode, (None, "auto", "svd", "eigen"))
@@ -97,28 +96,43 @@ class RidgeCV(LinearModel):
             raise ValueError("alphas must not be empty, and must be above 0 unless cv is given")
         return alphas
 
-    def _choose(self, alphas: np.ndarray, scores: np.ndarray) -> None:
+    def _refit(
+        self,
+        problem: Problem,
+        found: Decomposition | None,
+        alphas: np.ndarray,
+        scores: np.ndarray,
+        vector: bool,
+    ) -> Self:
         """`scores` has a row for each target that gets its own alpha, or one row for all."""
         best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=1)
         chosen, score = alphas[best], scores[np.arange(len(scores)), best]
-        self.alpha_, self.best_score_ = (chosen, score) if len(best) > 1 else (chosen[0], score[0])
+        if found and len(chosen) > 1:
+            (coef,), (intercept,) = ridge_fits(found, chosen[None])
+            self.alpha_, self.best_score_ = chosen, score
+        else:
+            solution = solve(problem.penalised(0.0, chosen[0] / problem.sample.weight))
+            self._warn_unless_converged(solution)
+            coef, intercept = np.atleast_2d(solution.coef), np.atleast_1d(solution.intercept)
+            self.alpha_, self.best_score_ = chosen[0], score[0]
+        self._store(coef, intercept, vector)
+        return self
 
     def _leave_one_out_scores(
-        self, problem: Problem, moments: Moments | None, alphas: np.ndarray, vector: bool
+        self, found: Decomposition, problem: Problem, alphas: np.ndarray, vector: bool
     ) -> np.ndarray:
-        weights, mode = problem.weights, self.gcv_mode or "auto"
-        _check_two_rows(problem.weighted_rows)
+        rows = problem.rows
         if self.scoring is None and not self.store_cv_results:
-            sums = leave_one_out(problem, moments, alphas, mode, _sum_of_squares)
-            return self._pooled(-np.sum(sums, axis=0) / problem.n)
-        results = np.concatenate(leave_one_out(problem, moments, alphas, mode, np.asarray))
+            return self._pooled(-leave_one_out(found, problem, alphas) / rows.n)
+        results = np.empty((rows.n, rows.n_targets, len(alphas)))
+        sums = leave_one_out(found, problem, alphas, results)
         if self.scoring is None:
             results **= 2
-            scores = self._pooled(-results.mean(axis=0))
+            scores = self._pooled(-sums / rows.n)
         else:
-            if weights is not None:  # a row of no weight has no say in the score
-                results /= np.sqrt(np.where(weights > 0, weights, 1))[:, None, None]
-            results = problem.targets[:, :, None] - results
+            if rows.weights is not None:  # a row of no weight has no say in the score
+                results /= np.sqrt(np.where(rows.weights > 0, rows.weights, 1))[:, None, None]
+            results = rows.Y[:, :, None] - results
             scores = self._custom_scores(results, problem, vector)
         if self.store_cv_results:
             self.cv_results_ = results[:, 0] if vector else results
@@ -128,59 +142,41 @@ class RidgeCV(LinearModel):
         return scores if self.alpha_per_target else scores.mean(axis=0, keepdims=True)
 
     def _custom_scores(self, predicted: np.ndarray, problem: Problem, vector: bool) -> np.ndarray:
-        scorer, Y = check_scoring(self, self.scoring), problem.targets
-        options = {} if problem.weights is None else {"sample_weight": problem.weights}
+        scorer, Y = check_scoring(self, self.scoring), problem.rows.Y
+        options = {} if problem.rows.weights is None else {"sample_weight": problem.rows.weights}
         groups: Any = range(Y.shape[1]) if vector or self.alpha_per_target else [slice(None)]
         by_alpha = np.moveaxis(predicted, 2, 0)
         return np.array(
             [[scorer(_Given(), p[:, g], Y[:, g], **options) for p in by_alpha] for g in groups]
         )
 
-    def _fold_scores(self, problem: Problem, alphas: np.ndarray, vector: bool) -> np.ndarray:
-        y = problem.targets[:, 0] if vector else problem.targets
-        folds = make_folds(self.cv, problem.X, y)
-        if self.scoring is None and suits_moments(problem):
-            scores = over_folds(
-                lambda _, train, test: self._r2_by_alpha(train, test, alphas), problem, folds
-            )
-            return np.mean(scores, axis=0)[None]
-        pairs = [(fold.train, np.arange(problem.n)[fold.test]) for fold in folds]
-        ridge, grid = Ridge(fit_intercept=self.fit_intercept), {"alpha": alphas}
-        search = GridSearchCV(
-            ridge, grid, scoring=self.scoring, cv=pairs, refit=False, error_score="raise"
-        )
-        options = {} if problem.weights is None else {"sample_weight": problem.weights}
-        return search.fit(problem.X, y, **options).cv_results_["mean_test_score"][None]
+    def _r_squared(self, splits: Splits, alphas: np.ndarray) -> np.ndarray:
+        whole = Problem(splits.whole, fit_intercept=self.fit_intercept)
+        errors = search(splits, lambda split: ridge_path(whole.on(split.training), alphas))
+        return errors.mean_r_squared()[None]
 
-    def _r2_by_alpha(self, training: Moments, held_out: Moments, alphas: np.ndarray) -> np.ndarray:
-        if not (training.weight and held_out.weight):
-            raise ValueError("a fold's training or held-out rows all have zero weight")
-        fits = [
-            fit_stable(training, alpha / training.weight, self.fit_intercept) for alpha in alphas
-        ]
-        coef, intercept = np.array([f.coef for f in fits]), np.array([f.intercept for f in fits])
-        variances = held_out.cross.diagonal()[held_out.d :] / held_out.weight
-        scores = [
-            [
-                r_squared(e, variance)
-                for e in held_out.mean_squared_error(coef[:, t], intercept[:, t], t)
-            ]
-            for t, variance in enumerate(variances)
-        ]
-        return np.mean(scores, axis=0)
+    def _custom_fold_scores(
+        self, splits: Splits, folds: list[Fold], alphas: np.ndarray, vector: bool
+    ) -> np.ndarray:
+        whole = Problem(splits.whole, fit_intercept=self.fit_intercept)
+        scorer, rows = check_scoring(self, self.scoring), whole.rows.by_rows()
+
+        def score(split: Split) -> list[float]:
+            test, scores = rows.take(folds[split.fold].test), []
+            options = {} if test.weights is None else {"sample_weight": test.weights}
+            fits = ridge_path(whole.on(split.training), alphas)
+            for alpha, coef, intercept in zip(alphas, *fits, strict=True):
+                model = Ridge(alpha, fit_intercept=self.fit_intercept)
+                model._store(coef, intercept, vector)
+                scores.append(scorer(model, test.X, test.Y[:, 0] if vector else test.Y, **options))
+            return scores
+
+        return np.mean(splits.map(score), axis=0)[None]
 
 
 def _check_two_rows(n: int) -> None:
     if n < 2:
         raise ValueError(f"leave-one-out needs at least 2 rows with weight, but got {n} sample")
-
-
-def _block_squares(residuals: TallResiduals, rows: Problem, _: Any) -> list[np.ndarray]:
-    return [np.sum(residuals.over(rows, _sum_of_squares), axis=0)]
-
-
-def _sum_of_squares(residuals: np.ndarray) -> np.ndarray:
-    return np.einsum("ika,ika->ka", residuals, residuals)
 
 
 class _Given(LinearModel):

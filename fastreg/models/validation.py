@@ -9,12 +9,12 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing, indexable
 
 from fastreg.core import checks
-from fastreg.core.moments import Moments
 from fastreg.core.predict import predict
-from fastreg.core.problem import Problem
+from fastreg.core.rows import Rows
 from fastreg.models.base import LinearModel
-from fastreg.models.folds import Fold, make_folds, over_folds, suits_moments
+from fastreg.selection.folds import Fold, make_folds
 from fastreg.selection.metrics import METRICS, metrics
+from fastreg.selection.splits import Split, Splits, suits_moments
 
 _COLUMNS = pd.Index(METRICS)
 
@@ -32,21 +32,23 @@ def cross_validate(
     # A subclass with its own `fit` may do anything in it, so it takes the general route.
     ours = isinstance(estimator, LinearModel) and hasattr(estimator, "fit_moments")
     plain = ours and type(estimator).fit.__module__.startswith("fastreg.")
-    problem = Problem(X, y, sample_weight=sample_weight) if plain else None
-    if problem and suits_moments(problem):
-        rows = _from_moments(clone(estimator), problem, folds)
+    data = Rows.of(X, y, sample_weight) if plain else None
+    if data and suits_moments(data):
+        rows = _from_moments(clone(estimator), data, folds)
     else:
         rows = _from_rows(estimator, X, y, sample_weight, folds)
     return pd.DataFrame(np.array(rows), columns=_COLUMNS.copy()).rename_axis("fold")
 
 
-def _from_moments(template: Any, problem: Problem, folds: list[Fold]) -> list[list[float]]:
-    def score(fold: Fold, training: Moments, _: Moments) -> list[float]:
-        model, held_out = copy.copy(template).fit_moments(training), problem.take(fold.test)
+def _from_moments(template: Any, rows: Rows, folds: list[Fold]) -> list[list[float]]:
+    def score(split: Split) -> list[float]:
+        model = copy.copy(template).fit_moments(split.training)
+        held_out = rows.take(folds[split.fold].test)
         predicted = predict(held_out.X, model.coef_, model.intercept_)
-        return metrics(held_out.targets.reshape(predicted.shape), predicted, held_out.weights)
+        return metrics(held_out.Y.reshape(predicted.shape), predicted, held_out.weights)
 
-    return over_folds(score, problem, folds)
+    rows = rows.by_rows()
+    return Splits.of_rows(rows, folds).map(score)
 
 
 def _from_rows(

@@ -1,6 +1,7 @@
 """The five regression metrics, as scikit-learn defines them."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 METRICS = ("r2", "mae", "medae", "mse", "rmse")
 
@@ -18,13 +19,14 @@ def metrics(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = N
     errors, spread = np.abs(y - predicted), np.subtract(y, y[0], dtype=np.float64)
     spread -= mean(spread)
     mse, variance = mean(errors * errors), mean(spread * spread)
-    r2 = r_squared(mse, variance) if len(y) > 1 else np.nan
+    r2 = float(r_squared(mse, variance)) if len(y) > 1 else np.nan
     return [r2, mean(errors), median(errors, weights), mse, mse**0.5]
 
 
-def r_squared(mse: float, variance: float) -> float:
+def r_squared(mse: ArrayLike, variance: ArrayLike) -> np.ndarray:
     """For a constant y, 1 if it is predicted exactly and otherwise 0."""
-    return 1 - mse / variance if variance > 0 else float(mse == 0)
+    varies = np.greater(variance, 0)
+    return np.where(varies, 1 - np.divide(mse, np.where(varies, variance, 1)), np.equal(mse, 0))
 
 
 def median(values: np.ndarray, weights: np.ndarray | None) -> float:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,9 +14,25 @@ from fastreg.core.solution import Solution
 class Request:
     """What the caller of `solve` wants besides the answer. Direct solvers have no use for it."""
 
-    start: np.ndarray | None = None
+    start: np.ndarray | None = None  # shaped as the answer
     history: bool = False
     callback: Callable[[np.ndarray], bool | None] | None = None
+
+
+def each_target(
+    solve_one: Callable[[Problem, Request], Solution], problem: Problem, request: Request
+) -> Solution:
+    """Solve for the targets in turn, for a solver that takes one at a time."""
+    count = problem.sample.n_targets
+    if count == 1:
+        return solve_one(problem, request)
+    if request.history or request.callback:
+        raise UnsupportedProblem(f"history and callback follow one target, but y has {count}")
+    solutions = []
+    for k in range(count):
+        own = request if request.start is None else replace(request, start=request.start[k])
+        solutions.append(solve_one(problem.for_targets(slice(k, k + 1)), own))
+    return Solution.of_targets(solutions)
 
 
 class Solver(ABC):

@@ -41,7 +41,6 @@ class CoordinateDescent(Iterative):
             raise ValueError("working_sets=False sweeps over X: it cannot take precompute=True")
 
     def states(self, problem: Problem, start: np.ndarray | None, each: bool) -> Iterator[State]:
-        problem = problem.replace(targets=problem.y[:, None])
         coef = np.zeros(problem.d) if start is None else start
         coef = np.maximum(coef, 0.0) if problem.positive else coef
         yield State(coef, 0.0, 0, 0.0, _objective(problem, coef) if each else np.nan, np.inf)

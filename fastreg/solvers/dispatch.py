@@ -33,7 +33,10 @@ def solve(
     if not isinstance(solver, Solver | None):
         raise TypeError(f"solver must be an object such as fastreg.Momentum(), not {solver!r}")
     if start is not None:
-        start = checks.as_start(start, problem.d, "start")
+        targets = problem.sample.n_targets
+        start = checks.as_start(
+            start, (problem.d,) if targets == 1 else (targets, problem.d), "start"
+        )
     return (solver or choose(problem)).run(problem, Request(start, history, callback))
 
 
@@ -43,7 +46,8 @@ def choose(problem: Problem, tol: float | None = None, max_iter: int | None = No
         return CoordinateDescent()
     if problem.positive:
         return NonNegative()
-    if problem.is_sparse and not _worth_factoring(problem):
+    rows = problem.sample.rows
+    if rows and rows.is_sparse and not _worth_factoring(problem):
         return conjugate_gradient(problem, tol, max_iter)
     return NormalEquations()
 
@@ -54,7 +58,7 @@ def _worth_factoring(problem: Problem) -> bool:
     if n * d <= 2**18:
         return True
     if problem.l2:  # Cholesky will do: is it cheaper than a hundred passes of conjugate gradients?
-        return d < n and d**3 < 3000 * problem.X.nnz
+        return d < n and d**3 < 3000 * problem.rows.entries
     return d < n and n * d * d <= 4e9  # QR, which alone finds the rank, must be affordable
 
 

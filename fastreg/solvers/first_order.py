@@ -9,11 +9,11 @@ import numpy as np
 
 from fastreg.core.checks import check_choice, check_count, check_flag, check_number
 from fastreg.core.layout import aligned_zeros
+from fastreg.core.limits import EPS
 from fastreg.core.problem import Problem
 from fastreg.kernels import descent
 from fastreg.kernels.gradient import BLOCK
 from fastreg.kernels.simd import LANES
-from fastreg.solvers.fit import EPS
 from fastreg.solvers.iterative import Iterative, State
 from fastreg.solvers.quadratic import Quadratic
 from fastreg.solvers.spectrum import least_curvature
@@ -81,8 +81,8 @@ class FirstOrder(Iterative):
                 descent.advance(runs, vectors, log, *f.sweep(vectors[descent.PROBE], spans))
             logged = log[: runs["logged"][0]]
             coefs = logged[:, :d]
-            if self.precondition and f.space is not None and not problem.l2:
-                coefs = coefs @ f.space @ f.space.T  # rescaled steps stray into the null space
+            if self.precondition and f.dependence and not problem.l2:
+                coefs = f.dependence.least_norm(coefs)  # rescaled steps stray into the null space
             intercepts = f.mean[d] - (coefs * f.mean[:d]).sum(axis=1)
             for coef, intercept, (loss, error, iteration, passes) in zip(
                 coefs, intercepts.tolist(), logged[:, d:].tolist(), strict=True
@@ -92,7 +92,7 @@ class FirstOrder(Iterative):
 
     def _quadratic(self, problem: Problem) -> Quadratic:
         wanted = self._needs_spectrum or (self.tol > 0 and self.stop == "error")
-        if self.precompute or (wanted and problem.d <= NARROW and not problem.is_sparse):
+        if self.precompute or (wanted and problem.d <= NARROW and not problem.rows.is_sparse):
             return Quadratic.from_moments(problem, self.precompute)
         return Quadratic.of(problem)
 

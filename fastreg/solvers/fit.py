@@ -1,6 +1,6 @@
 """`Fit`: the result of a direct solve, with what inference and further fitting need."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -9,9 +9,6 @@ from scipy import linalg
 from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
 from fastreg.core.solution import Solution, Status
-
-EPS = float(np.finfo(np.float64).eps)
-UNREFINED = 200.0  # an error, in units in the last place, that is not worth another pass
 
 
 class Factor(Protocol):
@@ -62,10 +59,11 @@ class Fit:
     method: str
     n_passes: int = 1
     moments: Moments | None = None  # wide problems form none
+    route: str = ""
 
-    def solution(self, problem: Problem) -> Solution:
+    def solution(self, problem: Problem) -> "DirectSolution":
         one = len(self.coef) == 1
-        return Solution(
+        return DirectSolution(
             coef=self.coef[0] if one else self.coef,
             intercept=float(self.intercept[0]) if one else self.intercept,
             status=Status.CONVERGED,
@@ -73,11 +71,22 @@ class Fit:
             n_iter=1,
             n_passes=self.n_passes,
             rank=None if problem.l2 else self.factor.rank,
+            route=self.route,
+            fit=self,
         )
+
+
+@dataclass(eq=False, kw_only=True)
+class DirectSolution(Solution):
+    """A solution that comes with its factorisation."""
+
+    fit: Fit = field(repr=False)
 
 
 def join(fits: list[Fit]) -> Fit:
     """One fit from those of groups of targets on the same X."""
+    if len(fits) == 1:
+        return fits[0]
     d = fits[0].coef.shape[1]
     return replace(
         fits[0],

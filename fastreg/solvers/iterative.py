@@ -9,7 +9,7 @@ import numpy as np
 
 from fastreg.core.problem import Problem
 from fastreg.core.solution import Solution, Status
-from fastreg.solvers.base import Request, Solver
+from fastreg.solvers.base import Request, Solver, each_target
 
 
 @dataclass(slots=True)
@@ -37,6 +37,9 @@ class Iterative(Solver):
         """
 
     def run(self, problem: Problem, request: Request) -> Solution:
+        return each_target(self._run_one, problem, request)
+
+    def _run_one(self, problem: Problem, request: Request) -> Solution:
         each = request.history or request.callback is not None
         return self.follow(self.states(problem, request.start, each), request)
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
+from fastreg.core.sample import target_groups
 from fastreg.core.solution import Solution, Status
 from fastreg.solvers.base import Request, Solver
-from fastreg.solvers.qr import root_of
+from fastreg.solvers.root import Root
 
 
 @dataclass(frozen=True)
@@ -18,29 +18,25 @@ class NonNegative(Solver):
     def run(self, problem: Problem, request: Request) -> Solution:
         if problem.l1:
             self.require_smooth(problem)
-        root, mean, _ = root_of(problem.replace(targets=problem.y[:, None]), exact=False)
-        coef, intercept = _from_root(root, mean, problem.d, problem.l2 * problem.total_weight)
-        return Solution(coef[0], float(intercept[0]), Status.CONVERGED, "NonNegative", 1, 1)
+        solutions = []
+        for group in map(problem.for_targets, target_groups(problem.sample)):
+            root = Root.of(group)
+            coefs = _on_root(root, problem.l2 * root.weight)
+            solutions += [
+                Solution(coef, float(intercept), Status.CONVERGED, "NonNegative", 1, 1)
+                for coef, intercept in zip(coefs, root.intercepts(coefs), strict=True)
+            ]
+        return Solution.of_targets(solutions)
 
 
-def nonnegative_from_moments(
-    moments: Moments, l2: float, fit_intercept: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Slopes (k, d) and intercepts (k,)."""
-    used = moments.about(fit_intercept)
-    return _from_root(used.stable_root(), used.mean, used.d, l2 * used.weight)
-
-
-def _from_root(
-    root: np.ndarray, mean: np.ndarray, d: int, ridge: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _on_root(root: Root, ridge: float) -> np.ndarray:
     from scipy.optimize import nnls
 
+    matrix, d = root.matrix, root.d
     if ridge:
-        root = np.vstack([root, np.sqrt(ridge) * np.eye(d, root.shape[1])])
-    norms = np.linalg.norm(root, axis=0)
+        matrix = np.vstack([matrix, np.sqrt(ridge) * np.eye(d, matrix.shape[1])])
+    norms = np.linalg.norm(matrix, axis=0)
     norms[norms == 0] = 1.0
-    scaled = root / norms
+    scaled = matrix / norms
     coef = np.array([nnls(scaled[:, :d], b, maxiter=30 * d)[0] for b in scaled[:, d:].T])
-    coef *= norms[d:, None] / norms[:d]
-    return coef, mean[d:] - coef @ mean[:d]
+    return coef * norms[d:, None] / norms[:d]

@@ -6,33 +6,65 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from fastreg.core.layout import UNWEIGHTED, flat
-from fastreg.core.moments import MAX_CONDITION, Moments
-from fastreg.core.problem import Problem
+from fastreg.core.checks import check_number
+from fastreg.core.layout import flat
+from fastreg.core.limits import MAX_CONDITION, SINGLE_EPS, UNREFINED_CONDITION
+from fastreg.core.moments import Moments
+from fastreg.core.problem import Problem, UnsupportedProblem
+from fastreg.core.rows import Rows
+from fastreg.core.sample import target_groups
 from fastreg.core.solution import Solution
 from fastreg.core.triangular import scaled_cholesky
 from fastreg.kernels import small
 from fastreg.kernels.normal import assess
 from fastreg.solvers.base import Request, Solver
-from fastreg.solvers.fit import UNREFINED, Fit, join
-from fastreg.solvers.qr import fit_by_qr, fit_root
+from fastreg.solvers.fit import Fit, join
+from fastreg.solvers.qr import fit_by_qr, fit_truncated
 from fastreg.solvers.refine import refine
+from fastreg.solvers.root import Root
 from fastreg.solvers.wide import fit_wide
 
-_TARGETS_AT_ONCE = 48  # moments hold the products of targets with each other, which no fit needs
-_CHEAP_PASS = 30_000  # elements: so few that the pass is always taken
+_CHEAP_PASS = 30_000  # elements: so few that the refining pass is always taken
+_SMALL_COLUMNS = 32
 
 
 @dataclass(frozen=True)
 class NormalEquations(Solver):
-    """N D^2 + D^3 / 3 flops, and a refinement pass where rounding would cost digits.
+    """Least squares and ridge in N D^2 + D^3 / 3 flops, refined where rounding would cost digits.
 
     A problem that Cholesky cannot solve well goes to `QR`, and the solution's `solver` says so.
+
+    Parameters
+    ----------
+    cutoff : float
+        Least squares discards the singular values of X below this share of the largest. By default
+        it discards only what is rounding, whatever the columns' units.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> problem = fastreg.Problem([[1], [2], [3]], [3, 5, 7])
+    >>> fastreg.solve(problem, fastreg.NormalEquations()).coef
+    array([2.])
     """
+
+    cutoff: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_number("cutoff", self.cutoff)
 
     def run(self, problem: Problem, request: Request) -> Solution:
         self.require_smooth(problem)
-        return fit_direct(problem).solution(problem)
+        if self.cutoff and problem.l2:
+            raise UnsupportedProblem("cutoff is for least squares: a ridge needs none")
+        fit = _fit(problem)
+        if self.cutoff:
+            values = fit.factor.singular_values()
+            if (values <= self.cutoff * values.max(initial=0)).any():
+                groups = map(problem.for_targets, target_groups(problem.sample))
+                roots = (Root.of(group, householder=True) for group in groups)
+                fit = join([fit_truncated(root, self.cutoff) for root in roots])
+        return fit.solution(problem)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,33 +100,36 @@ def cholesky(moments: Moments, l2: float = 0.0) -> Cholesky:
     return Cholesky(*scaled_cholesky(moments.cross, moments.d, l2 * moments.weight))
 
 
-def fit_direct(problem: Problem, moments: Moments | None = None) -> Fit:
-    """The least-squares or ridge fit. `moments` are the problem's, if they are at hand."""
-    if moments is None and problem.d >= problem.n:
-        return fit_wide(problem) or fit_by_qr(problem)
-    if moments is None and (fit := _fit_small(problem)):
+def _fit(problem: Problem) -> Fit:
+    """Try the cheapest route that suits the shape, and fall back on QR."""
+    rows = problem.sample.rows
+    if rows is None:
+        return _fit_tall(problem)
+    if rows.is_wide:
+        root = Root.of(problem)
+        return fit_wide(root, problem) or fit_by_qr(problem, root)
+    if fit := _fit_small(problem, rows):
         return fit
-    k, size = problem.targets.shape[1], max(_TARGETS_AT_ONCE, problem.d)
-    if moments is None and k > size:
-        groups = [problem.targets[:, first : first + size] for first in range(0, k, size)]
-        return join([fit_direct(problem.replace(targets=group)) for group in groups])
-    moments = moments or problem.moments()
-    return fit_by_cholesky(problem, moments) or fit_by_qr(problem, moments, exact=False)
+    groups = (rows.select(targets=group).keeping_moments() for group in target_groups(rows))
+    return join([_fit_tall(problem.on(group)) for group in groups])
 
 
-def _fit_small(problem: Problem) -> Fit | None:
-    """None unless the problem is small and plainly well-conditioned."""
-    n, d, Y = problem.n, problem.d, problem.targets
-    if problem.is_sparse or Y.shape[1] > 1 or d > 32 or n * d > _CHEAP_PASS:
+def _fit_small(problem: Problem, rows: Rows) -> Fit | None:
+    """The whole solve in one compiled call. None unless it is small and well-conditioned."""
+    n, d = rows.X.shape
+    if d > _SMALL_COLUMNS or n * d > _CHEAP_PASS or rows.n_targets > 1:
         return None
-    weights = UNWEIGHTED if problem.weights is None else problem.weights
+    if not isinstance(rows.X, np.ndarray):
+        return None
     cross, upper, table = np.empty((d + 1, d + 1)), np.empty((d, d)), np.zeros((small.ROWS, d + 2))
-    weight, condition = small.solve_small(
-        flat(problem.X), flat(Y), weights, n, problem.l2, problem.fit_intercept, cross, upper, table
+    data = flat(rows.X), flat(rows.Y), rows.kernel_weights, n
+    weight, condition, offset = small.solve_small(
+        *data, problem.l2, problem.fit_intercept, cross, upper, table
     )
-    if condition == np.inf:
+    if not condition <= MAX_CONDITION or _may_be_rounding(SINGLE_EPS * offset, condition):
         return None
-    rows, totals = problem.weighted_rows, table[small.TOTALS]
+    count, totals = rows.n_weighted, table[small.TOTALS]
+    mean, low = table[small.MEAN, :-1], table[small.LOW, :-1]
     return Fit(
         coef=table[None, small.COEF, :d],
         intercept=totals[:1],
@@ -102,47 +137,54 @@ def _fit_small(problem: Problem) -> Fit | None:
         tss=totals[2:3],
         mean=table[small.USED_MEAN, :-1],
         weight=weight,
-        rows=rows,
+        rows=count,
         factor=Cholesky(upper.T, table[small.SCALE, :d], condition),
         method="NormalEquations",
         n_passes=2,
-        moments=Moments(rows, d, weight, table[small.MEAN, :-1], table[small.LOW, :-1], cross),
+        moments=Moments(count, d, weight, mean, low, cross, np.zeros(d, np.int8)),
+        route="small",
     )
 
 
-def fit_by_cholesky(problem: Problem, moments: Moments) -> Fit | None:
-    """None if the problem is too ill-conditioned."""
-    used = moments.about(problem.fit_intercept)
-    fit, error = solve_cross(used, problem.l2)
-    if fit:
-        fit.moments = moments
-        if error > UNREFINED or problem.targets.size * problem.d <= _CHEAP_PASS:
-            refine(fit, problem)
-    return fit
+def _fit_tall(problem: Problem) -> Fit:
+    return _fit_by_cholesky(problem) or fit_by_qr(problem, Root.of(problem))
 
 
-def fit_stable(moments: Moments, l2: float, fit_intercept: bool) -> Fit:
-    """The fit from moments alone, through their root where the cross-products would lose digits."""
-    used = moments.about(fit_intercept)
-    fit, error = solve_cross(used, l2)
-    if fit is None or (used.root is not None and error > UNREFINED):
-        fit = fit_root(used.stable_root(), used.mean, used.weight, (used.n, used.d), l2)
-    fit.moments = moments
-    return fit
-
-
-def solve_cross(used: Moments, l2: float) -> tuple[Fit | None, float]:
-    """The Cholesky answer, and its expected error in units in the last place."""
-    d, factor = used.d, cholesky(used, l2)
+def _fit_by_cholesky(problem: Problem) -> Fit | None:
+    """None if the cross-products have lost digits that a root would keep."""
+    moments = problem.moments()
+    used, d = moments.about(problem.fit_intercept), moments.d
+    factor = cholesky(used, problem.l2)
     if not factor.condition <= MAX_CONDITION:
-        return None, np.inf
+        return None
     coef = np.ascontiguousarray(factor.solve(used.cross[:d, d:]).T)
     intercept, rss = np.empty(len(coef)), np.empty(len(coef))
     cancellation, rounding = assess(
-        used.cross, used.mean, used.weight, factor.scale, coef, intercept, rss
+        used.cross, used.mean, used.weight, used.precision, factor.scale, coef, intercept, rss
     )
-    if rounding * factor.condition > 1e-2:  # columns may differ by rounding alone: QR decides
-        return None, np.inf
-    tss = used.cross.diagonal()[d:]
-    fit = Fit(coef, intercept, rss, tss, used.mean, used.weight, used.n, factor, "NormalEquations")
-    return fit, factor.condition * cancellation
+    if _may_be_rounding(rounding, factor.condition):
+        return None
+    fit = Fit(
+        coef=coef,
+        intercept=intercept,
+        rss=rss,
+        tss=used.cross.diagonal()[d:],
+        mean=used.mean,
+        weight=used.weight,
+        rows=used.n,
+        factor=factor,
+        method="NormalEquations",
+        moments=moments,
+        route="tall",
+    )
+    inexact, rows = factor.condition * cancellation > UNREFINED_CONDITION, problem.sample.rows
+    if rows is None:
+        return None if inexact and used.root is not None else fit
+    if inexact or rows.Y.size * d <= _CHEAP_PASS:
+        refine(fit, problem)
+    return fit
+
+
+def _may_be_rounding(rounding: float, condition: float) -> bool:
+    """Whether columns, each wrong by this share of its spread, may differ by that alone."""
+    return 400 * rounding**2 * condition > 1

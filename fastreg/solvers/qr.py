@@ -6,24 +6,36 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
+from fastreg.core.sample import target_groups
 from fastreg.core.solution import Solution
-from fastreg.core.triangular import blas_for, centred_root, inverse_norm, stack
+from fastreg.core.triangular import blas_for, inverse_norm, stack
 from fastreg.solvers.base import Request, Solver
-from fastreg.solvers.fit import Fit
-from fastreg.solvers.rank import clearly_independent, dependence, noise
+from fastreg.solvers.fit import Fit, join
+from fastreg.solvers.rank import find_dependence
 from fastreg.solvers.refine import refine
-from fastreg.solvers.wide import centred_rows
+from fastreg.solvers.root import Root
 
 
 @dataclass(frozen=True)
 class QR(Solver):
-    """About 2 N D^2 flops, then refinement. Dependent columns get the minimum-norm answer."""
+    """Least squares and ridge by Householder QR, in about 2 N D^2 flops, and then refinement.
+
+    Dependent columns get the minimum-norm answer.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> copies = fastreg.Problem([[1, 1], [2, 2], [3, 3]], [2, 4, 6])
+    >>> fastreg.solve(copies, fastreg.QR()).coef
+    array([1., 1.])
+    """
 
     def run(self, problem: Problem, request: Request) -> Solution:
         self.require_smooth(problem)
-        return fit_by_qr(problem).solution(problem)
+        groups = map(problem.for_targets, target_groups(problem.sample))
+        fits = [fit_by_qr(group, Root.of(group, householder=True)) for group in groups]
+        return join(fits).solution(problem)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,80 +73,48 @@ class Triangle:
         return linalg.svdvals(self.upper)
 
 
-def fit_by_qr(problem: Problem, moments: Moments | None = None, *, exact: bool = True) -> Fit:
-    """`moments` are the problem's, if they are at hand. For `exact`, see `root_of`."""
-    root, mean, moments = root_of(problem, moments, exact=exact)
-    fit = fit_root(root, mean, problem.total_weight, (problem.weighted_rows, problem.d), problem.l2)
-    fit.moments, fit.n_passes = moments, 2
-    refine(fit, problem)
+def fit_by_qr(problem: Problem, root: Root) -> Fit:
+    """Solve from the problem's root, then refine if the rows can be read again."""
+    with blas_for(min(root.X.shape)):
+        found = find_dependence(root)
+        fit = fit_within(root, found.row_space if found else None, problem.l2)
+    if problem.sample.rows:
+        refine(fit, problem)
     return fit
 
 
-def fit_truncated(data: Problem | Moments, cutoff: float, fit_intercept: bool) -> Fit:
+def fit_truncated(root: Root, cutoff: float) -> Fit:
     """Least squares on the directions whose singular values exceed `cutoff` times the largest."""
-    moments: Moments | None
-    if isinstance(data, Moments):
-        used = data.about(fit_intercept)
-        root, mean, moments, weight, n = used.stable_root(), used.mean, data, data.weight, data.n
-    else:
-        (root, mean, moments), weight, n = root_of(data), data.total_weight, data.weighted_rows
-    _, values, directions = linalg.svd(root[:, : data.d], full_matrices=False)
-    space = directions[values > cutoff * values[0]].T
-    return replace(fit_root(root, mean, weight, (n, data.d), 0.0, space), moments=moments)
+    _, values, directions = linalg.svd(root.X, full_matrices=False)
+    fit = fit_within(root, directions[values > cutoff * values[0]].T, 0.0)
+    return replace(fit, route="truncated SVD")
 
 
-def root_of(
-    problem: Problem, moments: Moments | None = None, *, exact: bool = True
-) -> tuple[np.ndarray, np.ndarray, Moments | None]:
-    """A with A'A the cross-products that the fit works on, their means, and any moments formed.
-
-    Unless `exact`, the root comes from Cholesky, which is cheaper, wherever that is as accurate.
-    """
-    if moments is None and problem.d >= problem.n:
-        return *centred_rows(problem), None
-    moments, rows = moments or problem.moments(), (problem.X, problem.targets, problem.weights)
-    if exact:
-        moments = replace(moments, root=centred_root(*rows, moments.mean))
-    moments = moments.with_root(*rows)
-    used = moments.about(problem.fit_intercept)
-    return used.stable_root(), used.mean, moments
-
-
-def fit_root(
-    root: np.ndarray,
-    mean: np.ndarray,
-    weight: float,
-    shape: tuple[int, int],
-    l2: float,
-    space: np.ndarray | None = None,
-) -> Fit:
-    """Solve from any A whose A'A is the cross-products of [X, Y] about `mean`, within `space`."""
-    n, d = shape
-    targets = root[:, d:]
-    with blas_for(min(len(root), d)):
-        if space is None:
-            space = _row_space(root[:, :d], mean[:d], weight, n)
-        reduced = root if space is None else np.hstack([root[:, :d] @ space, targets])
-        rank = reduced.shape[1] - targets.shape[1]
-        penalty = np.sqrt(l2 * weight) * np.eye(rank if l2 else 0, reduced.shape[1])
-        # Householder QR is accurate row by row only if the larger rows come first.
-        heavy = l2 * weight > np.square(reduced[:, :rank]).sum(axis=0).min(initial=np.inf)
-        triangle = stack(penalty, reduced) if heavy else stack(reduced, penalty)
-        upper = np.asfortranarray(triangle[:rank, :rank])
-        factor = Triangle(upper, space, inverse_norm(upper / np.linalg.norm(upper, axis=0)) ** 2)
-        coef = factor.back_substitute(triangle[:rank, rank:])
-    rss = np.square(triangle[rank:, rank:]).sum(axis=0)
-    tss, intercept = np.square(targets).sum(axis=0), mean[d:] - mean[:d] @ coef
-    return Fit(coef.T.copy(), intercept, rss, tss, mean, weight, n, factor, "QR")
-
-
-def _row_space(root: np.ndarray, mean: np.ndarray, weight: float, n: int) -> np.ndarray | None:
-    """Where the minimum-norm answer lies; None if the columns are independent."""
-    errors = noise(np.linalg.norm(root, axis=0), mean, weight, n)
-    if clearly_independent(root, errors):
-        return None
-    found = dependence(root, errors)
-    return found.row_space() if len(found.dependent) else None
+def fit_within(root: Root, space: np.ndarray | None, l2: float) -> Fit:
+    """The best slopes in the span of an orthonormal `space`; None is the whole space."""
+    reduced = root.matrix if space is None else np.hstack([root.X @ space, root.Y])
+    rank, ridge = root.d if space is None else space.shape[1], l2 * root.weight
+    penalty = np.sqrt(ridge) * np.eye(rank if l2 else 0, reduced.shape[1])
+    # Householder QR is accurate row by row only if the larger rows come first.
+    heavy = ridge > np.square(reduced[:, :rank]).sum(axis=0).min(initial=np.inf)
+    triangle = stack(penalty, reduced) if heavy else stack(reduced, penalty)
+    upper = np.asfortranarray(triangle[:rank, :rank])
+    factor = Triangle(upper, space, inverse_norm(upper / np.linalg.norm(upper, axis=0)) ** 2)
+    coef = factor.back_substitute(triangle[:rank, rank:]).T.copy()
+    return Fit(
+        coef=coef,
+        intercept=root.intercepts(coef),
+        rss=np.square(triangle[rank:, rank:]).sum(axis=0),
+        tss=np.square(root.Y).sum(axis=0),
+        mean=root.mean,
+        weight=root.weight,
+        rows=root.n,
+        factor=factor,
+        method="QR",
+        n_passes=2,
+        moments=root.moments,
+        route="full rank" if space is None else "least norm",
+    )
 
 
 def _substitute(upper: np.ndarray, right: np.ndarray, transposed: bool = False) -> np.ndarray:

@@ -1,21 +1,28 @@
-"""Which columns are combinations of others, to within the rounding of their own entries."""
+"""Which columns are combinations of others, to within the precision that they came in.
+
+Pivoted QR gives each column's distance from the span of those before it. A distance that float64
+arithmetic could cause is no direction at all. One that the input's own rounding could cause is
+doubtful: that of float32 entries, or of an offset that centring has since hidden. A doubtful
+direction is kept only if it explains y.
+"""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
 
+from fastreg.core.limits import EPS, SINGLE_EPS
 from fastreg.core.triangular import inverse_norm, stack
-from fastreg.solvers.fit import EPS
+from fastreg.kernels.precision import SINGLE
+from fastreg.solvers.root import Root
 
-
-def noise(spread: np.ndarray, mean: np.ndarray, weight: float, n: int) -> np.ndarray:
-    """The norm of the rounding error that each centred column, of norm `spread`, may carry.
-
-    One part is from storing its entries, and grows with their offset: b + 1000 is a copy of b only
-    to 1e-13. The other is from the factorisation. Neither depends on the column's units.
-    """
-    return EPS * ((32 + min(n, len(spread)) + n**0.5) * spread + 2 * weight**0.5 * np.abs(mean))
+# Standardising hides a column's offset but keeps its rounding. These shares of its norm allow for
+# an offset of 1e9 standard deviations, and of 1e3 in float32.
+_HIDDEN, _HIDDEN_SINGLE = 3e-7, 1e-4
+# Such rounding stands far below all other distances. Those of polynomials fall step by step.
+_CLIFF, _CLIFF_SINGLE = 1e4, 30.0
+_FALSE_KEEPS = 1e-6  # the chance that a direction of pure rounding seems to explain y
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +33,7 @@ class Dependence:
     dependent: np.ndarray
     combination: np.ndarray
 
+    @cached_property
     def row_space(self) -> np.ndarray:
         """An orthonormal basis, d x rank, of the space that X's rows span."""
         tied = self.combination.any(axis=1)
@@ -39,44 +47,124 @@ class Dependence:
         space[np.concatenate([self.basis[tied], self.dependent])[order], :count] = found
         return space
 
+    def least_norm(self, coefs: np.ndarray) -> np.ndarray:
+        """Each row of `coefs` projected on the row space, with its fitted values kept.
 
-def clearly_independent(root: np.ndarray, errors: np.ndarray) -> bool:
-    """A quick test, with no pivoting, that the columns are far from dependent."""
-    rows, d = root.shape
-    return bool(rows >= d and errors.all() and inverse_norm(stack(root) / errors) * d < 1)
+        The projection is accurate only in norm, which is too coarse for the slope of a huge column.
+        So it sets the dependent columns' slopes, and the basis makes up for their change.
+        """
+        moved, kept = coefs.copy(), coefs @ self.row_space @ self.row_space[self.dependent].T
+        moved[:, self.basis] += (coefs[:, self.dependent] - kept) @ self.combination.T
+        moved[:, self.dependent] = kept
+        return moved
 
 
-def dependence(root: np.ndarray, errors: np.ndarray) -> Dependence:
-    """Pivoted QR of a root of X'X, with each column measured in units of its own `noise`."""
+def rounding_errors(root: Root) -> tuple[np.ndarray, np.ndarray]:
+    """The norm of the error that each column may carry: from float64, and in all.
+
+    Storing an entry costs a share of its size, offset included: b + 1000 is a copy of b only to
+    1e-13. Factoring costs a share of the centred column. Neither depends on the column's units.
+    """
+    spread = np.sqrt(np.einsum("ij,ij->j", root.X, root.X))
+    offset = root.weight**0.5 * np.abs(root.mean[: root.d])
+    double = EPS * ((32 + min(root.n, root.d) + root.n**0.5) * spread + 2 * offset)
+    return double, np.where(root.precision == SINGLE, 2 * SINGLE_EPS * (spread + offset), double)
+
+
+def find_dependence(root: Root) -> Dependence | None:
+    """The dependent columns, or None if there are none."""
+    arithmetic, errors = rounding_errors(root)
+    spread, single = np.linalg.norm(root.X, axis=0), root.precision == SINGLE
+    hidden = spread * np.where(single, _HIDDEN_SINGLE, _HIDDEN)
+    if _clearly_independent(root.X, np.maximum(errors, hidden)):
+        return None
     unit = np.where(errors > 0, errors, 1.0)
-    triangle, order = linalg.qr(root / unit, mode="r", pivoting=True, check_finite=False)
-    return _read_off(triangle, order, int(np.count_nonzero(abs(triangle.diagonal()) > 1)), unit)
+    triangle, order = linalg.qr(root.X / unit, mode="r", pivoting=True, check_finite=False)
+    leading = order[: min(triangle.shape)]
+    distance = np.zeros(root.d)
+    distance[leading] = np.abs(triangle.diagonal()) * unit[leading]
+
+    doubtful = distance <= errors
+    share, previous = distance / np.where(spread > 0, spread, 1.0), 1.0
+    for j in sorted(np.flatnonzero(~doubtful), key=share.item, reverse=True):
+        cliff = _CLIFF_SINGLE if single[j] else _CLIFF
+        doubtful[j] = distance[j] <= hidden[j] and share[j] * cliff < previous
+        previous = previous if doubtful[j] else share[j]
+    basis = order[~doubtful[order]]
+    candidates = order[(doubtful & (distance > arithmetic))[order]]
+    if len(candidates):
+        basis = np.append(basis, candidates[_explain_y(root, unit, basis, candidates)])
+    if len(basis) == root.d:
+        return None
+    if np.array_equal(basis, order[: len(basis)]):
+        return _read_off(triangle, order, len(basis), unit)
+    return _on_basis(root, basis, unit)
 
 
-def earliest_dependence(root: np.ndarray, errors: np.ndarray) -> Dependence:
+def earliest_dependence(root: Root, found: Dependence) -> Dependence:
     """The same rank, with the basis taken from the left, so that later columns get the blame."""
-    unit = np.where(errors > 0, errors, 1.0)
-    found = dependence(root / unit, errors / unit)
-    rank, chosen = len(found.basis), list[int]()
-    spanned = np.zeros((rank, rank))
-    for j, row in enumerate(found.row_space()):  # Gram-Schmidt, twice for orthogonality
-        if len(chosen) == rank:
-            break
-        rest = row - (spanned @ row) @ spanned
-        rest -= (spanned @ rest) @ spanned
-        if (size := np.linalg.norm(rest)) > 1e-6 * np.linalg.norm(row):
-            spanned[len(chosen)] = rest / size
-            chosen.append(j)
-    order = np.concatenate([chosen, np.delete(np.arange(len(unit)), chosen)]).astype(int)
-    triangle = linalg.qr((root / unit)[:, order], mode="r", check_finite=False)[0]
-    return _read_off(triangle, order, len(chosen), unit)
+    errors = rounding_errors(root)[1]
+    spread = np.linalg.norm(root.X, axis=0)
+    spread[spread == 0] = 1.0
+    # Each null vector's last column is the one to blame: eliminate from the right.
+    null = np.zeros((len(found.dependent), root.d))
+    null[:, found.basis] = found.combination.T * spread[found.basis] / spread[found.dependent, None]
+    null[np.arange(len(null)), found.dependent] = -1.0
+    blamed = []
+    for j in reversed(range(root.d)):
+        sizes = np.abs(null[:, j]) / np.abs(null).max(axis=1)
+        if len(null) and sizes.max() > 1e-6:
+            pivot, null = null[sizes.argmax()], np.delete(null, sizes.argmax(), axis=0)
+            involved = np.flatnonzero(null[:, j])
+            null[involved] -= np.outer(null[involved, j] / pivot[j], pivot)
+            blamed.append(j)
+    basis = np.delete(np.arange(root.d), blamed)
+    return _on_basis(root, basis, np.where(errors > 0, errors, 1.0))
+
+
+def _clearly_independent(X: np.ndarray, errors: np.ndarray) -> bool:
+    """A quick test, with no pivoting, that the columns are far from dependent."""
+    rows, d = X.shape
+    return bool(rows >= d and errors.all() and inverse_norm(stack(X) / errors) * d < 1)
+
+
+def _explain_y(
+    root: Root, unit: np.ndarray, basis: np.ndarray, candidates: np.ndarray
+) -> np.ndarray:
+    """Whether each candidate fits more of a target than chance, or the basis's rounding, could."""
+    from scipy.special import stdtrit
+
+    columns = np.append(basis, candidates)
+    rank, size = len(basis), len(columns)
+    degrees = root.n - size - root.fit_intercept
+    if degrees < 1:
+        return np.zeros(len(candidates), dtype=bool)
+    triangle = stack(np.hstack([root.X[:, columns] / unit[columns], root.Y]))
+    deviation = np.linalg.norm(triangle[size:, size:], axis=0) / degrees**0.5
+    chance = -stdtrit(degrees, _FALSE_KEEPS / 2) * deviation
+    slopes = linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, size:])
+    rounding = np.abs(slopes).sum(axis=0)  # each column's error is 1 in these units
+    return (np.abs(triangle[rank:size, size:]) > chance + rounding).any(axis=1)
+
+
+def _on_basis(root: Root, basis: np.ndarray, unit: np.ndarray) -> Dependence:
+    order = np.append(basis, np.delete(np.arange(root.d), basis))
+    return _read_off(stack(root.X[:, order] / unit[order]), order, len(basis), unit)
 
 
 def _read_off(triangle: np.ndarray, order: np.ndarray, rank: int, unit: np.ndarray) -> Dependence:
-    inverse = linalg.solve_triangular(triangle[:rank, :rank], np.eye(rank), check_finite=False)
-    combination = inverse @ triangle[:rank, rank:]
-    # An entry that noise alone could explain is zero; left in, it would tie unrelated columns.
-    explained = np.outer(np.linalg.norm(inverse, axis=1), np.linalg.norm(combination, axis=0) + 1)
-    combination[np.abs(combination) < explained / 4] = 0.0
+    """From a QR factor of the columns in this order, each in units of its rounding error."""
+    upper, right = triangle[:rank, :rank], triangle[:rank, rank:]
+    inverse = linalg.solve_triangular(upper, np.eye(rank), check_finite=False)
+    combination = linalg.solve_triangular(upper, right, check_finite=False)
+    # An entry that rounding alone could explain is zero; left in, it would tie unrelated columns.
+    unfitted = np.linalg.norm(triangle[rank:, rank:], axis=0)
+    noise = np.maximum(np.linalg.norm(combination, axis=0) + 1, 4 * unfitted)
+    combination[np.abs(combination) < np.outer(np.linalg.norm(inverse, axis=1), noise) / 4] = 0.0
+    # Nearly dependent basis columns have errors that cancel, unless only some of them became zero.
+    for k in np.flatnonzero(np.linalg.norm(upper @ combination - right, axis=0) > noise):
+        used = np.flatnonzero(combination[:, k])
+        small = stack(np.column_stack([upper[:, used], right[:, k]]))[: len(used)]
+        combination[used, k] = linalg.solve_triangular(small[:, :-1], small[:, -1])
     basis, dependent = order[:rank], order[rank:]
     return Dependence(basis, dependent, combination * unit[dependent] / unit[basis, None])

@@ -8,11 +8,13 @@ shrinks the error by about κ times the rounding unit again.
 import numpy as np
 
 from fastreg.core import threads
-from fastreg.core.layout import UNWEIGHTED, aligned_zeros, by_rows, dense, flat, row_blocks
+from fastreg.core.layout import UNWEIGHTED, aligned_zeros, dense, flat, row_blocks
+from fastreg.core.limits import EPS
 from fastreg.core.problem import Problem
+from fastreg.core.rows import Rows
 from fastreg.kernels.residual import add_gradient, advance, centred_gradient
 from fastreg.kernels.simd import LANES
-from fastreg.solvers.fit import EPS, Fit, RowProducts
+from fastreg.solvers.fit import Fit, RowProducts
 
 _MAX_STEPS = 8
 
@@ -21,7 +23,7 @@ def refine(fit: Fit, problem: Problem) -> None:
     """Bring `fit` to the exact minimiser, rounded."""
     d, factor, mean, weight = problem.d, fit.factor, fit.mean, fit.weight
     assert not isinstance(factor, RowProducts)
-    rows = problem.replace(X=by_rows(problem.X)) if problem.is_sparse else problem
+    rows = problem.rows.by_rows()
     shrink = min(1.0, EPS * factor.condition)
     gradient, ridge = np.empty(d), problem.l2 * weight
     for target in range(len(fit.coef)):
@@ -29,7 +31,7 @@ def refine(fit: Fit, problem: Problem) -> None:
         coef = theta[0, :d]
         coef[:], theta[0, d] = fit.coef[target], fit.intercept[target]
         for _ in range(_MAX_STEPS):
-            sums = _exact_sums(rows, target, theta)
+            sums = exact_sums(rows, target, theta)
             total, squares = centred_gradient(sums, mean, ridge, coef, gradient)
             level = total / weight if problem.fit_intercept else 0.0
             change, gain = advance(theta, gradient, factor.solve(gradient), mean, level)
@@ -40,15 +42,15 @@ def refine(fit: Fit, problem: Problem) -> None:
         fit.rss[target] = max(0.0, squares - total * level - gain)
 
 
-def _exact_sums(problem: Problem, target: int, theta: np.ndarray) -> np.ndarray:
-    """Each thread's part of [X, 1, r]' S r, for the residual r of `theta`."""
-    X, weights, d = problem.X, problem.weights, problem.d
-    ranges = threads.split(problem.n, threads.thread_count(4 * problem.n * d))
+def exact_sums(rows: Rows, target: int, theta: np.ndarray) -> np.ndarray:
+    """Each thread's part of [X, 1, r]' S r, for the residual r of `theta`. Sparse X is CSR."""
+    X, weights, d = rows.X, rows.weights, rows.d
+    ranges = threads.split(rows.n, threads.thread_count(4 * rows.n * d))
     sums = aligned_zeros(len(ranges) * (d + 2) * 2 * LANES).reshape(len(ranges), d + 2, -1)
 
     def add(part: int) -> None:
-        for block in row_blocks(ranges[part], d) if problem.is_sparse else [ranges[part]]:
-            x, y = dense(X[block]), problem.targets[block, target : target + 1]
+        for block in row_blocks(ranges[part], d) if rows.is_sparse else [ranges[part]]:
+            x, y = dense(X[block]), rows.Y[block, target : target + 1]
             given = UNWEIGHTED if weights is None else weights[block]
             add_gradient(flat(x), flat(y), given, len(x), theta, sums[part])
 

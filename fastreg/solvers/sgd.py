@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -80,8 +80,8 @@ class SGD(Iterative):
             checks.check_count(name, getattr(self, name), low)
 
     def states(self, problem: Problem, start: np.ndarray | None, each: bool) -> Iterator[State]:
-        if problem.weights is not None:
-            problem = problem.replace(weights=read_only(problem.weights / problem.weights.mean()))
+        if (weights := problem.rows.weights) is not None:
+            problem = problem.on(replace(problem.rows, weights=read_only(weights / weights.mean())))
         return self.epochs(problem, begin(problem, start), problem.l1 + problem.l2)
 
     def epochs(
@@ -108,7 +108,7 @@ class SGD(Iterative):
                 loss += _penalty(problem, coef)
             lasting = loss >= before or epoch == self.max_iter  # a falling rate may yet recover
             if not math.isfinite(loss) or (loss > _BLOWN_UP * walk.usual_loss and lasting):
-                checks.check_finite(problem.X, "X", problem.names)
+                checks.check_finite(problem.rows.X, "X", problem.rows.names)
                 yield State(first.coef, first.intercept, epoch, rows.passes, loss, math.nan)
             error, before = math.inf, loss
             if self.tol:
@@ -126,7 +126,7 @@ class SGD(Iterative):
     def _configure(self, problem: Problem, walk: Walk, alpha: float) -> None:
         if problem.positive:
             raise UnsupportedProblem("SGD cannot take positive=True: use CoordinateDescent")
-        if self.momentum and problem.is_sparse:
+        if self.momentum and problem.rows.is_sparse:
             raise UnsupportedProblem("momentum would make each step dense: use 0 for a sparse X")
         optimal = self.learning_rate == "optimal"
         if optimal and not alpha:
@@ -145,14 +145,14 @@ class SGD(Iterative):
 
 def begin(problem: Problem, start: np.ndarray | None, intercept: float | None = None) -> Walk:
     """A walk from `start`, by default with the intercept that suits it; from zero, with none."""
-    y = problem.y
+    y = problem.rows.y
     if not problem.fit_intercept:
         return Walk(problem.d, start)
     if y[0] == y[-1] and y.min() == y.max():
         return Walk(problem.d, None, y[0])
     if intercept is None and start is not None:
-        left = y - predict(problem.X, start, 0.0, problem.names)
-        intercept = np.average(left, weights=problem.weights)
+        left = y - predict(problem.rows.X, start, 0.0, problem.rows.names)
+        intercept = np.average(left, weights=problem.rows.weights)
     return Walk(problem.d, start, intercept or 0.0)
 
 
@@ -166,20 +166,27 @@ class _Rows:
     x: tuple[Any, ...]
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.y, self.order = problem, problem.y, np.arange(problem.n)
-        self.weights = UNWEIGHTED if problem.weights is None else problem.weights
+        self.problem, self.y, self.order = problem, problem.rows.y, np.arange(problem.n)
+        self.weights = UNWEIGHTED if problem.rows.weights is None else problem.rows.weights
         self.zero_loss = self._loss(self.y)
         if not math.isfinite(self.zero_loss):
-            problem.refuse_values()
-        if problem.is_sparse:
-            X = by_rows(problem.X)
-            self.x, self.kernel, row_size = compressed(X), sgd.sparse_steps, X.nnz // problem.n
+            problem.rows.refuse_values()
+        if problem.rows.is_sparse:
+            X = by_rows(problem.rows.X)
+            self.x, self.kernel, row_size = (
+                compressed(X),
+                sgd.sparse_steps,
+                problem.rows.entries // problem.n,
+            )
         else:
-            X = problem.X
+            X = problem.rows.X
             if X.strides[1] != X.itemsize:  # a random row would cost a cache line for each entry
                 X = np.ascontiguousarray(X)
             self.x, self.kernel, row_size = (*flat(X)[:2], problem.d), sgd.dense_steps, problem.d
-        self.passes, self.per_call = int(X is not problem.X), 1 + _WORK_PER_CALL // (row_size + 50)
+        self.passes, self.per_call = (
+            int(X is not problem.rows.X),
+            1 + _WORK_PER_CALL // (row_size + 50),
+        )
 
     def visit(self, walk: Walk, seed: int | None) -> float:
         """One epoch, shuffled unless `seed` is None. Returns the mean loss on the way."""
@@ -198,12 +205,12 @@ class _Rows:
         if walk.scalars["steps"][0] or not (coef.any() or intercept):
             return self.zero_loss
         self.passes += 1
-        fitted = predict(self.problem.X, coef, intercept, self.problem.names)
+        fitted = predict(self.problem.rows.X, coef, intercept, self.problem.rows.names)
         return self._loss(self.y - fitted) + _penalty(self.problem, coef)
 
     @cached_property
     def null_loss(self) -> float:
-        level = np.average(self.y, weights=self.problem.weights)
+        level = np.average(self.y, weights=self.problem.rows.weights)
         return self._loss(self.y - level) if self.problem.fit_intercept else self.zero_loss
 
     def is_far(self, coef: np.ndarray, intercept: float) -> bool:

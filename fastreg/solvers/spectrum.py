@@ -46,7 +46,7 @@ def _from_root(
     d = f.problem.d
     with blas_for(d):
         values = linalg.svdvals(root[:, :d] * np.sqrt(scale / f.weight), check_finite=False) ** 2
-    rank = np.count_nonzero(f.variance[:d]) if f.space is None else f.space.shape[1]
+    rank = len(f.dependence.basis) if f.dependence else np.count_nonzero(f.variance[:d])
     return 0.0 if keep_zero and rank < d else values[max(rank - 1, 0)], values[0]
 
 

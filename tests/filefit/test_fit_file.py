@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.sparse import csr_array
 from sklearn import linear_model, metrics
 from sklearn.datasets import dump_svmlight_file
 from sklearn.pipeline import make_pipeline
@@ -11,10 +10,9 @@ from sklearn.preprocessing import StandardScaler
 
 from fastreg.core import limits
 from fastreg.core.moments import Moments
-from fastreg.core.problem import Problem
 from fastreg.data.tables import chunks
 from fastreg.data.tables.encoding import Encoding
-from fastreg.filefit import passes, residuals, ridge, samples
+from fastreg.filefit import passes, residuals
 from fastreg.filefit.fit import Job, fit_file
 from fastreg.filefit.folds import Folds
 from fastreg.filefit.training import Recipe, train_folds
@@ -141,7 +139,8 @@ def test_a_held_out_row_cannot_reach_its_folds_model(rng, kind):
 
     def first_model():
         folds = [[Moments.of(*fold, stable=True)] for fold in zip(X, y, strict=True)]
-        return next(train_folds(Recipe(kind), folds, Encoding(("a", "b", "c"))))
+        whole = Moments.of(X.reshape(-1, 3), y.ravel())
+        return train_folds(Recipe(kind), whole, folds, Encoding(("a", "b", "c")))[0][0]
 
     before = first_model()
     X[0, 0] *= 1e4
@@ -207,18 +206,6 @@ def test_constant_columns_and_targets(tmp_path, rng, kind, n):
         assert "R² is undefined" in " ".join(result.notes)
 
 
-@pytest.mark.parametrize(("n", "d"), [(60, 20), (20, 60)])
-@pytest.mark.parametrize(("limit", "error"), [(1000, 1e-9), (1, 1e-2)], ids=["direct", "iterated"])
-def test_sparse_ridge_paths(rng, monkeypatch, n, d, limit, error):
-    monkeypatch.setattr(ridge, "_MAX_DECOMPOSED", limit)
-    X, y = rng.random((n, d)) * (rng.random((n, d)) < 0.3), rng.normal(size=n) + 9
-    l2s = np.geomspace(10, 0.01, 10)
-    coefs, intercepts = ridge.ridge_path(Problem(csr_array(X), y), l2s)
-    for l2, coef, intercept in zip(l2s, coefs, intercepts, strict=True):
-        expected = linear_model.Ridge(l2 * n).fit(X, y).predict(X)
-        np.testing.assert_allclose(X @ coef + intercept, expected, atol=error)
-
-
 def test_a_dependent_column_is_named(tmp_path, rng):
     frame = table(rng).assign(copy=lambda rows: rows.x2 + 1000)
     notes = " ".join(fit(frame, tmp_path / "t.csv").notes)
@@ -228,7 +215,7 @@ def test_a_dependent_column_is_named(tmp_path, rng):
 
 @pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
 def test_a_table_too_wide_for_memory_is_refused_before_any_pass(tmp_path, rng, monkeypatch, name):
-    for module in limits, samples:
+    for module in limits, passes:
         monkeypatch.setattr(module, "machine_memory", lambda: 10**6)
     monkeypatch.delattr(passes.Summary, "add_block")
     with pytest.raises(ValueError, match=r"1,501 columns needs 0\.4 GB"):
@@ -238,7 +225,7 @@ def test_a_table_too_wide_for_memory_is_refused_before_any_pass(tmp_path, rng, m
 def test_rows_too_large_to_hold_become_moments(tmp_path, rng, monkeypatch):
     frame, job = table(rng, 100, 30), {"recipe": Recipe("ridge")}
     held = fit(frame, tmp_path / "t.csv", **job)
-    monkeypatch.setattr(samples, "machine_memory", lambda: 1000)
+    monkeypatch.setattr(passes, "machine_memory", lambda: 1000)
     np.testing.assert_allclose(scores(fit(frame, tmp_path / "t.csv", **job)), scores(held))
 
 

@@ -8,8 +8,10 @@ from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit, check_
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastreg import LinearRegression, Problem, Ridge, cross_validate
-from fastreg.models.folds import fold_moments, make_folds
+from fastreg import LinearRegression, Ridge, cross_validate
+from fastreg.core.rows import Rows
+from fastreg.selection.folds import make_folds
+from fastreg.selection.splits import Splits
 
 SCORES = {
     "r2": metrics.r2_score,
@@ -73,7 +75,7 @@ def test_a_held_out_outlier_does_not_reach_its_folds_training_moments(rng):
     X, y = rng.normal(size=(100, 3)), rng.normal(size=100)
 
     def first_training():
-        return next(fold_moments(Problem(X, y), make_folds(5, X, y)))[0].cross
+        return Splits.of_rows(Rows.of(X, y), make_folds(5, X, y)).map(lambda s: s.training.cross)[0]
 
     before = first_training()
     X[0] *= 1e12

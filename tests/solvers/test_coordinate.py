@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastreg import CoordinateDescent, Problem, Status, UnsupportedProblem, solve
+from fastreg import CoordinateDescent, Problem, Status, solve
 from fastreg.data.synthetic import gaussian, sparse_gaussian
 from fastreg.kernels import active_set
 from fastreg.measure.objective import Centred
@@ -80,7 +80,13 @@ def test_awkward_problems_are_solved_whatever_the_route(kind, seed):
     l2s, start = l1s * rng.choice([0, 0, 1e-6, 1]), rng.normal(size=d) * (seed % 5 == 0)
     problem = Problem(FORMS[seed % 4](X), y, sample_weight=weights)
     precompute = rng.choice([None, True, False])
-    path = solve_path(problem, l1s, l2s, start, positive=positive, precompute=precompute)
+    path = solve_path(
+        Problem(problem.sample, fit_intercept=problem.fit_intercept, positive=positive),
+        l1s,
+        l2s,
+        start,
+        precompute=precompute,
+    )
     assert path.converged
     assert not positive or path.coefs.min() >= 0
     for answer in zip(path.coefs, l1s, l2s, strict=True):
@@ -214,9 +220,10 @@ def test_unusable_values_are_refused(fit, value):
         fit(X, y, 0.1)
 
 
-def test_several_targets_are_refused():
-    with pytest.raises(UnsupportedProblem, match="one target"):
-        solve(Problem(np.eye(3), np.eye(3), l1=0.1))
+def test_several_targets_are_solved_as_if_alone(rng):
+    X, Y = rng.normal(size=(20, 3)), rng.normal(size=(20, 2))
+    alone = [solve(Problem(X, y, l1=0.1)).coef for y in Y.T]
+    np.testing.assert_allclose(solve(Problem(X, Y, l1=0.1)).coef, alone, atol=1e-14)
 
 
 def test_concurrent_fits_agree():

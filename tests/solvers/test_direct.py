@@ -160,8 +160,10 @@ def test_positive_coefficients_meet_the_optimality_conditions(n, l2, rng):
 
 
 @pytest.mark.parametrize("gap", [1e-6, 1e-9, 1e-12])
-def test_a_near_copy_is_not_taken_for_a_copy(gap, fit, exact_fit, rng):
+def test_a_near_copy_is_kept_if_it_is_no_rounding_or_explains_y(gap, fit, exact_fit, rng):
     X, y = rng.normal(size=(100, 5)), rng.normal(size=100)
+    if gap < 1e-6:
+        y += X[:, 4]
     X[:, 4] = X[:, 0] + gap * X[:, 4]
     assert_allclose(terms(fit(X, y)), exact_fit(X, y), rtol=1e-13)
 

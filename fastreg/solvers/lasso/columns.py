@@ -20,34 +20,35 @@ class Columns:
     """The centred, weighted target, and the products of all columns with residuals."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.weight = problem, problem.total_weight
-        self.X, self._selections = problem.X, 0
-        weights = problem.weights
+        self.problem, self.weight = problem, problem.sample.weight
+        self.X: Any = problem.rows.X
+        self._selections = 0
+        weights = problem.rows.weights
         self.roots = np.ones(problem.n) if weights is None else np.sqrt(weights)
         self.anchor = int(self.roots.argmax()) if problem.fit_intercept else -1
         first, target, mean = np.zeros(1, dtype=np.intp), np.empty((1, problem.n)), np.empty(1)
-        gather(flat(problem.y[:, None]), first, first, self.roots, self.anchor, target, mean)
+        gather(flat(problem.rows.y[:, None]), first, first, self.roots, self.anchor, target, mean)
         self.y, self.y_mean = target[0], float(mean[0])
         self.yy = float(np.einsum("i,i", self.y, self.y))
         if not self.yy < np.inf or (self.yy < 1e-280 and self.y.any()):
-            problem.refuse_values()
+            problem.rows.refuse_values()
 
     def pulls(self, residuals: np.ndarray) -> np.ndarray:
         """X'r for each row r, in one pass. Residuals are centred, so X need not be."""
         X, problem = self.X, self.problem
-        if problem.weights is not None:
+        if problem.rows.weights is not None:
             residuals = residuals * self.roots
         with np.errstate(invalid="ignore", over="ignore"):
-            if problem.is_sparse and X.format == "csr" and residuals.ndim == 1:
+            if problem.rows.is_sparse and X.format == "csr" and residuals.ndim == 1:
                 pulls = _combine_rows(X, residuals)
-            elif problem.is_sparse or (X.dtype == np.float64 and X.flags.forc):
+            elif problem.rows.is_sparse or (X.dtype == np.float64 and X.flags.forc):
                 pulls = residuals @ X
             else:
                 blocks = row_blocks(slice(0, problem.n), problem.d, at_least=16)
                 parts = (residuals[..., rows] @ X[rows].astype(np.float64) for rows in blocks)
                 pulls = reduce(operator.iadd, parts)
             if not np.isfinite(np.atleast_2d(pulls)[0].sum()):
-                problem.refuse_values()
+                problem.rows.refuse_values()
         return pulls
 
     def copy(
@@ -66,9 +67,9 @@ class Columns:
 
     def take(self, chosen: np.ndarray) -> "DenseBlock | SparseBlock":
         with np.errstate(over="ignore", invalid="ignore"):
-            block = (SparseBlock if self.problem.is_sparse else DenseBlock)(self, chosen)
+            block = (SparseBlock if self.problem.rows.is_sparse else DenseBlock)(self, chosen)
         if not np.isfinite(block.norms.sum()):
-            self.problem.refuse_values()
+            self.problem.rows.refuse_values()
         return block
 
 
@@ -98,9 +99,9 @@ class SparseBlock:
         self.roots, self.weight = columns.roots, columns.weight
         X, self.means = columns.select(chosen), np.zeros(len(chosen))
         if columns.problem.fit_intercept:
-            self.means = full_column_shift(X, columns.problem.weights)
+            self.means = full_column_shift(X, columns.problem.rows.weights)
             X = shifted(X, self.means)
-        if columns.problem.weights is not None:
+        if columns.problem.rows.weights is not None:
             X.data *= self.roots[X.indices]
         self.X, self.transposed, self.entries = X, X.T, X.nnz
         self.gram_cost = X.nnz * (12 + X.nnz / X.shape[0]) + 1e6

@@ -22,7 +22,7 @@ _CHUNK = 32
 
 
 def suits_in_place(problem: Problem) -> bool:
-    return problem.d >= _MIN_COLUMNS and problem.X.flags.f_contiguous
+    return problem.d >= _MIN_COLUMNS and problem.rows.X.flags.f_contiguous
 
 
 def in_place(columns: Columns, path: Path) -> Iterator[None]:

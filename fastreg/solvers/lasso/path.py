@@ -4,29 +4,23 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
-from fastreg.core.solution import Solution, Status
 from fastreg.solvers.dispatch import solve
 from fastreg.solvers.lasso.columns import Columns
-from fastreg.solvers.lasso.gram import on_gram
 from fastreg.solvers.lasso.record import Path
 from fastreg.solvers.lasso.route import advance
-from fastreg.solvers.nonnegative import nonnegative_from_moments
-from fastreg.solvers.normal import fit_stable
 
 
 class Options(TypedDict, total=False):
     """As for `CoordinateDescent`; `max_iter` applies to each penalty."""
 
-    positive: bool
     tol: float
     max_iter: int
     precompute: bool | None
 
 
 def solve_path(
-    source: Problem | Moments,
+    problem: Problem,
     l1s: Any,
     l2s: Any,
     start: np.ndarray | None = None,
@@ -34,36 +28,29 @@ def solve_path(
 ) -> Path:
     """Solve for one target at each pair of penalties, which come largest first.
 
-    A problem's own penalties are not used. Moments are taken as they are: see `Moments.about`.
+    The problem's own penalties are not used.
     """
     precompute = options.pop("precompute", None)
-    start = np.zeros(source.d) if start is None else start
-    path = Path(np.asarray(l1s, float), np.asarray(l2s, float), start, **options)  # type: ignore[misc]
-    if isinstance(source, Moments):
-        for _ in on_gram(source, path):
-            pass
-        if source.root is not None:
-            for t in np.flatnonzero(~path.settled(slice(None))).tolist():
-                _try_without_l1(source, path, t)
-        return path
+    start = np.zeros(problem.d) if start is None else start
+    path = Path(np.asarray(l1s, float), np.asarray(l2s, float), start, problem.positive, **options)  # type: ignore[misc]
     count = int(np.count_nonzero(path.l1s))
     if count:
         head = path.head(count)
-        for _ in advance(source, head, precompute):
+        for _ in advance(problem, head, precompute):
             pass
         path.null_loss, path.moments = head.null_loss, head.moments
     for t in range(len(path.l1s)):
         if t >= count or (path.gaps[t] > path.tol and path.n_iter[t] < path.max_iter):
-            _try_without_l1(source, path, t)
+            _try_without_l1(problem, path, t)
     return path
 
 
-def _try_without_l1(source: Problem | Moments, path: Path, t: int) -> None:
+def _try_without_l1(problem: Problem, path: Path, t: int) -> None:
     """Least squares or ridge is within l1 |w|_1 of the optimum: take it if that is closer.
 
     This serves l1 = 0, and an l1 so small that a Gram matrix is too blurred to resolve it.
     """
-    solution = _smooth(source, float(path.l2s[t]), path.positive)
+    solution = solve(problem.penalised(0.0, float(path.l2s[t])))
     gap = path.l1s[t] * np.abs(solution.coef).sum() / (path.null_loss or 1.0)
     gap += 0.0 if solution.converged else solution.error or 1.0
     if not path.l1s[t] or gap < path.gaps[t]:
@@ -71,22 +58,13 @@ def _try_without_l1(source: Problem | Moments, path: Path, t: int) -> None:
         path.n_iter[t] += solution.n_iter
 
 
-def _smooth(source: Problem | Moments, l2: float, positive: bool) -> Solution:
-    if isinstance(source, Problem):
-        return solve(source.replace(l1=0.0, l2=l2, positive=positive))
-    if positive:
-        coef, intercept = nonnegative_from_moments(source, l2, True)
-    else:
-        fit = fit_stable(source, l2, True)
-        coef, intercept = fit.coef, fit.intercept
-    return Solution(coef[0], float(intercept[0]), Status.CONVERGED, "QR", 1, 1)
-
-
-def largest_l1(source: Problem | Moments, positive: bool) -> float:
+def largest_l1(problem: Problem) -> float:
     """The smallest l1 at which every coefficient is zero."""
-    if isinstance(source, Moments):
-        pulls = source.cross[source.d, : source.d] / source.weight
+    rows = problem.sample.rows
+    if rows is None or rows.known_moments:
+        used = problem.moments().about(problem.fit_intercept)
+        pulls = used.cross[used.d, : used.d] / used.weight
     else:
-        columns = Columns(source)
+        columns = Columns(problem)
         pulls = columns.pulls(columns.y) / columns.weight
-    return float((pulls if positive else np.abs(pulls)).max(initial=0))
+    return float((pulls if problem.positive else np.abs(pulls)).max(initial=0))

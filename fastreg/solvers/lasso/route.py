@@ -20,11 +20,13 @@ _MAX_WORKING_SET = 6000
 def wants_gram(problem: Problem, penalties: int, precompute: bool | None) -> bool:
     """Whether to begin with the Gram matrix of all columns."""
     n, d = problem.n, problem.d
+    if problem.sample.rows is None or problem.rows.known_moments:
+        return True
     if precompute is not None:
         return precompute
-    if problem.is_sparse and penalties > 1:
+    if problem.rows.is_sparse and penalties > 1:
         return d <= max(_TINY, min(n, _MAX_SPARSE_GRAM))
-    if problem.is_sparse and problem.X.nnz > _SHORT_ROW * max(n, 1000):
+    if problem.rows.is_sparse and problem.rows.entries > _SHORT_ROW * max(n, 1000):
         return False
     return d <= max(_TINY, n if penalties > 1 else min(n, _NARROW))
 
@@ -35,8 +37,8 @@ def advance(
     """Run the cheapest method that suits, and hand over to another if the support outgrows it."""
     if not wants_gram(problem, len(path.l1s), precompute):
         columns = Columns(problem)
-        tall = problem.d <= problem.n and precompute is None and not problem.is_sparse
-        if path.l1s.all() and not problem.is_sparse:
+        tall = problem.d <= problem.n and precompute is None and not problem.rows.is_sparse
+        if path.l1s.all() and not problem.rows.is_sparse:
             yield from on_working_set(columns, path, _working_set_limit(problem, tall), tall)
         if not (path.finished or tall):
             yield from on_columns(columns, path)

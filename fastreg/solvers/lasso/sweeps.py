@@ -1,6 +1,7 @@
 """Coordinate descent proper: for sparse X, and for supports too large for a Gram matrix."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class Descent:
     def finish(self, penalty: Penalty, terms: np.ndarray) -> None:
         """The exact answer on these columns, through their Gram matrix."""
         problem, m = self.columns.problem, len(self.chosen)
-        part = problem.replace(X=self.columns.X[:, self.chosen])
+        part = replace(problem.rows, X=self.columns.X[:, self.chosen], known_moments=None)
         cross = part.moments().about(problem.fit_intercept).cross
         active = ActiveSet(cross, self.columns.yy, self.coef)
         active.describe(cross[m, :m])

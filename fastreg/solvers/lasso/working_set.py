@@ -52,7 +52,7 @@ class WorkingSet:
             self.xy[slots] = rows @ self.columns.y
             scatter(self.rows[:m] @ rows.T, slots, self.gram)
         if not self.gram.trace() < np.inf:
-            self.columns.problem.refuse_values()
+            self.columns.problem.rows.refuse_values()
         self.active.describe(self.xy[:m])
         return True
 

@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from fastreg import CoordinateDescent, Problem
+from fastreg import CoordinateDescent, Problem, solve
 from fastreg.measure import roofline
 from fastreg.measure.memory import traced_peak
 from fastreg.measure.recorder import Task
 from fastreg.measure.timing import clock_for, interleave, settle
-from fastreg.solvers.normal import cholesky, fit_direct
+from fastreg.solvers.normal import cholesky
 from fastreg.solvers.quadratic import Quadratic
 from fastreg.studies.complexity import ComplexitySettings
 from fastreg.studies.complexity import operations as ops
@@ -119,7 +119,7 @@ def _task(
 def _fit(X: np.ndarray, y: np.ndarray) -> object:
     """What `NormalEquations` does, but kept from turning to the N x N system where N ≤ D."""
     problem = Problem(X, y, l2=RIDGE)
-    return fit_direct(problem, problem.moments()).solution(problem)
+    return solve(problem.on(problem.rows.keeping_moments()))
 
 
 def _factorisation_sizes(grid: tuple[int, ...]) -> list[int]:
