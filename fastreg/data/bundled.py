@@ -12,11 +12,12 @@ _SETS = Path(__file__).parent / "sets"
 
 @dataclass(frozen=True)
 class Dataset:
-    """Features, target and the features' names."""
+    """Features, target, the features' names, and `notes` on any rows or columns left out."""
 
     X: np.ndarray
     y: np.ndarray
     names: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,22 @@ class CertifiedSet:
 
 
 def boston() -> Dataset:
-    """Boston housing, 506 x 13 (Harrison and Rubinfeld, 1978). Column B is derived from race."""
+    """Load Boston housing (Harrison and Rubinfeld, 1978), whose column B is derived from race.
+
+    >>> boston().X.shape
+    (506, 13)
+    """
     header, *rows = (_SETS / "boston.csv").read_text(encoding="utf-8").splitlines()
     table = np.loadtxt(rows, delimiter=",")
     return Dataset(table[:, :-1].copy(), table[:, -1].copy(), tuple(header.split(",")[:-1]))
 
 
 def nist() -> dict[str, CertifiedSet]:
-    """The 11 linear least-squares problems of NIST's Statistical Reference Datasets, by name."""
+    """Load the 11 linear least-squares problems of NIST's Statistical Reference Datasets, by name.
+
+    >>> nist()["Longley"].X.shape
+    (16, 6)
+    """
     stored = json.loads((_SETS / "nist.json").read_text(encoding="utf-8"))
     return {
         name: CertifiedSet(
@@ -59,6 +68,6 @@ def nist() -> dict[str, CertifiedSet]:
 
 
 def external(filename: str) -> Path | None:
-    """The file of that name in the folder that FASTREG_DATA names, or None if it is absent."""
+    """Find a file in the folder that FASTREG_DATA names. Returns None if it is absent."""
     folder = os.environ.get("FASTREG_DATA")
     return Path(folder, filename) if folder and Path(folder, filename).is_file() else None

@@ -1,17 +1,35 @@
 """Seeded regression problems with a chosen shape, spectrum, correlation or sparsity."""
 
+from typing import TypeAlias
+
 import numpy as np
 from scipy import sparse
 
+Matrix: TypeAlias = np.ndarray | sparse.sparray
 XY = tuple[np.ndarray, np.ndarray]
 
 
 def gaussian(
     n: int, d: int, *, correlation: float = 0.0, support: int | None = None, seed: int = 0
 ) -> XY:
-    """Unit normal columns, i and j correlated by `correlation ** |i - j|`.
+    """Draw unit normal columns, and a linear target with noise of a third of the signal's spread.
 
-    `support` of the true coefficients are nonzero (default: all).
+    Parameters
+    ----------
+    n, d
+        The numbers of rows and of columns.
+    correlation
+        Columns i and j correlate by `correlation ** abs(i - j)`.
+    support
+        The number of nonzero true coefficients; all by default.
+
+    Returns
+    -------
+    X of shape (n, d), and y of shape (n,).
+
+    Examples
+    --------
+    >>> X, y = gaussian(100, 5, correlation=0.9, seed=1)
     """
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n, d))
@@ -22,10 +40,25 @@ def gaussian(
 
 
 def conditioned(n: int, d: int, kappa: float, *, seed: int = 0) -> XY:
-    """Centred columns whose Hessian X'X / n has eigenvalues log-spaced from 1 to 1 / kappa.
+    """Draw centred columns whose Hessian X'X / n has eigenvalues log-spaced from 1 to 1 / kappa.
 
     Every eigenvector carries the same share of the initial excess loss, so an iterative solver
     must resolve the whole spectrum, and its count does not hang on a lucky draw.
+
+    Parameters
+    ----------
+    n, d
+        The numbers of rows and of columns, with n > d.
+    kappa
+        The condition number of the Hessian, which is the square of that of X.
+
+    Returns
+    -------
+    X of shape (n, d), and y of shape (n,).
+
+    Examples
+    --------
+    >>> X, y = conditioned(100, 5, kappa=1e4)
     """
     if n <= d or kappa < 1:
         raise ValueError(f"a chosen spectrum needs N > D and κ >= 1, got {n} x {d} and κ = {kappa}")
@@ -41,7 +74,12 @@ def conditioned(n: int, d: int, kappa: float, *, seed: int = 0) -> XY:
 def sparse_gaussian(
     n: int, d: int, *, density: float, support: int | None = None, seed: int = 0
 ) -> tuple[sparse.csc_array, np.ndarray]:
-    """A CSC matrix with unit normal entries at uniformly drawn places."""
+    """Draw a CSC matrix with unit normal entries at uniformly drawn places, and a target.
+
+    `density` is the share of entries that are nonzero. The rest is as in `gaussian`.
+
+    >>> X, y = sparse_gaussian(100, 50, density=0.1)
+    """
     rng = np.random.default_rng(seed)
     X = sparse.random_array(
         (n, d), density=density, format="csc", rng=rng, data_sampler=rng.standard_normal
@@ -50,14 +88,11 @@ def sparse_gaussian(
 
 
 def standardised(X: np.ndarray) -> np.ndarray:
-    """Columns with mean 0 and variance 1; a constant column becomes zeros."""
+    """Scale each column to mean 0 and variance 1; a constant column becomes zeros."""
     return (X - X.mean(axis=0)) / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
 
 
-def _target(
-    X: np.ndarray | sparse.csc_array, support: int | None, rng: np.random.Generator
-) -> np.ndarray:
-    """A linear signal plus noise of a third of its spread."""
+def _target(X: Matrix, support: int | None, rng: np.random.Generator) -> np.ndarray:
     n, d = X.shape
     coef = np.zeros(d)
     chosen = rng.permutation(d)[:support]

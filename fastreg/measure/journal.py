@@ -11,8 +11,8 @@ from fastreg.measure.store import FORMAT, strict_json
 
 
 @dataclass(frozen=True)
-class Entry:
-    """One finished task: its rows, when it started (UTC) and how long it took."""
+class FinishedTask:
+    """A task's rows, when it started (UTC) and how long it took."""
 
     key: str
     rows: list[dict[str, Any]]
@@ -21,7 +21,7 @@ class Entry:
 
 
 class Journal:
-    """A file of one JSON line an entry, named by all that its measurements depend on.
+    """A file of one JSON line a task, named by all that its measurements depend on.
 
     A run with other settings, inputs, code or hardware has another file, so it can neither take up
     these measurements nor destroy them.
@@ -30,23 +30,23 @@ class Journal:
     def __init__(self, folder: Path, study: str, settings: Settings, machine: dict[str, Any]):
         self.path = folder / f"{study}.partial-{_identity(settings, machine)}.jsonl"
 
-    def read(self) -> list[Entry]:
-        """The stored entries. A line that a crash cut short is measured again."""
-        entries = []
+    def read(self) -> list[FinishedTask]:
+        """Return the stored tasks. A line that a crash cut short is measured again."""
+        tasks = []
         for line in self.path.read_bytes().splitlines() if self.path.exists() else []:
             try:
-                entries.append(Entry(**json.loads(line)))
+                tasks.append(FinishedTask(**json.loads(line)))
             except (ValueError, TypeError):
                 continue
-        return entries
+        return tasks
 
-    def append(self, entry: Entry) -> None:
-        """Store one entry. The newline comes first, to close a line that was cut short."""
+    def append(self, task: FinishedTask) -> None:
+        """Store one task. The newline comes first, to close a line that was cut short."""
         with self.path.open("a", encoding="utf-8") as file:
-            file.write("\n" + json.dumps(asdict(entry)))
+            file.write("\n" + json.dumps(asdict(task)))
 
     def discard(self) -> None:
-        """Forget the entries, so that the next run measures afresh."""
+        """Forget the tasks, so that the next run measures afresh."""
         self.path.unlink(missing_ok=True)
 
 

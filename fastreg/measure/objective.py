@@ -3,12 +3,10 @@
 f(w, b) = |y - Xw - b|^2 / 2N + l1 |w|_1 + l2 |w|^2 / 2
 """
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-Matrix = Any  # a NumPy array or a SciPy sparse array
+from ..data.synthetic import Matrix
 
 
 class Centred:
@@ -16,16 +14,16 @@ class Centred:
 
     def __init__(self, X: Matrix, y: np.ndarray, fit_intercept: bool = True) -> None:
         self.n, self.d = X.shape
-        self.y_mean: Any
+        self.y_mean: np.ndarray | float
         self.y_mean, self.y = _centre(y) if fit_intercept else (0.0, np.asarray(y, float))
         self.X: Matrix
         if sparse.issparse(X):
             self.X = sparse.csc_array(X, dtype=float)
-            self.x_mean = self._pending = self.X.mean(axis=0) * fit_intercept
+            self.x_mean = self._implicit_mean = self.X.mean(axis=0) * fit_intercept
         else:
-            self._pending = np.zeros(self.d)
+            self._implicit_mean = np.zeros(self.d)
             self.x_mean, self.X = (
-                _centre(X) if fit_intercept else (self._pending, np.asarray(X, float))
+                _centre(X) if fit_intercept else (self._implicit_mean, np.asarray(X, float))
             )
 
     @property
@@ -40,20 +38,28 @@ class Centred:
 
     def predict(self, coef: np.ndarray) -> np.ndarray:
         """Xw, for one answer or a row of answers each."""
-        return coef @ self.X.T - (coef @ self._pending)[..., None]
+        return coef @ self.X.T - (coef @ self._implicit_mean)[..., None]
+
+    def intercept(self, coef: np.ndarray) -> float:
+        """The best intercept for these coefficients."""
+        return float(self.y_mean - self.x_mean @ coef)
 
     def correlate(self, residual: np.ndarray) -> np.ndarray:
         """X'r / N, for one residual or a row of residuals each."""
-        return (residual @ self.X - residual.sum(-1, keepdims=True) * self._pending) / self.n
+        return (residual @ self.X - residual.sum(-1, keepdims=True) * self._implicit_mean) / self.n
+
+    def residual_correlation(self, coef: np.ndarray) -> np.ndarray:
+        """X'(y - Xw) / N, which is minus the gradient of the unpenalised loss."""
+        return self.correlate(self.y - self.predict(coef))
 
     def gram(self, columns: np.ndarray) -> np.ndarray:
         """X'X / N on the chosen columns."""
-        part, mean = self.X[:, columns], self._pending[columns]
+        part, mean = self.X[:, columns], self._implicit_mean[columns]
         return np.asarray(part.T @ part / self.n - np.outer(mean, mean))
 
     def dense(self) -> np.ndarray:
         """The centred X as an array."""
-        return self.X if isinstance(self.X, np.ndarray) else self.X.toarray() - self._pending
+        return self.X if isinstance(self.X, np.ndarray) else self.X.toarray() - self._implicit_mean
 
     def gap(self, coef: np.ndarray, l1: float | np.ndarray, l2: float = 0.0) -> np.ndarray:
         """(primal - dual) / f(0), at the answer's own residual rescaled to be feasible.
@@ -62,10 +68,10 @@ class Centred:
         of non-negative terms, so primal and dual are never subtracted.
         """
         residual = self.y - self.predict(coef)
-        pull = self.correlate(residual) - l2 * coef
-        shrink = l1 / np.maximum(np.abs(pull).max(-1), l1)
+        correlation = self.correlate(residual) - l2 * coef
+        shrink = l1 / np.maximum(np.abs(correlation).max(-1), l1)
         smooth = ((residual**2).mean(-1) + l2 * (coef**2).sum(-1)) / 2
-        slack = l1 * np.abs(coef).sum(-1) - shrink * (pull * coef).sum(-1)
+        slack = l1 * np.abs(coef).sum(-1) - shrink * (correlation * coef).sum(-1)
         return ((1 - shrink) ** 2 * smooth + np.maximum(slack, 0)) / (self.null_loss or 1.0)
 
 

@@ -35,10 +35,10 @@ def smooth_optimum(data: Centred, l2: float) -> Optimum:
     basis, curvature = vectors[kept] / scale, values[kept] + l2
     coef = np.zeros(data.d)
     for _ in range(1 + _REFINEMENTS):
-        pull = basis @ (data.correlate(data.y - data.predict(coef)) - l2 * coef)
-        coef = coef + (pull / curvature) @ basis
+        gradient = basis @ (l2 * coef - data.residual_correlation(coef))
+        coef = coef - (gradient / curvature) @ basis
     root = np.sqrt(values)[:, None] * vectors * scale
-    return Optimum(coef, float(pull @ (pull / curvature)) / 2, root)
+    return Optimum(coef, float(gradient @ (gradient / curvature)) / 2, root)
 
 
 def lasso_optimum(data: Centred, l1: float, l2: float) -> Optimum:
@@ -46,13 +46,13 @@ def lasso_optimum(data: Centred, l1: float, l2: float) -> Optimum:
     coef, columns = np.zeros(data.d), np.empty(0, int)
     target = data.correlate(data.y)
     while True:
-        pull = np.abs(data.correlate(data.y - data.predict(coef)))
-        pull[columns] = 0
-        missing = np.count_nonzero(pull > l1)
+        correlation = np.abs(data.residual_correlation(coef))
+        correlation[columns] = 0
+        missing = np.count_nonzero(correlation > l1)
         if not missing:
             coef = min(coef, _refined(data, coef, l1, l2), key=lambda w: float(data.gap(w, l1, l2)))
             return Optimum(coef, float(data.gap(coef, l1, l2)) * data.null_loss)
-        entering = np.argsort(-pull)[: min(missing, max(100, len(columns)))]
+        entering = np.argsort(-correlation)[: min(missing, max(100, len(columns)))]
         columns = np.concatenate([columns, entering])
         hessian = data.gram(columns) + l2 * np.eye(len(columns))
         coef[columns] = _small_lasso(hessian, target[columns], l1, np.sqrt(2 * data.null_loss))
@@ -61,9 +61,9 @@ def lasso_optimum(data: Centred, l1: float, l2: float) -> Optimum:
 def _refined(data: Centred, coef: np.ndarray, l1: float, l2: float) -> np.ndarray:
     """One Newton step on the support, from the true residual."""
     support, refined = np.flatnonzero(coef), coef.copy()
-    pull = data.correlate(data.y - data.predict(coef)) - l2 * coef - l1 * np.sign(coef)
+    gradient = l2 * coef + l1 * np.sign(coef) - data.residual_correlation(coef)
     hessian = data.gram(support) + l2 * np.eye(len(support))
-    refined[support] += np.linalg.lstsq(hessian, pull[support])[0]
+    refined[support] -= np.linalg.lstsq(hessian, gradient[support])[0]
     return refined
 
 

@@ -2,27 +2,41 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from enum import Enum
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fastreg.core.limits import available_memory
-from fastreg.measure.journal import Entry, Journal
+from fastreg.measure.journal import FinishedTask, Journal
 from fastreg.measure.settings import Settings
 from fastreg.measure.units import size
 
 log = logging.getLogger(__name__)
 
+Rows = Iterator[dict[str, object]]
+
 
 @dataclass(frozen=True)
 class Task:
-    """The unit of storing and resuming.
+    """Some measurements of a study, which are stored together and not repeated on resuming.
 
-    `rows` measures, and gives dicts or dataclasses of scalars. `bytes` is the memory it needs.
+    Parameters
+    ----------
+    key
+        A name that no other task of the study has.
+    rows
+        Measures, and returns rows of the study's table: dicts or dataclasses of scalars.
+    bytes
+        The memory that it needs. If less is free, the task is skipped.
+
+    Examples
+    --------
+    >>> task = Task("N = 1000", lambda: [{"n": 1000, "seconds": 0.1}], bytes=8e4)
     """
 
     key: str
@@ -43,7 +57,7 @@ class Recorder:
         self.skipped: dict[str, str] = {}
         self._resumed = 0
         self._journal, self._budget, self._progress = journal, settings.budget, progress
-        self._entries = {entry.key: entry for entry in journal.read()}
+        self._stored = {task.key: task for task in journal.read()}
         self._planned: list[str] = []
         self._notes: list[str] = []
         self._began = time.monotonic()
@@ -51,15 +65,19 @@ class Recorder:
     def run(self, tasks: Iterable[Task], shuffle: bool = True) -> None:
         """Measure those of the tasks that are not stored yet. A study may call this in phases."""
         waiting = self._admit(list(tasks))
-        order = self.rng.permutation(len(waiting)) if shuffle else range(len(waiting))
-        for done, index in enumerate(order, len(self._planned) - len(waiting)):
-            task = waiting[index]
+        if shuffle:
+            waiting = self.shuffled(waiting)
+        for done, task in enumerate(waiting, len(self._planned) - len(waiting)):
             if self._budget is not None and time.monotonic() - self._began > self._budget:
                 self.skip(task.key, f"the time budget of {self._budget:g} s ran out")
             else:
                 self._announce(done, task.key)
                 self._measure(task)
         self._announce(len(self._planned), "")
+
+    def shuffled(self, tasks: list[Task]) -> list[Task]:
+        """Put tasks in random order, so that a drift in the machine's speed follows no grid."""
+        return [tasks[index] for index in self.rng.permutation(len(tasks))]
 
     def skip(self, key: str, reason: str) -> None:
         """Put on record that something was not measured, and why."""
@@ -73,16 +91,16 @@ class Recorder:
 
     def table(self) -> pd.DataFrame:
         """The rows so far, in the order planned rather than the order measured."""
-        table = pd.DataFrame([row for entry in self._finished() for row in entry.rows])
+        table = pd.DataFrame([row for task in self._finished() for row in task.rows])
         empty = table.columns[table.isna().all()]
         return table.assign(**dict.fromkeys(empty, np.nan))
 
     def facts(self) -> dict[str, Any]:
         """When the rows were measured, and how many tasks came from an interrupted run."""
         return {
-            "started": min(entry.started for entry in self._finished()),
+            "started": min(task.started for task in self._finished()),
             "finished": _now(),
-            "seconds": round(sum(entry.seconds for entry in self._finished()), 1),
+            "seconds": round(sum(task.seconds for task in self._finished()), 1),
             "resumed": self._resumed,
             "notes": self._notes,
         }
@@ -92,7 +110,7 @@ class Recorder:
         self._planned += [task.key for task in tasks]
         if len(set(self._planned)) < len(self._planned):
             raise RuntimeError("two tasks of the study have the same key")
-        fresh = [task for task in tasks if task.key not in self._entries]
+        fresh = [task for task in tasks if task.key not in self._stored]
         if len(fresh) < len(tasks):
             self._resumed += len(tasks) - len(fresh)
             log.warning("Resuming: %d tasks are stored already.", len(tasks) - len(fresh))
@@ -111,20 +129,26 @@ class Recorder:
         except MemoryError:
             self.skip(task.key, "it ran out of memory")
             return
-        self._entries[task.key] = Entry(task.key, rows, started, time.monotonic() - clock)
-        self._journal.append(self._entries[task.key])
+        self._stored[task.key] = FinishedTask(task.key, rows, started, time.monotonic() - clock)
+        self._journal.append(self._stored[task.key])
 
-    def _finished(self) -> list[Entry]:
-        return [self._entries[key] for key in self._planned if key in self._entries]
+    def _finished(self) -> list[FinishedTask]:
+        return [self._stored[key] for key in self._planned if key in self._stored]
 
     def _announce(self, done: int, key: str) -> None:
         if self._progress:
             self._progress(done, len(self._planned), key)
 
 
-def _scalars(row: Any) -> dict[str, Any]:
+def _scalars(row: Any) -> dict[str, object]:
     cells = row if isinstance(row, Mapping) else asdict(row)
-    return {name: v.item() if isinstance(v, np.generic) else v for name, v in cells.items()}
+    return {name: _scalar(cell) for name, cell in cells.items()}
+
+
+def _scalar(cell: object) -> object:
+    if isinstance(cell, np.generic):
+        return cell.item()
+    return cell.value if isinstance(cell, Enum) else cell
 
 
 def _now() -> str:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .objective import Centred, Matrix
+from ..data.synthetic import Matrix
+from .objective import Centred
 from .optimum import lasso_optimum, smooth_optimum
 
 _BLOCK = 256
@@ -30,8 +31,8 @@ class Scorer:
         optimum = lasso_optimum(self.data, l1, l2) if l1 else smooth_optimum(self.data, l2)
         self.coef, self._root = optimum.coef, optimum.root
         if l1:
-            pull = self.data.correlate(self.data.y - self.data.predict(self.coef)) / l1
-            self._signs = np.where(self.coef == 0, pull.clip(-1, 1), np.sign(self.coef))
+            subgradient = (self.data.residual_correlation(self.coef) / l1).clip(-1, 1)
+            self._signs = np.where(self.coef == 0, subgradient, np.sign(self.coef))
         # Where zero is the optimum the ratio is 0 / 0, and f(0) sets the scale instead.
         self.initial_excess = float(self._excess(np.zeros(self.data.d)))
         self._scale = self.initial_excess or self.data.null_loss or 1.0
@@ -43,7 +44,7 @@ class Scorer:
         coef = np.asarray(coef, float)
         error = self.epsilons(coef)
         if intercept is not None and np.isfinite(error):
-            miss = intercept - (self.data.y_mean - self.data.x_mean @ coef)
+            miss = intercept - self.data.intercept(coef)
             error = error + miss**2 / (2 * self._scale)
         return float(error) if np.isfinite(error) else np.inf
 
@@ -56,6 +57,10 @@ class Scorer:
     def gap(self, coef: np.ndarray) -> float:
         """The relative duality gap of a lasso or elastic net answer."""
         return float(self.data.gap(np.asarray(coef, float), self.l1, self.l2))
+
+    def predict(self, X: Matrix) -> np.ndarray:
+        """The optimum's predictions for the rows of X."""
+        return X @ self.coef + self.data.intercept(self.coef)
 
     def _excess(self, coef: np.ndarray) -> np.ndarray:
         delta = coef - self.coef

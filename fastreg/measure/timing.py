@@ -1,50 +1,107 @@
-"""Wall times of rival calls: warmed up, interleaved in random order, one at a time."""
+"""The one way to time a call, and to interleave the samples of rival calls."""
 
 import gc
-import math
+import statistics
 import sys
 import threading
 import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
+T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 Clock = Callable[[], float]
+
+MIN_TIME = 0.002
+
+
+def sample(
+    call: Callable[[], object],
+    min_time: float = MIN_TIME,
+    clock: Clock = time.perf_counter,
+    before: Callable[[], object] = lambda: None,
+    warm_up: float = 0.0,
+) -> float:
+    """Take one sample of a call's seconds, with the garbage collector off.
+
+    A long call is its own sample. One shorter than `min_time` or `warm_up` only wakes threads and
+    fills caches; it is then repeated for `min_time`, and the sample is the mean of the repeats.
+    `before` runs ahead of every call, off the clock.
+    """
+
+    def seconds() -> float:
+        before()
+        start = clock()
+        call()
+        return clock() - start
+
+    collecting = gc.isenabled()
+    gc.disable()  # collecting others' garbage is no part of a call's cost
+    try:
+        first = seconds()
+        if first >= max(min_time, warm_up):
+            return first
+        deadline = clock() + min_time
+        repeats = [seconds()]
+        while clock() < deadline:
+            repeats.append(seconds())
+        return statistics.fmean(repeats)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def rounds(rivals: Sequence[T], repeats: int, rng: np.random.Generator) -> Iterator[T]:
+    """Yield every rival once a round, in a new random order each round."""
+    for _ in range(repeats):
+        for index in rng.permutation(len(rivals)):
+            yield rivals[index]
 
 
 def interleave(
     calls: Mapping[K, Callable[[], object]],
     repeats: int,
     rng: np.random.Generator,
-    min_time: float = 0.002,
+    min_time: float = MIN_TIME,
     clock: Clock = time.perf_counter,
 ) -> dict[K, list[float]]:
-    """Seconds per call, `repeats` samples of each.
+    """Time rival calls in turns, so that a drift in the machine's speed falls on all alike.
 
-    Every round visits the calls in a new random order, so a drift in the machine's speed falls on
-    all alike. A call shorter than `min_time` is repeated to fill it, and the sample is the mean.
+    Parameters
+    ----------
+    calls
+        The calls by name. Each runs once untimed, so that compilation is never in a sample.
+    repeats, rng
+        The number of rounds, and the source of each round's order.
+    min_time, clock
+        As for `sample`.
+
+    Returns
+    -------
+    The `repeats` samples of each call, in seconds.
+
+    Examples
+    --------
+    >>> samples = interleave({"sum": lambda: sum(range(1000))}, 3, np.random.default_rng(0))
     """
-    keys = list(calls)
-    for key in keys:
-        calls[key]()  # compiles, and fills the allocator and the caches
-    samples: dict[K, list[float]] = {key: [] for key in keys}
-    previous = keys[-1] if keys else None
-    for _ in range(repeats):
-        for index in rng.permutation(len(keys)):
-            key = keys[index]
-            if key != previous:
-                settle()
-            samples[key].append(_sample(calls[key], min_time, clock))
-            previous = key
+    samples: dict[K, list[float]] = {key: [] for key in calls}
+    for call in calls.values():
+        call()
+    previous = next(reversed(samples), None)
+    for key in rounds(list(calls), repeats, rng):
+        if key != previous:
+            settle()
+        samples[key].append(sample(calls[key], min_time, clock))
+        previous = key
     return samples
 
 
 def clock_for(threads: int | None) -> Clock:
-    """On one thread, a clock that stops while other programs have the processor; else wall time.
+    """Choose the thread's own processor time if there is one thread, and otherwise wall time.
 
     They agree on an idle machine. On a busy one, a short call fits in one time slice and a long
     one has to wait, so wall time shows a steeper growth that no order of the runs can cancel.
@@ -62,27 +119,6 @@ def settle(limit: float = 0.5) -> None:
     deadline = time.monotonic() + limit
     while _others_running() and time.monotonic() < deadline:
         time.sleep(0.001)
-
-
-def _sample(call: Callable[[], object], min_time: float, clock: Clock) -> float:
-    """One long call; or a batch of short ones, after a first that wakes threads and caches."""
-    first = _mean(call, 1, clock)
-    count = math.ceil(min_time / max(first, 1e-7))
-    return first if count <= 1 else _mean(call, count, clock)
-
-
-def _mean(call: Callable[[], object], count: int, clock: Clock) -> float:
-    """Mean seconds of `count` calls. Collecting others' garbage is no part of a call's cost."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        start = clock()
-        for _ in range(count):
-            call()
-        return (clock() - start) / count
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def _others_running() -> bool:

@@ -11,10 +11,12 @@ import pytest
 from scipy import sparse
 
 from fastreg.data.synthetic import gaussian
+from fastreg.measure.calls import Answer, Instance
+from fastreg.measure.jobs import Goal
 from fastreg.measure.memory import peak_growth
-from fastreg.measure.race.entrants import TOLERANCES, Answer, Entrant, Job
-from fastreg.measure.race.entry import Contest, Entry
-from fastreg.measure.race.stopwatch import Timed
+from fastreg.measure.race.entrants import TOL, Entrant
+from fastreg.measure.race.harness import Measurement
+from fastreg.measure.race.stopwatch import TimedAnswer
 from fastreg.measure.race.user import user_entrants
 from fastreg.measure.race.workers import Workers
 
@@ -66,16 +68,16 @@ def file(tmp_path):
     return tmp_path / "mine.py"
 
 
-def contest(**penalties):
+def goal(job="ols", **penalties):
     X, y = gaussian(40, 3)
-    return Contest.to_epsilon(Job(X + 5, y + 5, **penalties), 1e-8, min_time=1e-4)
+    return Goal.of_epsilon(Instance(job, X + 5, y + 5, **penalties), 1e-8)
 
 
-def entered(spec, contest, timeout=200):
+def entered(spec, goal, timeout=200):
     with Workers(threads=1, timeout=timeout) as workers:
-        entry = Entry(workers, *user_entrants([spec], workers), contest).tune()
-        entry.time(), entry.time()
-    return entry
+        measurement = Measurement(workers, *user_entrants([spec], workers), goal, min_time=1e-4)
+        measurement.tune(), measurement.time(), measurement.time()
+    return measurement
 
 
 @pytest.mark.parametrize(
@@ -96,38 +98,38 @@ def entered(spec, contest, timeout=200):
     ],
 )
 def test_each_kind_of_solver_gets_its_status(file, name, status, detail):
-    entry = entered(f"{file}:{name}", contest())
-    assert (entry.entrant.name, entry.status) == (name, status)
-    assert detail in entry.detail
-    assert len(entry.runs) == (2 if status == "converged" else 0)
+    measurement = entered(f"{file}:{name}", goal())
+    assert (measurement.entrant.name, measurement.status) == (name, status)
+    assert detail in measurement.detail
+    assert len(measurement.runs) == (2 if status == "converged" else 0)
 
 
 def test_a_hanging_solver_is_killed_and_not_repeated(file):
-    assert entered(f"{file}:hangs", contest(), timeout=1).status == "timeout"
+    assert entered(f"{file}:hangs", goal(), timeout=1).status == "timeout"
     (pid,) = (file.parent / "calls").read_text().split()
     assert not psutil.pid_exists(int(pid))
 
 
 def test_start_up_is_not_on_the_timeout(file):
     file.write_text(SOLVERS + "time.sleep(1.5)")
-    assert entered(f"{file}:right", contest(), timeout=1).status == "converged"
+    assert entered(f"{file}:right", goal(), timeout=1).status == "converged"
 
 
 def test_a_penalty_needs_its_keyword(file):
-    assert entered(f"{file}:ridge", contest(l2=0.1)).status == "converged"
-    assert entered(f"{file}:ridge", contest(l1=0.1, l2=0.1)).status == "unsupported"
+    assert entered(f"{file}:ridge", goal("ridge", l2=0.1)).status == "converged"
+    assert entered(f"{file}:ridge", goal("enet", l1=0.1, l2=0.1)).status == "unsupported"
 
 
-def test_iterative_solvers_are_swept_or_followed(file):
-    assert entered(f"{file}:halves", contest()).best.iterations == 14  # 4 ** -14 < 1e-8 < 4 ** -13
-    assert 14 <= entered(f"{file}:steps", contest()).best.setting <= 16
-    assert 1e-5 <= entered(f"{file}:loose", contest()).best.setting <= 1e-4
+def test_iterative_solvers_are_tuned_or_followed(file):
+    assert entered(f"{file}:halves", goal()).best.iterations == 14  # 4 ** -14 < 1e-8 < 4 ** -13
+    assert 14 <= entered(f"{file}:steps", goal()).best.setting <= 16
+    assert 1e-5 <= entered(f"{file}:loose", goal()).best.setting <= 1e-4
 
 
 def test_sparse_data_arrives_dense_and_centred(file):
     X, y = gaussian(40, 3)
-    sparse_contest = Contest.to_epsilon(Job(sparse.csr_array(X + 1), y), 1e-8)
-    assert entered(f"{file}:right", sparse_contest).status == "converged"
+    sparse_goal = Goal.of_epsilon(Instance("ols", sparse.csr_array(X + 1), y), 1e-8)
+    assert entered(f"{file}:right", sparse_goal).status == "converged"
 
 
 def test_estimators_by_module_and_in_pipelines(tmp_path, monkeypatch):
@@ -136,13 +138,13 @@ def test_estimators_by_module_and_in_pipelines(tmp_path, monkeypatch):
         "model = pipeline.make_pipeline(preprocessing.StandardScaler(), linear_model.Ridge(1e-9))"
     )
     monkeypatch.chdir(tmp_path)
-    assert entered("piped:model", contest()).status == "converged"
-    assert entered("sklearn.linear_model:LinearRegression", contest()).status == "converged"
+    assert entered("piped:model", goal()).status == "converged"
+    assert entered("sklearn.linear_model:LinearRegression", goal()).status == "converged"
 
 
 @pytest.mark.parametrize("name", ["Bare", "bare"])
 def test_an_estimator_needs_nothing_but_fit(file, name):
-    assert entered(f"{file}:{name}", contest()).status == "converged"
+    assert entered(f"{file}:{name}", goal()).status == "converged"
 
 
 @pytest.mark.parametrize(
@@ -165,12 +167,13 @@ def test_no_worker_outlives_an_unguarded_script(file, stop):
     script, calls = file.parent / "script.py", file.parent / "calls"
     script.write_text(f"""
 import signal, numpy as np
-from fastreg.measure.race.entry import Contest, Entry, Job, Workers
+from fastreg.measure.race.harness import Goal, Instance, Measurement, Workers
 from fastreg.measure.race.user import user_entrants
 signal.signal(signal.SIGINT, signal.default_int_handler)
 with Workers(1, 500) as workers:
     for entrant in user_entrants([r"{file}:right", r"{file}:hangs"], workers):
-        Entry(workers, entrant, Contest.to_epsilon(Job(np.eye(3), np.arange(3.0)), 1e-8)).tune()
+        goal = Goal.of_epsilon(Instance("ols", np.eye(3), np.arange(3.0)), 1e-8)
+        Measurement(workers, entrant, goal).tune()
 """)
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     parent = psutil.Popen([sys.executable, script], stderr=subprocess.DEVNULL, env=environment)
@@ -200,26 +203,29 @@ class Scripted:
 
     timeout = 100
 
-    def call(self, library, job, function, *arguments, timeout=None):
+    def call(self, library, instance, function, *arguments, timeout=None):
         tol = function.__self__.setting
-        return Timed(Answer(np.array(tol)), -np.log10(tol))
+        return TimedAnswer(Answer(np.array(tol)), -np.log10(tol))
 
 
 def scripted(**options):
-    entrant = Entrant("peer", "peer", partial, TOLERANCES)
-    race = Contest(None, lambda answer: float(answer.values), target=4e-6)
-    return Entry(Scripted(), entrant, race).tune(**options)
+    entrant = Entrant("peer", "peer", ["ols"], partial, TOL)
+    aim = Goal(Instance("ols", None, None), lambda answer: float(answer.values), 4e-6, "tol")
+    measurement = Measurement(Scripted(), entrant, aim)
+    measurement.tune(**options)
+    return measurement
 
 
-def test_the_sweep_finds_the_cheapest_setting_to_half_a_decade():
+def test_tuning_finds_the_cheapest_setting_to_half_a_decade():
     assert scripted().best.setting == pytest.approx(10**-5.5)
     assert len(scripted(start=10**-5.5).trials) == 1
     assert scripted(start=1e-4).best.setting == pytest.approx(10**-5.5)
 
 
-def test_a_peer_far_behind_is_not_swept_further():
-    entry = scripted(patience=2)
-    assert (entry.status, len(entry.trials), entry.time()) == ("outpaced", 2, None)
+def test_a_peer_far_behind_is_not_tuned_further():
+    measurement = scripted(cutoff=2)
+    measurement.time()
+    assert (measurement.status, len(measurement.trials), measurement.runs) == ("outpaced", 2, [])
 
 
 def test_peak_growth_sees_a_temporary_array():

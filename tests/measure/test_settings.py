@@ -50,3 +50,9 @@ def test_an_endless_list_is_refused(defaults, setting):
 def test_a_grid_of_too_many_points_is_refused(name, options, message):
     with pytest.raises(ValueError, match=message):
         study_named(name).configure(**options)
+
+
+def test_a_settings_file_that_is_nested_too_deeply_is_refused(tmp_path):
+    (tmp_path / "deep.json").write_text('{"n":' + "[" * 10**5 + "]" * 10**5 + "}")
+    with pytest.raises(ValueError, match="nested deeper than the limit"):
+        study_named("accuracy").configure(None, tmp_path / "deep.json")

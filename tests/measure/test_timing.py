@@ -1,5 +1,6 @@
-"""Interleaving, on a simulated clock."""
+"""Sampling and interleaving, on a simulated clock."""
 
+import gc
 import itertools
 from types import SimpleNamespace
 
@@ -39,3 +40,23 @@ def test_waiting_is_left_out_on_one_thread_if_its_clock_is_fine(monkeypatch, thr
     clocks = SimpleNamespace(perf_counter=object(), thread_time=lambda: next(reads) // tick)
     monkeypatch.setattr(timing, "time", clocks)
     assert timing.clock_for(threads) is (clocks.perf_counter if wall else clocks.thread_time)
+
+
+def test_a_short_call_is_the_mean_of_its_warm_repeats_without_set_up_or_collector():
+    now, costs, collecting = [0.0], itertools.chain([3.0], itertools.cycle([1.0, 2.0])), set()
+
+    def call():
+        now[0] += next(costs)
+        collecting.add(gc.isenabled())
+
+    def set_up():
+        now[0] += 10
+
+    assert timing.sample(call, 45, lambda: now[0], before=set_up) == 1.5
+    assert (collecting, gc.isenabled()) == ({False}, True)
+
+
+@pytest.mark.parametrize(("warm_up", "seconds"), [(0, 5), (6, 1)])
+def test_a_long_call_is_its_own_sample_unless_it_is_within_the_warm_up(warm_up, seconds):
+    reads = iter([0, 5, 5, 5, 6, 6])
+    assert timing.sample(lambda: None, 0.1, lambda: next(reads), warm_up=warm_up) == seconds

@@ -10,6 +10,7 @@ from fastreg.data.synthetic import gaussian
 from fastreg.report.render import render
 from fastreg.studies import compare
 
+LIBRARIES = {"numpy", "scipy", "sklearn", "statsmodels", "sklearnex", "skglm", "celer", "glmnet"}
 SMALL = {"draws": 2, "repeats": 1, "peer": ["numpy"], "threads": 1, "timeout": 200}
 
 
@@ -38,7 +39,7 @@ def test_the_documented_solver_is_verified_on_a_users_table_and_reaches_the_page
         ("zeros", "lasso"): {"unsupported"},
     }
     assert runs["iterations"].max() == 3  # conjugate gradients end after D steps
-    assert {*findings["absent"], *findings["left_out"]} == set(compare.PEERS) - {"numpy"}
+    assert {*findings["absent"], *findings["left_out"]} == LIBRARIES - {"numpy"}
     html = render(tmp_path / "out").read_text(encoding="utf-8")
     assert "Your solver my_cg" in html
     assert "a&amp;b.csv" in html
@@ -61,6 +62,7 @@ def test_one_workload_runs_alone_in_both_orders(tmp_path):
         ({"problem": ["tal"]}, "--problem takes tall"),
         ({"problem": ["tall:10by3"]}, "takes rows x columns"),
         ({"problem": ["ill-conditioned:5x10"]}, "too few rows"),
+        ({"peer": ["sklern"], "problem": ["boston"]}, "--peer must be one of celer, glmnet"),
         ({"problem": ["none"]}, "nothing to compare"),
         ({"solver": ["absent.py:f"], "problem": ["boston"]}, "no file absent.py"),
     ],

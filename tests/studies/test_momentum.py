@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,12 +7,13 @@ import pytest
 
 import fastreg
 from fastreg.data import bundled, synthetic
+from fastreg.data.catalogue import RealData
 from fastreg.measure.scoring import Trace
 from fastreg.report.render import render
 from fastreg.studies import momentum
 from fastreg.studies.momentum import MomentumSettings, experiments, measure
 from fastreg.studies.momentum.analyse import analyse
-from fastreg.studies.momentum.counting import Method, Run, Subject
+from fastreg.studies.momentum.counting import Method, StudiedProblem, Trajectory
 from fastreg.studies.momentum.findings import BEST_GD, FIXED, GD, POLYAK
 from fastreg.studies.momentum.spectrum import Spectrum, polyak
 
@@ -21,22 +23,40 @@ TINY = {
 }
 
 
-@pytest.mark.parametrize(
-    ("name", "kappa", "beta", "counts"),
-    [
-        ("Boston", 96, 0.665, [892, 540, 205, 80]),
-        ("California", 263, 0.781, [2171, 1196, 211, 117]),
-    ],
-)
-def test_counts_match_those_of_a_plain_numpy_loop(name, kappa, beta, counts, data_file):
+def heavy_ball_count(X, y, beta, step, epsilon):
+    """The iterations of a plain NumPy loop, judged against LAPACK's least-squares fit."""
+    best = X @ np.linalg.lstsq(X, y)[0]
+    coef = velocity = np.zeros(X.shape[1])
+    for count in range(10_000):
+        if np.sum((X @ coef - best) ** 2) <= epsilon * np.sum(best**2):
+            return count
+        velocity = beta * velocity - step * X.T @ (X @ coef - y) / len(y)
+        coef = coef + velocity
+    raise AssertionError("the loop did not converge")
+
+
+@pytest.mark.parametrize(("name", "columns"), [("Boston", 13), ("California", 8)])
+def test_counts_match_those_of_a_plain_numpy_loop(name, columns, data_file):
     if name == "California":
         data_file("california.csv")
-    subject = next(source for source in measure._real() if source.name == name).subject
-    rows = pd.DataFrame(experiments.solvers(subject, MomentumSettings(epsilons=1e-10, timing=0)))
-    rows = rows.set_index("solver").loc[[GD, BEST_GD, FIXED, POLYAK]]
+    data = next(problem for problem in measure.real_problems() if problem.title == name)
+    X, y = data.dataset.X, data.dataset.y
+    X, y = (X - X.mean(axis=0)) / X.std(axis=0), y - y.mean()
+    low, *_, high = np.linalg.eigvalsh(X.T @ X / len(y))
+    roots = np.sqrt(high) + np.sqrt(low)
+    pairs = {
+        GD: (0, 1 / high),
+        BEST_GD: (0, 2 / (high + low)),
+        FIXED: (0.9, 1 / high),
+        POLYAK: ((high - low) ** 2 / roots**4, 4 / roots**2),
+    }
+    counts = [heavy_ball_count(X, y, beta, step, 1e-10) for beta, step in pairs.values()]
+
+    studied = StudiedProblem(data, MomentumSettings(epsilons=1e-10, timing=0))
+    rows = pd.DataFrame(experiments.solvers(studied)).set_index("solver").loc[list(pairs)]
     assert rows["first"].tolist() == rows.predicted.tolist() == counts
-    assert rows.kappa[GD] == pytest.approx(kappa, abs=0.6)
-    assert rows.beta[POLYAK] == pytest.approx(beta, abs=6e-4)
+    assert (rows.d[GD], rows.kappa[GD]) == (columns, pytest.approx(high / low))
+    assert rows.beta[POLYAK] == pytest.approx(pairs[POLYAK][0])
 
 
 def test_the_prediction_matches_the_closed_form_of_gradient_descent():
@@ -58,10 +78,8 @@ def test_a_shortened_lasso_takes_the_same_sweeps():
 
 def test_a_duplicate_column_leaves_kappa_finite():
     data = bundled.boston()
-    X = synthetic.standardised(data.X)
-    assert Subject("", np.column_stack([X, X]), data.y).spectrum.kappa == pytest.approx(
-        96.5, abs=0.1
-    )
+    twice = RealData("", replace(data, X=np.column_stack([data.X, data.X])))
+    assert StudiedProblem(twice, MomentumSettings()).spectrum.kappa == pytest.approx(96.5, abs=0.1)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +95,7 @@ def test_first_settled_and_status(errors, expected):
     trace = Trace(SimpleNamespace(data=SimpleNamespace(d=1), epsilons=lambda w: 1 + w[:, 0]))
     for error in errors:
         trace(np.array([error - 1]))
-    row = Run(Method("", None), trace, diverged=np.isinf(errors[-1])).count(0.1)
+    row = Trajectory(Method("", None), trace, diverged=np.isinf(errors[-1])).count(0.1)
     assert (row.status, row.first, row.settled) == expected
 
 

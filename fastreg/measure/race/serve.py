@@ -18,6 +18,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from fastreg.measure.status import RunStatus
+
 START_UP = 300.0
 """Seconds allowed for what is not solving: imports, compilation, receiving the data."""
 
@@ -32,12 +34,12 @@ class Solving:
 class Failure(Exception):
     """Why a request gave no result: one of the statuses, and a sentence."""
 
-    def __init__(self, status: str, detail: str) -> None:
+    def __init__(self, status: RunStatus, detail: str) -> None:
         super().__init__(status, detail)
         self.status, self.detail = status, detail
 
 
-class Clock:
+class SolveTimer:
     """Starts the parent's timeout, and holds it while Numba compiles or reads its cache."""
 
     def __init__(self, replies: IO[bytes]) -> None:
@@ -90,7 +92,7 @@ def _receive(pipe: BufferedReader) -> Any:
 
 
 def listen(pipe: BufferedReader, on_close: Callable[[], object]) -> SimpleQueue[Any]:
-    """A queue that a thread fills from the pipe. `on_close` is called, and its result put last."""
+    """Fill a queue from the pipe, in a thread. The result of `on_close` is the last message."""
     messages: SimpleQueue[Any] = SimpleQueue()
 
     def pump() -> None:
@@ -113,25 +115,26 @@ def main() -> None:
     for stream in range(3):
         os.dup2(null, stream)
     warnings.simplefilter("ignore")
-    clock, job = Clock(replies), None
+    timer, instance = SolveTimer(replies), None
     while True:
-        function, arguments, new_job, longest = requests.get()
-        job = new_job or job
+        function, arguments, new_instance, longest = requests.get()
+        instance = new_instance or instance
         # Native code that hangs with the GIL held would outlive a parent that was killed.
         faulthandler.dump_traceback_later(longest, exit=True, file=null)
         try:
-            reply = function(job, clock, *arguments)
+            reply = function(instance, timer, *arguments)
         except Exception as error:
             reply = _failure(error)
         faulthandler.cancel_dump_traceback_later()
-        clock.stop()
+        timer.stop()
         send(replies, reply)
 
 
 def _failure(error: Exception) -> Failure:
     if type(error).__name__ == "UnsupportedProblem":  # by name: importing it would load Numba
-        return Failure("unsupported", str(error))
+        return Failure(RunStatus.UNSUPPORTED, str(error))
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    ours = Path(frame.filename).parent == Path(__file__).parent or frame.filename.startswith("<")
-    place = "" if ours else f" ({Path(frame.filename).name}, line {frame.lineno})"
-    return Failure("error", f"{type(error).__name__}: {str(error)[:300]}{place}")
+    file = Path(frame.filename)
+    in_harness = file.is_relative_to(Path(__file__).parents[1]) or file.name.startswith("<")
+    place = "" if in_harness else f" ({file.name}, line {frame.lineno})"
+    return Failure(RunStatus.ERROR, f"{type(error).__name__}: {str(error)[:300]}{place}")

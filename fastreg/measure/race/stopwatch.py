@@ -1,29 +1,33 @@
-"""The worker's side of a measurement: times one call, or finds its peak memory."""
+"""The worker's side of a measurement: it times an entrant's call, or finds its peak memory."""
 
 from __future__ import annotations
 
+import math
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, cast
 
+from fastreg.measure.calls import Answer, Instance
 from fastreg.measure.memory import peak_growth
-from fastreg.measure.race.entrants import Answer, Call, Job
-from fastreg.measure.race.serve import Clock
+from fastreg.measure.race.entrants import Entrant
+from fastreg.measure.race.serve import SolveTimer
+from fastreg.measure.timing import sample
 
 if TYPE_CHECKING:
     from fastreg.measure.scoring import Scorer
 
 MAX_ITERATES = 100_000
+WAKE_UP = 0.02
+"""Seconds. After a suspension, waking threads and filling caches would distort a shorter call."""
 _CURVE_SPACING = 1.3
-_SHORT_CALL = 0.02
 
 
 @dataclass(frozen=True)
-class Point:
-    """How far a solver had got, and when."""
+class TimedRun:
+    """The error that a solver reached at one setting, and the time that it took."""
 
     seconds: float
     error: float
@@ -32,92 +36,94 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Timed:
-    """An answer and its time. Only a generator gives a `curve`."""
+class TimedAnswer:
+    """An answer and its time. For a generator, `curve` holds some of the earlier iterates."""
 
     answer: Answer
     seconds: float
-    curve: list[Point] = field(default_factory=list)
+    curve: list[TimedRun] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Order:
-    """One entrant at one setting. With a `scorer`, the call returns a generator to follow."""
+class RunRequest:
+    """One entrant at one setting. A generator is followed until `scorer` finds it at `target`."""
 
-    prepare: Callable[[Job, Any], Call]
-    read: Callable[[Any], Answer]
+    entrant: Entrant
     setting: float | None
-    fresh_arrays: bool
     scorer: Scorer | None
     target: float
 
-    def time(self, job: Job, clock: Clock, min_time: float) -> Timed:
-        """One long call, or the best of as many short ones as fill `min_time`.
-
-        The first call after a suspension wakes threads and fills caches, so a short one is never
-        the only one. Nor is one that compiled or imported.
-        """
-        call = self.prepare(job, self.setting)
+    def time(self, instance: Instance, timer: SolveTimer, min_time: float) -> TimedAnswer:
+        """Take one sample. If the call compiled or imported anything, take another instead."""
+        call = _RepeatableCall(self, instance)
         modules = len(sys.modules)
-        clock.start()
-        result, seconds, curve = self._once(call)
-        cold = clock.compiler_seconds > 0 or len(sys.modules) > modules
-        if cold or seconds < max(min_time, _SHORT_CALL):
-            clock.start()
-            times = [seconds]
-            deadline, going = time.perf_counter() + min_time, True
-            while going:
-                call = self.prepare(job, self.setting) if self.fresh_arrays else call
-                result, seconds, curve = self._once(call)
-                times.append(seconds)
-                going = time.perf_counter() < deadline
-            seconds = min(times)
-        return Timed(self._answer(result, curve), seconds, curve)
+        timer.start()
+        seconds = sample(call, min_time, call.clock, call.reset, WAKE_UP)
+        if timer.compiler_seconds or len(sys.modules) > modules:
+            timer.start()
+            seconds = sample(call, min_time, call.clock, call.reset, WAKE_UP)
+        answer = self.entrant.read(call.result)
+        if call.curve:
+            answer = replace(answer, iterations=call.curve[-1].iterations)
+        return TimedAnswer(answer, seconds, call.curve[:-1])
 
-    def first_call(self, job: Job, clock: Clock) -> tuple[Timed, float]:
-        """The time of imports and one call, and how much of it was Numba's."""
+    def first_call(self, instance: Instance, timer: SolveTimer) -> tuple[float, float]:
+        """Return the seconds of the imports and one call, and how many of them were Numba's."""
         began = time.perf_counter()
-        call = self.prepare(job, self.setting)
-        clock.start()
-        result, _, curve = self._once(call)
-        seconds = time.perf_counter() - began
-        return Timed(self._answer(result, curve), seconds), clock.compiler_seconds
+        call = _RepeatableCall(self, instance)
+        timer.start()
+        call()
+        seconds = call.clock() - began
+        self.entrant.read(call.result)  # raises if the call returned no answer
+        return seconds, timer.compiler_seconds
 
-    def peak_bytes(self, job: Job, clock: Clock) -> float:
-        """The most memory that one call holds beyond its input."""
-        call = self.prepare(job, self.setting)
-        return peak_growth(lambda: self._once(call))
+    def peak_bytes(self, instance: Instance, timer: SolveTimer) -> float:
+        """Return the most memory that one call holds beyond its input."""
+        return peak_growth(_RepeatableCall(self, instance))
 
-    def _once(self, call: Call) -> tuple[Any, float, list[Point]]:
-        began = time.perf_counter()
-        result = call()
-        seconds = time.perf_counter() - began
-        if self.scorer is None:
-            return result, seconds, []
-        return self._follow(result, self.scorer, seconds)
 
-    def _follow(
-        self, iterates: Iterator[Any], scorer: Scorer, seconds: float
-    ) -> tuple[Any, float, list[Point]]:
-        """Run a generator until it meets the target, with the clock stopped while scoring."""
-        curve: list[Point] = []
-        iterate, last, due = None, None, 1.0
-        resumed = time.perf_counter()
-        for count, iterate in enumerate(islice(iterates, MAX_ITERATES), 1):
-            seconds += time.perf_counter() - resumed
-            coef = self.read(iterate).values
-            error = scorer.epsilon(coef) if coef.shape == scorer.coef.shape else float("inf")
-            last = Point(seconds, error, count)
-            if not self.target < error < float("inf"):
-                break
+class _RepeatableCall:
+    """An entrant's call, which keeps its latest result and has a clock that stops for scoring."""
+
+    def __init__(self, request: RunRequest, instance: Instance) -> None:
+        self._request, self._instance = request, instance
+        self._call = request.entrant.call_at(instance, request.setting)
+        self._scoring_seconds = 0.0
+        self.result: object = None
+        self.curve: list[TimedRun] = []
+
+    def __call__(self) -> None:
+        if self._request.scorer is None:
+            self.result = self._call()
+        else:
+            self._follow(self._request.scorer)
+
+    def clock(self) -> float:
+        return time.perf_counter() - self._scoring_seconds
+
+    def reset(self) -> None:
+        """Free the last result. A user's solver gets new arrays, since it may have changed them."""
+        entrant = self._request.entrant
+        if entrant.user and self.result is not None:
+            self._call = entrant.call_at(self._instance, self._request.setting)
+        self.result, self.curve = None, []
+
+    def _follow(self, scorer: Scorer) -> None:
+        """Run a generator until it meets the target. The curve ends with its last iterate."""
+        began, last, due = self.clock(), None, 1.0
+        iterates = islice(cast(Iterable[object], self._call()), MAX_ITERATES)
+        for count, iterate in enumerate(iterates, 1):
+            paused, self.result = self.clock(), iterate
+            coef = self._request.entrant.read(iterate).values
+            error = scorer.epsilon(coef) if coef.shape == scorer.coef.shape else math.inf
+            last = TimedRun(paused - began, error, count)
             if count >= due:
-                curve.append(last)
+                self.curve.append(last)
                 due = count * _CURVE_SPACING
-            resumed = time.perf_counter()
+            self._scoring_seconds += self.clock() - paused
+            if error <= self._request.target or math.isinf(error):
+                break
         if last is None:
             raise ValueError("the generator yielded nothing")
-        return iterate, seconds, curve if last in curve else [*curve, last]
-
-    def _answer(self, result: Any, curve: list[Point]) -> Answer:
-        answer = self.read(result)
-        return replace(answer, iterations=curve[-1].iterations) if curve else answer
+        if last is not self.curve[-1]:
+            self.curve.append(last)

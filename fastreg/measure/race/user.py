@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import inspect
+import math
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -13,12 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from fastreg.measure.race.entrants import ITERATIONS, TOLERANCES, Answer, Call, Entrant, Job
-from fastreg.measure.race.serve import Clock, Failure
+from fastreg.measure.calls import Answer, Call, Instance
+from fastreg.measure.race.entrants import MAX_ITER, TOL, Entrant
+from fastreg.measure.race.serve import Failure, SolveTimer
 from fastreg.measure.race.workers import Workers
 
+_PENALTIES: dict[str, set[str]] = {
+    "ols": set(),
+    "ridge": {"l2"},
+    "lasso": {"l1"},
+    "enet": {"l1", "l2"},
+}
 _KEYWORDS = {"l1", "l2", "tol", "max_iter"}
-_LARGEST_DENSIFIED = 10**8
+_LARGEST_DENSIFIED = 10**8  # entries
 
 
 def user_entrants(specs: Sequence[str], workers: Workers) -> list[Entrant]:
@@ -41,29 +49,28 @@ def _entrant(spec: str, name: str, workers: Workers) -> Entrant:
         declared, yields = workers.call(spec, None, _describe, spec)
     except Failure as failure:
         raise ValueError(f"--solver {spec} could not be loaded: {failure.detail}") from None
-    knob = None if yields else next((k for k in ("tol", "max_iter") if k in declared), None)
+    tuning = TOL if "tol" in declared else MAX_ITER if "max_iter" in declared else None
     # The harness ends a generator's run, so its own tolerance must not.
     fixed = {"tol": 0.0} if yields and "tol" in declared else {}
     return Entrant(
         name,
         library=spec,
-        prepare=partial(_prepare, spec, declared & {"l1", "l2"}, knob, fixed),
-        ladder={"tol": TOLERANCES, "max_iter": ITERATIONS, None: ()}[knob],
+        jobs=[job for job, penalties in _PENALTIES.items() if penalties <= declared],
+        prepare=partial(_prepare, spec, declared & {"l1", "l2"}, **fixed),
+        tuning=None if yields else tuning,
+        needs=_can_be_dense,
         read=_read,
-        takes=partial(_takes, declared),
         user=True,
         yields=yields,
     )
 
 
-def _takes(declared: set[str], job: Job) -> bool:
-    penalties = {name for name in ("l1", "l2") if getattr(job, name)}
-    fits = job.dense or job.X.shape[0] * job.X.shape[1] <= _LARGEST_DENSIFIED
-    return fits and penalties <= declared
+def _can_be_dense(instance: Instance) -> bool:
+    return instance.dense or math.prod(instance.X.shape) <= _LARGEST_DENSIFIED
 
 
-def _describe(job: None, clock: Clock, spec: str) -> tuple[set[str], bool]:
-    """The keywords that the solver declares, and whether it is a generator."""
+def _describe(instance: None, timer: SolveTimer, spec: str) -> tuple[set[str], bool]:
+    """Find which keywords the solver declares, and whether it is a generator."""
     solver = _load(spec)
     if hasattr(solver, "fit"):
         parameters: dict[str, Any] = getattr(_estimator(solver), "get_params", dict)()
@@ -102,19 +109,10 @@ def _estimator(solver: Any) -> Any:
     return solver() if isinstance(solver, type) else clone(solver, safe=False)
 
 
-def _prepare(
-    spec: str,
-    penalties: set[str],
-    knob: str | None,
-    fixed: dict[str, float],
-    job: Job,
-    setting: float | None,
-) -> Call:
+def _prepare(spec: str, penalties: set[str], instance: Instance, /, **keywords: float) -> Call:
     solver = _load(spec)
-    keywords = fixed | {name: getattr(job, name) for name in penalties}
-    if knob and setting is not None:
-        keywords[knob] = round(setting) if knob == "max_iter" else setting
-    X, y = (np.copy(array) for array in _centred(job))
+    keywords |= {name: getattr(instance, name) for name in penalties}
+    X, y = (np.copy(array) for array in _centred(instance))
     if hasattr(solver, "fit"):
         estimator = _estimator(solver)
         if keywords:
@@ -124,17 +122,17 @@ def _prepare(
 
 
 @lru_cache(maxsize=1)
-def _centred(job: Job) -> tuple[np.ndarray, np.ndarray]:
-    if job.dense and not job.fit_intercept:
-        return job.X, job.y
+def _centred(instance: Instance) -> tuple[np.ndarray, np.ndarray]:
+    if instance.dense and not instance.fit_intercept:
+        return instance.X, instance.y
     from fastreg.measure.objective import Centred
 
-    data = Centred(job.X, job.y, job.fit_intercept)
+    data = Centred(instance.X, instance.y, instance.fit_intercept)
     return data.dense(), data.y
 
 
 def _read(result: Any) -> Answer:
-    """Coefficients alone: on centred data the intercept is zero."""
+    """Read the coefficients alone, since on centred data the intercept is zero."""
     if hasattr(result, "predict") and not hasattr(result, "coef_"):  # such as a Pipeline
         d = result.n_features_in_
         probes = np.ravel(result.predict(np.eye(d + 1, d)))

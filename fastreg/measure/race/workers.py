@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
+from fastreg.measure.calls import Instance
 from fastreg.measure.child import Child
-from fastreg.measure.race.entrants import Job
 from fastreg.measure.race.serve import START_UP, Failure, Solving
+from fastreg.measure.status import RunStatus
 
 T = TypeVar("T")
 
@@ -50,18 +51,19 @@ class Workers:
     def call(
         self,
         library: str,
-        job: Job | None,
+        instance: Instance | None,
         function: Callable[..., T],
         *arguments: object,
         timeout: float | None = None,
     ) -> T:
-        """`function(job, clock, *arguments)` in the library's worker. Raises Failure."""
+        """Run `function(instance, timer, *arguments)` in the library's worker. Raises Failure."""
         if library not in self._running:
             self._running[library] = _Worker(self._environment)
+        worker = self._running[library]
         try:
-            return self._running[library].call(job, function, arguments, timeout or self.timeout)
+            return worker.call(instance, function, arguments, timeout or self.timeout)
         except Failure as failure:
-            if failure.status in ("timeout", "crashed"):
+            if failure.status in (RunStatus.TIMEOUT, RunStatus.CRASHED):
                 self.retire(library)
             raise
 
@@ -69,14 +71,19 @@ class Workers:
 class _Worker(Child):
     def __init__(self, environment: dict[str, str]) -> None:
         super().__init__([sys.executable, "-c", _LAUNCH, *map(str, sys.path)], environment)
-        self._job: Job | None = None
+        self._instance: Instance | None = None
 
     def call(
-        self, job: Job | None, function: Callable[..., T], arguments: tuple, timeout: float
+        self,
+        instance: Instance | None,
+        function: Callable[..., T],
+        arguments: tuple,
+        timeout: float,
     ) -> T:
-        new_job, self._job = None if job is self._job else job, job
+        unsent = None if instance is self._instance else instance  # the worker keeps the last one
+        self._instance = instance
         longest = START_UP + 2 * timeout
-        self.send((function, arguments, new_job, longest + 1))
+        self.send((function, arguments, unsent, longest + 1))
         reply = self._await(timeout, time.monotonic() + longest)
         self.suspend()
         if isinstance(reply, Failure):
@@ -90,7 +97,7 @@ class _Worker(Child):
             try:
                 reply = self.receive(min(allowed, deadline - time.monotonic()))
             except TimeoutError:
-                raise Failure("timeout", f"no answer within {allowed:.3g} s") from None
+                raise Failure(RunStatus.TIMEOUT, f"no answer within {allowed:.3g} s") from None
             except ChildProcessError as death:
-                raise Failure("crashed", str(death)) from None
+                raise Failure(RunStatus.CRASHED, str(death)) from None
         return reply

@@ -2,27 +2,27 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import scipy.linalg
+from sklearn.base import BaseEstimator
 
 import fastreg
 
-Fit = Callable[[np.ndarray, np.ndarray, bool], np.ndarray]
-"""(X, y, fit_intercept) to the coefficients, after the intercept if there is one."""
+Routine = Callable[[np.ndarray, np.ndarray, bool], np.ndarray]
+"""Takes X, y and fit_intercept, and returns the intercept, if any, and the coefficients."""
 
 OURS = "fastreg"
 EXACT = "exact arithmetic"
 
 
 def design_matrix(X: np.ndarray, fit_intercept: bool) -> np.ndarray:
-    """X, after a column of ones if there is an intercept."""
+    """Put a column of ones before X if there is an intercept."""
     return np.column_stack([np.ones(len(X)), X]) if fit_intercept else X
 
 
-def solvers_of(library: str) -> dict[str, Fit]:
-    """The library's ways to fit, by name. Raises ImportError if it is not installed."""
+def solvers_of(library: str) -> dict[str, Routine]:
+    """Name the library's ways to fit. Raises ImportError if it is not installed."""
     match library:
         case "fastreg":
             return {OURS: partial(_estimator, fastreg.LinearRegression)}
@@ -34,11 +34,11 @@ def solvers_of(library: str) -> dict[str, Fit]:
         case "sklearn":
             from sklearn.linear_model import LinearRegression
 
-            fits: dict[str, Fit] = {"scikit-learn": partial(_estimator, LinearRegression)}
+            routines: dict[str, Routine] = {"scikit-learn": partial(_estimator, LinearRegression)}
             if "tol" in LinearRegression().get_params():  # its cut-off for singular values
                 careful = partial(LinearRegression, tol=1e-16)
-                fits["scikit-learn, tol=1e-16"] = partial(_estimator, careful)
-            return fits
+                routines["scikit-learn, tol=1e-16"] = partial(_estimator, careful)
+            return routines
         case "statsmodels":
             from statsmodels.regression.linear_model import OLS
 
@@ -49,12 +49,16 @@ def solvers_of(library: str) -> dict[str, Fit]:
             return {"scikit-learn-intelex": partial(_estimator, Accelerated)}
 
 
-def _estimator(make: Any, X: np.ndarray, y: np.ndarray, fit_intercept: bool) -> np.ndarray:
+def _estimator(
+    make: Callable[..., BaseEstimator], X: np.ndarray, y: np.ndarray, fit_intercept: bool
+) -> np.ndarray:
     model = make(fit_intercept=fit_intercept).fit(X, y)
     return np.r_[model.intercept_, model.coef_] if fit_intercept else model.coef_
 
 
-def _on_design(solve: Any, X: np.ndarray, y: np.ndarray, fit_intercept: bool) -> np.ndarray:
+def _on_design(
+    solve: Callable[..., np.ndarray], X: np.ndarray, y: np.ndarray, fit_intercept: bool
+) -> np.ndarray:
     return solve(design_matrix(X, fit_intercept), y)
 
 
@@ -63,7 +67,7 @@ def _cholesky(A: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def _standardised(X: np.ndarray, y: np.ndarray, fit_intercept: bool) -> np.ndarray:
-    """Centred, scaled to unit columns, and with no singular value cut off."""
+    """Solve on centred columns of unit norm, with no singular value cut off."""
     x_mean, y_mean = X.mean(axis=0) * fit_intercept, y.mean() * fit_intercept
     scale = np.linalg.norm(X - x_mean, axis=0)
     coef = np.linalg.lstsq((X - x_mean) / scale, y - y_mean, rcond=1e-300)[0] / scale

@@ -6,7 +6,6 @@ from fastreg.measure.settings import MAX_REPEATS, MAX_TIMEOUT, DataSettings, opt
 from fastreg.studies.runner import Study, Tracked
 
 MODELS = ("ols", "ridge", "lasso", "enet")
-PEERS = ("numpy", "scipy", "sklearn", "statsmodels", "sklearnex", "skglm", "celer", "glmnet")
 
 
 @dataclass(frozen=True)
@@ -17,14 +16,14 @@ class CompareSettings(DataSettings):
     problem: tuple[str, ...] = option(
         (),
         "tall, wide, correlated, ill-conditioned or sparse, each with an optional size as in "
-        "tall:100000x20; boston, california, wine, riboflavin or surveying; all; none. "
+        "tall:100000x20; a real set, such as boston or california; all; none. "
         "If not given: all, or none when --workload is.",
     )
     model: tuple[str, ...] = option(MODELS, "Models to fit to each problem.", choices=MODELS)
     workload: tuple[str, ...] = option(
         (), "Fixed estimator workloads to time: a name, a pattern such as 'ridge-*', or all."
     )
-    peer: tuple[str, ...] = option(PEERS, "Libraries to enter, if installed.", choices=PEERS)
+    peer: tuple[str, ...] = option(("all",), "Libraries to enter, such as sklearn,skglm; or all.")
     epsilon: float = option(1e-8, "The ε that an answer must reach.", low=1e-16, below=1)
     l1_share: float = option(0.05, "l1, as a share of the l1 that zeroes all.", above=0, below=1)
     l2: float = option(0.001, "The ridge penalty; the elastic net's equals its l1.", above=0)
@@ -55,7 +54,7 @@ run = Study(
             "ill-conditioned:2000x30",
             "boston",
         ),
-        peer=PEERS[:3],
+        peer=("numpy", "scipy", "sklearn"),
         patience=30.0,
         timeout=10.0,
     ),

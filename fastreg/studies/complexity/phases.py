@@ -11,7 +11,7 @@ from fastreg import CoordinateDescent, Problem, solve
 from fastreg.measure import roofline
 from fastreg.measure.memory import traced_peak
 from fastreg.measure.recorder import Task
-from fastreg.measure.timing import clock_for, interleave, settle
+from fastreg.measure.timing import clock_for, interleave, sample, settle
 from fastreg.solvers.normal import cholesky
 from fastreg.solvers.quadratic import Quadratic
 from fastreg.studies.complexity import ComplexitySettings
@@ -20,7 +20,7 @@ from fastreg.studies.complexity import operations as ops
 RIDGE = 1.0
 FACTORISATION_ROWS = 100
 BALLAST_BYTES = 100_000_000
-Rows = Iterator[ops.Row]
+PhaseRows = Iterator[ops.Row]
 
 
 class Phases:
@@ -37,7 +37,7 @@ class Phases:
         self._ballast = np.ones(BALLAST_BYTES // 8)
 
     def timing_tasks(self, turn: int) -> list[Task]:
-        """One round: every size once, so that a slow spell spoils at most one repeat of each."""
+        """List one round: every size once, so a slow spell spoils at most one repeat of each."""
         settings, task = self._settings, partial(_task, suffix=f", round {turn + 1}")
         sizes = itertools.product(settings.n, settings.d)
         passes = itertools.product(settings.pass_n, settings.pass_d)
@@ -55,19 +55,19 @@ class Phases:
         sizes = itertools.product(self._settings.n, self._settings.d)
         return [_task(ops.MEMORY, self._memory, *size) for size in sizes]
 
-    def _normal_equations(self, n: int, d: int) -> Rows:
+    def _normal_equations(self, n: int, d: int) -> PhaseRows:
         X, y = self._data(n, d)
         calls = {ops.GRAM: lambda: Problem(X, y).moments(), ops.TOTAL: lambda: _fit(X, y)}
         for operation, (seconds,) in interleave(calls, 1, self._rng, clock=self._clock).items():
             yield ops.Row(operation, n, d, seconds=seconds)
 
-    def _factorisation(self, n: int, d: int) -> Rows:
+    def _factorisation(self, n: int, d: int) -> PhaseRows:
         call = partial(cholesky, Problem(*self._data(n, d)).moments(), RIDGE)
         (seconds,) = interleave({d: call}, 1, self._rng, clock=self._clock)[d]
         yield ops.Row(ops.FACTORISATION, n, d, seconds=seconds)
 
-    def _passes(self, n: int, d: int) -> Rows:
-        """Each gets X in the layout that it reads: by rows, or by columns."""
+    def _passes(self, n: int, d: int) -> PhaseRows:
+        """Time a gradient step on X stored by rows, and a sweep on X stored by columns."""
         X, y = self._data(n, d)
         loss = Quadratic.of(Problem(X, y))
         step = partial(loss.sweep, np.ones(d + 1), loss.spans())
@@ -78,25 +78,25 @@ class Phases:
         yield ops.Row(ops.SWEEP, n, d, seconds=self._from_memory(partial(next, sweeps)))
 
     def _from_memory(self, call: Callable[[], object]) -> float:
-        """The seconds of a second call, with X pushed out of the cache.
+        """Time a second call, with X pushed out of the cache.
 
         What the first call left there is a larger share of a small X, and would steepen the slope.
         """
         call()
+        return sample(call, 0, self._clock, before=self._empty_caches)
+
+    def _empty_caches(self) -> None:
         self._ballast.max()
         settle()
-        start = self._clock()
-        call()
-        return self._clock() - start
 
-    def _roofline(self, n: int, d: int) -> Rows:
+    def _roofline(self, n: int, d: int) -> PhaseRows:
         probes = roofline.probes(self._data(n, d)[0])
         calls = {name: probe.call for name, probe in probes.items()}
         for name, samples in interleave(calls, 2, self._rng, clock=self._clock).items():
             yield ops.Row(name, n, d, seconds=min(samples), work=probes[name].work)
 
-    def _memory(self, n: int, d: int) -> Rows:
-        """Traced only: the resident set moves in huge pages, which would swamp the small sizes."""
+    def _memory(self, n: int, d: int) -> PhaseRows:
+        """Trace the peak. The resident set moves in huge pages, which would swamp small sizes."""
         call = partial(_fit, *self._data(n, d))
         call()  # in a resumed run, the first call also loads the kernels
         yield ops.Row(ops.MEMORY, n, d, bytes=traced_peak(call))
@@ -110,19 +110,24 @@ class Phases:
 
 
 def _task(
-    name: str, rows: Callable[[int, int], Rows], n: int, d: int, copies: int = 1, suffix: str = ""
+    name: str,
+    rows: Callable[[int, int], PhaseRows],
+    n: int,
+    d: int,
+    copies: int = 1,
+    suffix: str = "",
 ) -> Task:
     needed = 8 * (copies * n * (d + 4) + 6 * d**2)
     return Task(f"{name} {n}x{d}{suffix}", partial(rows, n, d), needed)
 
 
 def _fit(X: np.ndarray, y: np.ndarray) -> object:
-    """What `NormalEquations` does, but kept from turning to the N x N system where N ≤ D."""
+    """Solve the D x D normal equations, even where `solve` would take the smaller N x N system."""
     problem = Problem(X, y, l2=RIDGE)
     return solve(problem.on(problem.rows.keeping_moments()))
 
 
 def _factorisation_sizes(grid: tuple[int, ...]) -> list[int]:
-    """With only D to vary, an interval needs more values of it: half steps, to twice the grid."""
+    """Add half steps and twice the largest D: with only D to vary, an interval needs more sizes."""
     whole = [*sorted(grid), 2 * max(grid)]
     return sorted({*whole, *(math.isqrt(a * b) for a, b in itertools.pairwise(whole))})

@@ -1,116 +1,91 @@
 """Which experiment runs on which problem."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import product
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from itertools import compress, product
 from pathlib import Path
 
-from scipy import sparse
-
-from fastreg.core.threads import serial_blas
-from fastreg.data import bundled, synthetic
-from fastreg.data.tables import ReadOptions, read_xy
-from fastreg.measure.recorder import Recorder, Task
+from fastreg.data import catalogue
+from fastreg.data.catalogue import NamedProblem, RealData, Synthetic
+from fastreg.measure.recorder import Recorder, Rows, Task
 from fastreg.measure.units import scientific
 from fastreg.studies.momentum import MomentumSettings, experiments
-from fastreg.studies.momentum.counting import Subject
-from fastreg.studies.momentum.experiments import Rows
+from fastreg.studies.momentum.counting import StudiedProblem
 
-_BYTES_A_CELL = 8 * 6  # X, its centred copy, and the work of drawing or decomposing it
+_BYTES_AN_ENTRY = 8 * 6  # X, its centred copy, and the work of drawing or decomposing it
 
-
-@dataclass(frozen=True)
-class Source:
-    """A problem that is built when a task first needs it. `origin` is yours, real or synthetic."""
-
-    name: str
-    origin: str
-    shape: tuple[int, ...]
-    make: Callable[[], synthetic.XY]
-
-    @cached_property
-    def subject(self) -> Subject:
-        """The problem with its optimum and spectrum."""
-        with serial_blas():
-            return Subject(self.name, *self.make())
-
-    def task(self, name: str, experiment: Callable[..., Rows], *args: object) -> Task:
-        """The task of one experiment on this problem."""
-        return _task(
-            name, self.origin, self.name, self.shape, lambda: experiment(self.subject, *args)
-        )
+_IN_BRIEF = {"solvers": experiments.solvers, "tuning": experiments.tuning}
+_IN_DEPTH = _IN_BRIEF | {
+    "beta": experiments.over_beta,
+    "map": experiments.over_beta_and_step,
+    "curves": experiments.curves,
+    "stopping": experiments.stopping,
+}
 
 
 def measure(settings: MomentumSettings, recorder: Recorder) -> None:
     """Run the experiments. The user's table goes first, so that a budget never leaves it out."""
     if settings.data:
-        data = read_xy(Path(settings.data), settings.target, options=settings.reading)
-        recorder.note(*data.notes)
-        recorder.run(_in_depth(_tabular(Path(settings.data).name, "yours", data), settings))
-    tasks = [task for source in _real() for task in _in_depth(source, settings)]
-    tasks += _in_depth(_conditioned(settings.kappa, settings), settings)
-    for kappa in settings.kappas:
-        if kappa != settings.kappa:
-            tasks += _in_brief(_conditioned(kappa, settings), settings)
+        table = catalogue.load_table(Path(settings.data), settings.target, settings.reading)
+        recorder.note(*table.dataset.notes)
+        recorder.run(_tasks(_IN_DEPTH, "yours", table, settings))
+    tasks = [task for real in real_problems() for task in _tasks(_IN_DEPTH, "real", real, settings)]
+    for kappa in dict.fromkeys([settings.kappa, *settings.kappas]):
+        shown = scientific(kappa) if float(f"{kappa:.3g}") == kappa else kappa
+        d = settings.columns
+        problem = Synthetic(5 * d, d, kappa=kappa, title=f"Synthetic, κ = {shown}")
+        chosen = _IN_DEPTH if kappa == settings.kappa else _IN_BRIEF
+        tasks += _tasks(chosen, "synthetic", problem, settings)
     recorder.run([*tasks, *_over_shapes(settings, recorder)])
 
 
-def _in_brief(source: Source, settings: MomentumSettings) -> Iterator[Task]:
-    yield source.task("solvers", experiments.solvers, settings)
-    yield source.task("tuning", experiments.tuning, settings)
+def real_problems() -> Iterator[RealData]:
+    """Yield Boston and, if it is present, the numeric columns of California."""
+    yield catalogue.load("boston")
+    with suppress(FileNotFoundError):
+        whole = catalogue.load("california").dataset
+        numeric = [not name.startswith("ocean_proximity") for name in whole.names]
+        names = tuple(compress(whole.names, numeric))
+        yield RealData("California", replace(whole, X=whole.X.compress(numeric, 1), names=names))
 
 
-def _in_depth(source: Source, settings: MomentumSettings) -> Iterator[Task]:
-    yield from _in_brief(source, settings)
-    yield source.task("beta", experiments.grid, settings, settings.betas, [1.0])
-    yield source.task("map", experiments.grid, settings, settings.betas, settings.steps)
-    yield source.task("curves", experiments.curves, settings)
-    yield source.task("stopping", experiments.stopping, settings)
+def _tasks(
+    chosen: Mapping[str, Callable[[StudiedProblem], Rows]],
+    origin: str,
+    problem: NamedProblem,
+    settings: MomentumSettings,
+) -> list[Task]:
+    """A task for each chosen experiment. The first to run finds the optimum and the spectrum."""
+    studied = cache(partial(StudiedProblem, problem, settings))
+
+    def rows(experiment: str) -> Rows:
+        return chosen[experiment](studied())
+
+    return [_task(name, problem.title, origin, problem, partial(rows, name)) for name in chosen]
 
 
 def _over_shapes(settings: MomentumSettings, recorder: Recorder) -> Iterator[Task]:
     for n, d in product(settings.n, settings.d):
         shape = f"{n} x {d}"
         if n > d:
-            yield _task(
-                "size", "synthetic", shape, (n, d), partial(experiments.size, n, d, settings)
-            )
+            problem = Synthetic(n, d, kappa=settings.kappa)
+            rows = partial(experiments.size, problem, settings)
+            yield _task("size", shape, "synthetic", problem, rows)
         else:
             recorder.skip(f"size, {shape}", "a chosen κ needs N > D")
         for correlation in settings.correlations:
-            rows = partial(experiments.sweeps, n, d, correlation, settings)
-            yield _task("sweeps", "synthetic", f"{shape}, correlation {correlation}", (n, d), rows)
+            lasso = Synthetic(n, d, support=d // 4 + 1, correlation=correlation)
+            rows = partial(experiments.sweeps, lasso, settings)
+            yield _task("sweeps", f"{shape}, correlation {correlation}", "synthetic", lasso, rows)
 
 
 def _task(
-    experiment: str, origin: str, problem: str, shape: tuple[int, ...], rows: Callable[[], Rows]
+    experiment: str, label: str, origin: str, problem: NamedProblem, rows: Callable[[], Rows]
 ) -> Task:
-    n, d = shape
     return Task(
-        key=f"{experiment}, {problem}",
+        key=f"{experiment}, {label}",
         rows=lambda: ({"experiment": experiment, "origin": origin} | row for row in rows()),
-        bytes=_BYTES_A_CELL * (n + min(n, d)) * d,
+        bytes=_BYTES_AN_ENTRY * (problem.n + min(problem.n, problem.d)) * problem.d,
     )
-
-
-def _real() -> Iterator[Source]:
-    yield _tabular("Boston", "real", bundled.boston())
-    if path := bundled.external("california.csv"):
-        numeric = ReadOptions(ignore=("ocean_proximity",))
-        yield _tabular("California", "real", read_xy(path, "median_house_value", options=numeric))
-
-
-def _tabular(name: str, origin: str, data: bundled.Dataset) -> Source:
-    def make() -> synthetic.XY:
-        X = data.X.toarray() if isinstance(data.X, sparse.sparray) else data.X
-        return synthetic.standardised(X), data.y
-
-    return Source(name, origin, data.X.shape, make)
-
-
-def _conditioned(kappa: float, settings: MomentumSettings) -> Source:
-    shape = 5 * settings.columns, settings.columns
-    make = partial(synthetic.conditioned, *shape, kappa, seed=settings.seed)
-    shown = scientific(kappa) if float(f"{kappa:.3g}") == kappa else kappa
-    return Source(f"Synthetic, κ = {shown}", "synthetic", shape, make)

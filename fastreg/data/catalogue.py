@@ -1,0 +1,128 @@
+"""The named problems: real data sets, and synthetic data of any shape.
+
+The benchmark suites load this file from the checkout, so its top-level imports are relative.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from . import synthetic
+from .bundled import Dataset, boston, external
+from .options import ReadOptions
+from .synthetic import Matrix
+
+
+@dataclass(frozen=True)
+class Synthetic:
+    """A seeded N x D problem with normal entries.
+
+    X is sparse if it has a `density`, and has a chosen spectrum if it has a `kappa`. `support` of
+    the true coefficients are nonzero. The last `dependent` columns are sums of two others.
+    """
+
+    n: int
+    d: int
+    support: int | None = None
+    correlation: float = 0.0
+    kappa: float | None = None
+    density: float | None = None
+    dependent: int = 0
+    targets: int = 1
+    title: str = "synthetic"
+
+    @property
+    def entries(self) -> float:
+        """The number of values that X stores."""
+        return self.n * self.d * (self.density or 1)
+
+    def draw(self, seed: int = 0) -> tuple[Matrix, np.ndarray]:
+        """Generate X and y."""
+        n, d, support = self.n, self.d, self.support
+        X: Matrix
+        if self.density:
+            X, y = synthetic.sparse_gaussian(n, d, density=self.density, support=support, seed=seed)
+        elif self.kappa:
+            X, y = synthetic.conditioned(n, d, self.kappa, seed=seed)
+        else:
+            X, y = synthetic.gaussian(
+                n, d, correlation=self.correlation, support=support, seed=seed
+            )
+        if count := self.dependent:
+            X[:, -count:] = X[:, :count] + X[:, count : 2 * count]
+        if self.targets > 1:
+            y = y[:, None] + synthetic.gaussian(n, self.targets, seed=seed + 1)[0]
+        return X, y
+
+
+class RealData:
+    """A loaded data set, with the interface of `Synthetic`."""
+
+    def __init__(self, title: str, dataset: Dataset) -> None:
+        self.title, self.dataset = title, dataset
+        self.n, self.d = dataset.X.shape
+        self.entries = dataset.X.size
+
+    def draw(self, seed: int = 0) -> tuple[Matrix, np.ndarray]:
+        """Return X, standardised unless it is sparse, and y. The seed changes nothing."""
+        X = self.dataset.X
+        return synthetic.standardised(X) if isinstance(X, np.ndarray) else X, self.dataset.y
+
+
+NamedProblem = Synthetic | RealData
+
+
+def load_table(path: Path, target: str | None, options: ReadOptions) -> RealData:
+    """Load a user's table, under its file's name."""
+    return RealData(path.name, _read(path, target, options))
+
+
+def _read(path: Path, target: str | None, options: ReadOptions) -> Dataset:
+    from fastreg.data.tables import read_xy  # slow to import
+
+    table = read_xy(path, target, options=options)
+    notes = tuple(note.replace(str(path), path.name) for note in table.notes)
+    return Dataset(table.X, table.y, table.names, notes)
+
+
+def _external(filename: str, target: str | None) -> Dataset:
+    if not (path := external(filename)):
+        raise FileNotFoundError(f"{filename} is not in the folder that FASTREG_DATA names")
+    return _read(path, target, ReadOptions())
+
+
+REAL_SETS: dict[str, Callable[[], Dataset]] = {
+    "boston": boston,
+    "california": partial(_external, "california.csv", "median_house_value"),
+    "wine": partial(_external, "winequality-white.csv", "quality"),
+    "riboflavin": partial(_external, "riboflavin.csv", "y"),
+    "surveying": partial(_external, "surveying.svm", None),
+}
+"""The loader of each real data set. It raises FileNotFoundError if the set is absent."""
+
+FAMILIES = {
+    "tall": (20_000, 50),
+    "wide": (200, 2_000),
+    "correlated": (2_000, 200),
+    "ill-conditioned": (5_000, 50),
+    "sparse": (3_000, 300),
+}
+"""The default shape of each family of synthetic problems."""
+
+
+def load(name: str) -> RealData:
+    """Load one of the `REAL_SETS`. Raises FileNotFoundError if it is absent."""
+    return RealData(name.capitalize(), REAL_SETS[name]())
+
+
+def from_family(family: str, n: int, d: int, kappa: float, correlation: float) -> Synthetic:
+    """Describe the N x D problem of one of the `FAMILIES`."""
+    if family == "ill-conditioned":
+        return Synthetic(n, d, kappa=kappa, title=family)
+    if family == "sparse":
+        return Synthetic(n, d, density=max(0.01, 3 / n), title=family)
+    support = max(1, min(n, d) // 4)
+    return Synthetic(n, d, support, correlation if family == "correlated" else 0.0, title=family)

@@ -1,0 +1,273 @@
+"""The one loop of every race: tune each entrant, cut off the slow ones, time the rest, record."""
+
+import math
+import pickle
+import statistics
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastreg.measure.calls import Instance
+from fastreg.measure.jobs import Goal, WrongShape
+from fastreg.measure.race.entrants import Entrant
+from fastreg.measure.race.serve import Failure
+from fastreg.measure.race.stopwatch import RunRequest, TimedRun
+from fastreg.measure.race.workers import Workers
+from fastreg.measure.status import RunStatus
+from fastreg.measure.timing import MIN_TIME, rounds
+
+SHORT_CUTOFF = 0.1  # seconds
+
+_BISECTIONS = 2
+_WORTH_BISECTING = 1.1  # the least ratio between the times of two settings
+_SECOND_CHANCE = 4  # times the cut-off
+_RESTART_SECONDS = 1.5  # the cost of a new worker
+_TRACING_SLOWDOWN = 10
+
+
+class Measurement:
+    """One entrant in one race: the `trials` that tune it, and its timed `runs` at the `best` one.
+
+    The status is `CONVERGED` for as long as the harness has verified every answer that counts.
+    After any other, `detail` gives the reason and the entrant is not run again.
+    """
+
+    def __init__(
+        self, workers: Workers, entrant: Entrant, goal: Goal, min_time: float = MIN_TIME
+    ) -> None:
+        self.entrant = entrant
+        self.status, self.detail = RunStatus.CONVERGED, ""
+        self.trials: list[TimedRun] = []
+        self.runs: list[TimedRun] = []
+        self.best: TimedRun | None = None
+        self._workers, self._goal, self._min_time = workers, goal, min_time
+        self._last_answer, self._last_error = b"", math.inf
+        if not entrant.takes(goal.instance):
+            self.fail(RunStatus.UNSUPPORTED, "it does not take this penalty or this data")
+
+    @property
+    def converged(self) -> bool:
+        return self.status is RunStatus.CONVERGED
+
+    @property
+    def fastest(self) -> float:
+        """The seconds of its fastest verified run; infinite if it has none."""
+        return min(run.seconds for run in (self.best, *self.runs)) if self.best else math.inf
+
+    @property
+    def typical(self) -> float:
+        """The geometric mean of its timed runs, by which the report ranks; infinite if none."""
+        times = [run.seconds for run in self.runs]
+        return statistics.geometric_mean(times) if times else math.inf
+
+    def fail(self, status: RunStatus, detail: str) -> None:
+        """Take the entrant out of the race, and discard its timed runs."""
+        self.status, self.detail = status, detail
+        self.best, self.runs = None, []
+
+    def tune(self, cutoff: float = math.inf, start: float | None = None) -> None:
+        """Find the cheapest setting that meets the target, beginning at `start` if that is given.
+
+        An entrant that is short of the target after a run of `cutoff` seconds is outpaced, since a
+        more accurate setting only costs more.
+        """
+        if self.converged:
+            try:
+                self.best = self._search(cutoff, start)
+            except Failure as failure:
+                self.fail(failure.status, failure.detail)
+
+    def time(self) -> None:
+        """Add one verified run at the best setting, unless the entrant has failed."""
+        if self.best is None:
+            return
+        try:
+            run = self._run(self.best.setting)[-1]
+            if run.error > self._goal.target:
+                raise self._missed(run.error)
+            self.runs.append(run)
+        except Failure as failure:
+            self.fail(failure.status, f"on a repeat, {failure.detail}")
+
+    def peak_bytes(self) -> float | None:
+        """Measure the extra memory of one more run. Returns None if that fails."""
+        if self.best is None:
+            return None
+        request = self._request(self.best.setting)
+        timeout = self._workers.timeout * _TRACING_SLOWDOWN
+        try:
+            return self._workers.call(*self._place, request.peak_bytes, timeout=timeout)
+        except Failure:
+            return None
+
+    def first_call(self) -> tuple[float, float]:
+        """Time the imports and one solve in a new worker, and Numba's share. Raises Failure."""
+        self._workers.retire(self.entrant.library)
+        tuning = self.entrant.tuning
+        request = self._request(statistics.median_low(tuning.values) if tuning else None)
+        return self._workers.call(*self._place, request.first_call)
+
+    def _search(self, cutoff: float, start: float | None) -> TimedRun:
+        tuning = self.entrant.tuning
+        settings: Sequence[float | None] = [None]
+        if tuning:
+            settings = tuning.values if start is None else [start, *tuning.after(start)]
+        failed = None
+        for setting in settings:
+            trial = self._trial(setting, cutoff)
+            if trial.error <= self._goal.target:
+                return self._bisect(failed, trial) if failed else trial
+            if tuning and trial.seconds > cutoff:
+                detail = f"error {trial.error:.2g} after {trial.seconds:.3g} s"
+                raise Failure(RunStatus.OUTPACED, detail)
+            failed = trial
+        raise self._missed(min(trial.error for trial in self.trials))
+
+    def _bisect(self, failed: TimedRun, passed: TimedRun) -> TimedRun:
+        for _ in range(_BISECTIONS):
+            if passed.seconds < failed.seconds * _WORTH_BISECTING:
+                break
+            assert self.entrant.tuning and failed.setting and passed.setting
+            trial = self._trial(self.entrant.tuning.between(failed.setting, passed.setting))
+            if trial.error <= self._goal.target:
+                passed = trial
+            else:
+                failed = trial
+        return passed
+
+    def _trial(self, setting: float | None, cutoff: float = math.inf) -> TimedRun:
+        # Killing a run costs a new worker, so that is done only when waiting would cost more.
+        limit = min(self._workers.timeout, cutoff + _RESTART_SECONDS)
+        try:
+            curve = self._run(setting, limit)
+            # A first run meets cold caches and fresh pages, so a near miss is run once more.
+            if cutoff < curve[-1].seconds < min(_SECOND_CHANCE * cutoff, _RESTART_SECONDS):
+                curve = min(curve, self._run(setting), key=lambda curve: curve[-1].seconds)
+        except Failure as failure:
+            if failure.status is RunStatus.TIMEOUT and limit < self._workers.timeout:
+                raise Failure(RunStatus.OUTPACED, failure.detail) from None
+            raise
+        self.trials += curve
+        return curve[-1]
+
+    def _run(self, setting: float | None, timeout: float | None = None) -> list[TimedRun]:
+        """Run it once. Returns a generator's curve, if any, and then the scored answer."""
+        request = self._request(setting)
+        timed = self._workers.call(*self._place, request.time, self._min_time, timeout=timeout)
+        # Scoring a path can cost more than finding it, and most repeats return the same bits.
+        if (answer := pickle.dumps(timed.answer)) != self._last_answer:
+            try:
+                error = float(self._goal.error(timed.answer))
+            except WrongShape as wrong:
+                raise Failure(RunStatus.WRONG, str(wrong)) from None
+            self._last_answer, self._last_error = answer, math.inf if math.isnan(error) else error
+        end = TimedRun(timed.seconds, self._last_error, timed.answer.iterations, setting)
+        return [*timed.curve, end]
+
+    def _request(self, setting: float | None) -> RunRequest:
+        scorer = self._goal.scorer if self.entrant.yields else None
+        return RunRequest(self.entrant, setting, scorer, self._goal.target)
+
+    @property
+    def _place(self) -> tuple[str, Instance]:
+        return self.entrant.library, self._goal.instance
+
+    def _missed(self, error: float) -> Failure:
+        iterative = self.entrant.tuning or self.entrant.yields
+        status = RunStatus.NOT_CONVERGED if iterative else RunStatus.WRONG
+        if math.isinf(error):
+            return Failure(status, "its answer was not finite, or failed a check")
+        return Failure(status, f"error {error:.2g}, above the target {self._goal.target:g}")
+
+
+@dataclass(frozen=True)
+class Harness:
+    """Runs races in worker processes, under one set of rules.
+
+    Parameters
+    ----------
+    repeats
+        Timed runs of each entrant that is not cut off.
+    patience, grace
+        An entrant is cut off at `patience` times the fastest one's time, plus `grace` seconds.
+        A run as short as the grace costs little, and could be slow by accident.
+    short_repeats
+        If given, the repeats of a race whose cut-off is below `SHORT_CUTOFF`.
+    min_time
+        The seconds that a short call is repeated to fill, for one run.
+    """
+
+    workers: Workers
+    rng: np.random.Generator
+    repeats: int
+    patience: float = math.inf
+    grace: float = 0.02
+    short_repeats: int | None = None
+    min_time: float = MIN_TIME
+
+    def cutoff(self, measurements: Iterable[Measurement]) -> float:
+        """The seconds beyond which an entrant is far behind the fastest of these."""
+        fastest = min((m.fastest for m in measurements), default=math.inf)
+        return self.patience * fastest + self.grace
+
+    def race(
+        self,
+        goal: Goal,
+        entrants: Iterable[Entrant],
+        earlier: Iterable[Measurement] = (),
+        spared: Collection[Entrant] = (),
+        subject: Entrant | None = None,
+    ) -> list[Measurement]:
+        """Tune and time the entrants on one goal, and return their measurements in the same order.
+
+        Parameters
+        ----------
+        earlier
+            Their measurements in a like race. Tuning starts from the settings found there, with
+            the fastest entrant.
+        spared
+            Entrants whose tuning is never cut off.
+        subject
+            The entrant that the race is about. It is always repeated, and cuts nobody off.
+        """
+        everyone = [Measurement(self.workers, entrant, goal, self.min_time) for entrant in entrants]
+        rivals = [m for m in everyone if m.entrant is not subject]
+        self._tune(rivals, {m.entrant: m.best for m in earlier if m.best}, spared)
+        for measurement in everyone:
+            if measurement.entrant is subject:
+                measurement.tune()
+
+        cutoff = self.cutoff(rivals)
+        behind = [m for m in rivals if m.converged and m.fastest > cutoff]
+        for measurement in behind:
+            assert measurement.best
+            measurement.runs, measurement.detail = [measurement.best], "far behind, so not repeated"
+        close = [m for m in everyone if m.converged and m not in behind]
+        repeats = (self.short_repeats if cutoff < SHORT_CUTOFF else None) or self.repeats
+        self._time(close, repeats)
+
+        # The leader's quick trial may have been luck, and no winner may rest on a single run.
+        lead = min((m.typical for m in close if m in rivals), default=math.inf)
+        if overtaking := [m for m in behind if m.typical < lead]:
+            self._time([m for m in close if m.converged] + overtaking, repeats)
+        return everyone
+
+    def _tune(
+        self, rivals: list[Measurement], known: dict[Entrant, TimedRun], spared: Collection[Entrant]
+    ) -> None:
+        """Tune one after another, each against the cut-off that those before it have set."""
+        unknown = TimedRun(seconds=math.inf, error=math.inf)
+        for measurement in sorted(rivals, key=lambda m: known.get(m.entrant, unknown).seconds):
+            cutoff = self.cutoff(rivals)
+            start = known.get(measurement.entrant, unknown).setting
+            measurement.tune(math.inf if measurement.entrant in spared else cutoff, start)
+            if not known and self.cutoff(rivals) < cutoff:
+                measurement.time()  # a new leader's cold first run would set too lax a cut-off
+
+    def _time(self, measurements: list[Measurement], repeats: int) -> None:
+        """Replace their runs with interleaved ones, so that a drift falls on all alike."""
+        for measurement in measurements:
+            measurement.runs, measurement.detail = [], ""
+        for measurement in rounds(measurements, repeats, self.rng):
+            measurement.time()

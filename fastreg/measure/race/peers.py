@@ -1,0 +1,196 @@
+"""The other libraries' entrants, each called in the way that suits it best.
+
+A library is imported only inside its entrant's `prepare` function, which runs in its own worker.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastreg.measure.calls import BETA, FOLDS, STEP, STEPS, Answer, Call, Instance
+from fastreg.measure.race.entrants import (
+    DENSE,
+    L1,
+    L1_SEARCH,
+    SMOOTH,
+    TALL,
+    TIGHT_TOL,
+    TOL,
+    Entrant,
+    estimator,
+)
+
+UNLIMITED = 1_000_000
+"""An iteration limit that never ends a peer's run before its tolerance does."""
+
+
+def _centring(solve: Callable[[np.ndarray, np.ndarray], np.ndarray], instance: Instance) -> Call:
+    """Call a routine that knows no intercept. If one is asked for, centring is on its clock."""
+    X, y = instance.X, instance.y
+    if not instance.fit_intercept:
+        return lambda: solve(X, y).T
+    return lambda: solve(X - X.mean(axis=0), y - y.mean(axis=0)).T
+
+
+def _numpy_lstsq(instance: Instance) -> Call:
+    return _centring(lambda X, y: np.linalg.lstsq(X, y)[0], instance)
+
+
+def _numpy_gram(instance: Instance) -> Call:
+    tall = instance.tall
+
+    def solve(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        gram = X.T @ X if tall else X @ X.T
+        gram.flat[:: len(gram) + 1] += instance.l2 * len(y)
+        return np.linalg.solve(gram, X.T @ y) if tall else X.T @ np.linalg.solve(gram, y)
+
+    return _centring(solve, instance)
+
+
+def _numpy_momentum(instance: Instance) -> Call:
+    def descend(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        coef, velocity = np.zeros((2, X.shape[1]))
+        residual = np.empty(len(y))
+        for _ in range(STEPS):
+            np.subtract(np.dot(X, coef, out=residual), y, out=residual)
+            velocity = BETA * velocity - STEP * (residual @ X / len(y))
+            coef = coef + velocity
+        return coef
+
+    return _centring(descend, instance)
+
+
+def _scipy_lstsq(instance: Instance) -> Call:
+    from scipy.linalg import lstsq
+
+    cutoff = max(instance.X.shape) * np.finfo(float).eps
+    options = {"cond": cutoff, "check_finite": False, "overwrite_a": instance.fit_intercept}
+    return _centring(lambda X, y: lstsq(X, y, lapack_driver="gelsy", **options)[0], instance)
+
+
+def _statsmodels(instance: Instance) -> Call:
+    from statsmodels.regression.linear_model import OLS
+
+    def solve(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        model = OLS(y, X, hasconst=False)
+        if instance.l2:
+            return model.fit_regularized(alpha=instance.l2, L1_wt=0).params
+        return model.fit(method="qr" if instance.tall else "pinv").params
+
+    return _centring(solve, instance)
+
+
+def _lars_path(instance: Instance) -> Call:
+    from scipy.interpolate import make_interp_spline
+    from sklearn.linear_model import lars_path
+
+    X, y, alphas = instance.X, instance.y, np.array(instance.alphas)
+    options = {"alpha_min": alphas[-1], "Gram": "auto", "max_iter": 10 * min(X.shape)}
+
+    def call() -> np.ndarray:
+        knots, _, coefs = lars_path(X, y, method="lasso", **options)
+        return make_interp_spline(-knots, coefs.T, k=1)(-alphas)
+
+    return call
+
+
+def _celer_path(instance: Instance, tol: float) -> Call:
+    from celer import celer_path
+
+    options = {"alphas": np.array(instance.alphas), "tol": tol, "prune": True, "max_iter": 100}
+    return partial(celer_path, instance.X, instance.y, "lasso", **options)
+
+
+def _skglm_path(instance: Instance, tol: float) -> Call:
+    from skglm import Lasso
+
+    model = Lasso(tol=tol, max_iter=100, fit_intercept=False)
+    return partial(model.path, instance.X, instance.y, np.array(instance.alphas))
+
+
+def _glmnet(instance: Instance, tol: float, steps: int = 1) -> Call:
+    """glmnet always runs a path. A single fit is the last of `steps` penalties, each halved."""
+    from glmnet import ElasticNet
+
+    if instance.alphas:
+        l1, l2 = np.outer([instance.l1_ratio, 1 - instance.l1_ratio], instance.alphas)
+    else:
+        l1, l2 = np.outer([instance.l1, instance.l2], 2.0 ** np.arange(steps)[::-1])
+    lambdas = l1 + l2 * instance.y.std()  # it rescales y, which divides its l2 by sd(y)
+    options: dict[str, Any] = {"standardize": False, "tol": tol, "max_iter": UNLIMITED}
+    options |= {"lambda_path": lambdas, "fit_intercept": instance.fit_intercept, "n_splits": 0}
+    if instance.job in L1_SEARCH:
+        options |= {"n_splits": FOLDS, "scoring": "mean_squared_error", "cut_point": 0}
+        options |= {"random_state": 0, "n_jobs": -1}
+    model = ElasticNet(l1[0] / lambdas[0], **options)
+
+    def call() -> Answer:
+        path = model.fit(instance.X, instance.y).coef_path_
+        if instance.job in L1_SEARCH:
+            chosen = model.lambda_max_inx_
+            return Answer(path[:, chosen], alpha=instance.alphas[chosen])
+        return Answer(path.T) if instance.alphas else Answer(path[:, -1], model.intercept_path_[-1])
+
+    return call
+
+
+def _not_tall(instance: Instance) -> bool:
+    return not instance.tall
+
+
+_SKLEARN, _SKLEARNEX = "sklearn.linear_model", "sklearnex.linear_model"
+_PATH, _FOLDS = ["lasso-path"], ["cross-validate"]
+_sklearn_ridge = partial(estimator, module=_SKLEARN, model="Ridge")
+_sklearn_cd = partial(estimator, module=_SKLEARN, tuning=TOL, max_iter=UNLIMITED)
+_sklearn_lars = partial(estimator, module=_SKLEARN, model="LassoLars", fit_path=False, copy_X=True)
+
+RECIPES = (Entrant("numpy Gram + solve", "numpy", SMOOTH, _numpy_gram, needs=DENSE),)
+"""What a user might write by hand: no input checks, and no guard against a singular matrix."""
+
+# Within a job, likely winners come first, so that the tuning of the others is cut off early.
+PEERS = (
+    _sklearn_ridge("sklearn Ridge cholesky", jobs=SMOOTH, needs=DENSE, solver="cholesky"),
+    estimator("sklearnex fit", _SKLEARNEX, SMOOTH, needs=DENSE),
+    _sklearn_ridge("sklearn Ridge lsqr", jobs=SMOOTH, tuning=TOL, solver="lsqr", max_iter=10_000),
+    _sklearn_ridge(
+        "sklearn Ridge sparse_cg", jobs=SMOOTH, tuning=TOL, solver="sparse_cg", max_iter=10_000
+    ),
+    Entrant("scipy lstsq gelsy", "scipy", ["ols"], _scipy_lstsq, needs=DENSE),
+    Entrant("numpy lstsq", "numpy", ["ols"], _numpy_lstsq, needs=DENSE),
+    estimator("sklearn LinearRegression", _SKLEARN, ["ols"], TIGHT_TOL),
+    Entrant("statsmodels OLS", "statsmodels", SMOOTH, _statsmodels, needs=DENSE),
+    # One lasso or elastic net
+    _sklearn_cd("sklearn CD on Gram", jobs=L1, needs=TALL, precompute=True),
+    estimator("skglm CD", "skglm", L1, TOL, max_iter=100),
+    estimator("celer CD", "celer", L1, TOL, max_iter=100),
+    _sklearn_cd("sklearn CD", jobs=L1),
+    Entrant("glmnet CD", "glmnet", L1, _glmnet, TOL),
+    Entrant("glmnet short path", "glmnet", L1, partial(_glmnet, steps=5), TOL),
+    _sklearn_lars("sklearn LassoLars", jobs=["lasso"], needs=DENSE, max_iter=UNLIMITED),
+    # Paths
+    _sklearn_cd("sklearn lasso_path on Gram", jobs=_PATH, needs=TALL),
+    Entrant("sklearn lars_path", "sklearn", _PATH, _lars_path, needs=DENSE),
+    Entrant("celer celer_path", "celer", _PATH, _celer_path, TOL),
+    Entrant("glmnet", "glmnet", _PATH, _glmnet, TOL),
+    Entrant("skglm path", "skglm", _PATH, _skglm_path, TOL),
+    _sklearn_cd("sklearn lasso_path", jobs=_PATH, needs=_not_tall),
+    # Searches over the penalty
+    _sklearn_cd("sklearn", jobs=L1_SEARCH),
+    _sklearn_cd("sklearn, folds in threads", jobs=L1_SEARCH, n_jobs=-1),
+    Entrant("glmnet", "glmnet", L1_SEARCH, _glmnet, TOL),
+    estimator("celer", "celer", L1_SEARCH, TOL, max_iter=100),
+    estimator("sklearn RidgeCV svd", _SKLEARN, ["ridge-cv"], gcv_mode="svd"),
+    estimator("sklearn RidgeCV", _SKLEARN, ["ridge-cv"]),
+    # Cross-validation, in which each fold is a copy already
+    _sklearn_ridge("sklearn Ridge cholesky", jobs=_FOLDS, solver="cholesky", copy_X=False),
+    estimator("sklearnex", _SKLEARNEX, _FOLDS, copy_X=False),
+    estimator("sklearn LinearRegression", _SKLEARN, _FOLDS, copy_X=False),
+    # The other jobs
+    estimator("sklearn SGDRegressor", _SKLEARN, ["sgd"]),
+    Entrant("numpy loop", "numpy", ["momentum"], _numpy_momentum),
+    estimator("sklearnex", _SKLEARNEX, ["partial-fit"], model="IncrementalLinearRegression"),
+    estimator("sklearn predict", _SKLEARN, ["predict"]),
+    estimator("sklearnex predict", _SKLEARNEX, ["predict"]),
+)
