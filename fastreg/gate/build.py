@@ -161,7 +161,8 @@ def _replace_release(builder: "_Builder") -> None:
         origin = found.read_text("direct_url.json") or ""  # ours is in the scratch folder
         if found.read_text("INSTALLER") and side.folder.parent.name not in origin:
             name = re.sub(r"[-_.]+", "_", found.name).lower()
-            wheels = [w for w in side.wheels.glob("*.whl") if w.name.lower().startswith(f"{name}-")]
+            built = [*side.wheels.glob("*.whl"), *side.source.glob("dist/*.whl")]
+            wheels = [wheel for wheel in built if wheel.name.lower().startswith(f"{name}-")]
             if not wheels:
                 raise ValueError(
                     f"the build of {side} left the release {found.name} {found.version} installed "
