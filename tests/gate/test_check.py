@@ -254,7 +254,8 @@ with zipfile.ZipFile(sys.argv[1] + "/lib-1.0-py3-none-any.whl", "w") as wheel:
     wheel.write("lib.py")
     wheel.writestr("lib-1.0.dist-info/METADATA", "Metadata-Version: 2.1\\nName: lib\\nVersion: 1.0")
     wheel.writestr("lib-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
-    wheel.writestr("lib-1.0.dist-info/RECORD", "lib.py,,")
+    record = "lib-1.0.dist-info/RECORD"
+    wheel.writestr(record, "".join(name + ",,\\n" for name in [*wheel.namelist(), record]))
 """
 BUILD = {"build_command": "python make_wheel.py {build_cache_dir}"}
 
@@ -270,8 +271,9 @@ def test_a_release_that_the_matrix_pulls_in_is_not_measured(repo, tmp_path, comm
     release = f"lib @ {(tmp_path / 'lib-1.0-py3-none-any.whl').as_uri()}"
     repo.start(environment_type="virtualenv", matrix={"req": {release: ""}}, **commands)
     repo.write({"lib.py": "STEPS = 20"})
-    steps = repo.check("HEAD").found["track_steps"]
-    assert (steps["base"], steps["head"]) == (10, 20)
+    result = repo.check("HEAD")
+    assert result.exit_code == 1, result.output
+    assert [(each["base"], each["head"]) for each in result.found.values()] == [(10, 20)]
 
 
 def test_a_suite_that_imports_the_project_from_elsewhere_is_refused(repo):

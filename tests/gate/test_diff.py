@@ -244,3 +244,10 @@ def test_studies_of_the_first_release_give_the_values_that_it_read(tmp_path):
     assert then.keys() <= now.keys()
     values = [{each["name"]: each["base"] for each in run["benchmarks"]} for run in (then, now)]
     assert values[1] == pytest.approx(values[0])
+
+
+def test_a_missing_argument_is_named():
+    """Typer before 0.18 passes None for it under Click 8.3 and later."""
+    result = CliRunner().invoke(app, ["diff", "old"])
+    assert result.exit_code == 2
+    assert "Missing argument" in result.output
