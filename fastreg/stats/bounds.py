@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from fastreg.stats.cost_model import HeldOutErrors, Order, Term, hold_out, spell
+from fastreg.stats.cost_model import Extrapolation, Order, Term, hold_out, spell
 from fastreg.stats.intervals import Interval, Judgement
 from fastreg.stats.power_law import PowerLaw, fit_power_law
 
@@ -54,7 +54,7 @@ class Bound:
     n_range: tuple[int, int]
     d_range: tuple[int, int]
     slopes: list[Slope]
-    held_out: HeldOutErrors | None
+    held_out: Extrapolation | None
 
 
 def judge_bound(sizes: pd.DataFrame, claim: Order, variables: Sequence[str] = ("n", "d")) -> Bound:
@@ -101,7 +101,7 @@ def _slope(claim: Order, direction: tuple[str, ...], measured: Interval) -> Slop
     return Slope(name, claimed, measured, measured.judge(high=claimed + MARGIN))
 
 
-def _decide(slopes: list[Slope], held_out: HeldOutErrors | None) -> tuple[Judgement, str]:
+def _decide(slopes: list[Slope], held_out: Extrapolation | None) -> tuple[Judgement, str]:
     for verdict in ("contradicted", "undecided"):
         for slope in slopes:
             if slope.verdict == verdict:

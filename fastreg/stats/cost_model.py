@@ -58,7 +58,7 @@ class ModelScore:
 
 
 @dataclass(frozen=True)
-class HeldOutErrors:
+class Extrapolation:
     """The models' errors on the largest sizes. The first of the `trials` is the claimed model."""
 
     fitted_sizes: int
@@ -87,7 +87,7 @@ def fit_cost_model(sizes: pd.DataFrame, order: Order) -> CostModel:
     return CostModel({term: float(c) for term, c in zip(terms, solved, strict=True) if c > 0})
 
 
-def hold_out(sizes: pd.DataFrame, claim: Order, rivals: Sequence[Order]) -> HeldOutErrors | None:
+def hold_out(sizes: pd.DataFrame, claim: Order, rivals: Sequence[Order]) -> Extrapolation | None:
     """Fit each model up to half the largest N and D, and predict the sizes beyond.
 
     None if the grid is too small to leave sizes on both sides.
@@ -104,7 +104,7 @@ def hold_out(sizes: pd.DataFrame, claim: Order, rivals: Sequence[Order]) -> Held
         median, worst = np.quantile(abs(ratio - 1), [0.5, 1])
         trials.append(ModelScore(spell(order), order, median, worst, _beats(ratio, ratios[0])))
     reach = (moving.max() / moving[~beyond].max()).max()
-    return HeldOutErrors(len(fitted), len(held), float(reach), trials)
+    return Extrapolation(len(fitted), len(held), float(reach), trials)
 
 
 def _beats(rival: np.ndarray, claim: np.ndarray) -> bool:

@@ -47,7 +47,7 @@ _RACE_METHOD = [
     "on the logarithms of the draws' medians, and ratios are paired by draw. A ratio within 3% "
     "of 1 is a tie. So is one whose interval holds 1, unless the times are over 1.5 times apart: "
     "that is undecided. Intervals are not adjusted for the number of comparisons.",
-    "A call shorter than 20 ms is repeated at once, and the best of that burst is one run. Idle "
+    "A call shorter than 20 ms is repeated at once, and that burst gives one time. Idle "
     "OpenBLAS threads are told to sleep after a millisecond or two (OPENBLAS_THREAD_TIMEOUT=22), "
     "which speeds up any solver that mixes NumPy's and SciPy's copies of it.",
 ]
@@ -55,14 +55,14 @@ _WORKLOAD_METHOD = [
     "A workload times fastreg's public estimator or function at its defaults, input checks and "
     "intercept included, against the fastest public call of any peer at its cheapest verified "
     "setting. Both must meet the same target: ε = 1e-20 for OLS and ridge, a relative duality gap "
-    "of 1e-6 for the L1 models. Cross-validation is also checked on its first fold. SGD runs the "
-    "same epochs, and may leave at most twice scikit-learn's mean excess loss, as shuffles differ. "
-    "Normal equations written by hand in NumPy check no input, so they enter only the races.",
-    "A peer more than 1.25 times behind the fastest peer is not swept or repeated further, and one "
+    "of 1e-6 for the L1 models. Cross-validation is also checked on one fold or more. SGD runs "
+    "the same epochs, and may leave at most twice scikit-learn's mean excess loss, as shuffles "
+    "differ. Normal equations written by hand in NumPy check no input, so they enter only races.",
+    "A peer more than 1.25 times behind the fastest peer is not tuned or repeated further, and one "
     "much further behind is not tried in the second memory order. Each workload is one seeded "
     "draw, so its interval (Welch's, on logarithms) covers the repeats alone. The headline is the "
-    "geometric mean over the groups, each the geometric mean of its workloads and orders. A "
-    "workload's floor is the least speed-up that fastreg aims for.",
+    "geometric mean over the counted groups, each the geometric mean of its workloads and orders. "
+    "A workload's floor is the least speed-up that fastreg aims for.",
 ]
 
 
@@ -187,8 +187,8 @@ def _curves(findings: CompareFindings, model: str, epsilon: float) -> Iterator[C
     best = curves.merge(_titled(findings.best_of_libraries))
     drawn = {"each library's fastest solver": (best, _libraries(best))}
     if model == "OLS":
-        swept = curves[curves["setting"].notna() & (curves["solver"] != "sklearn LinearRegression")]
-        drawn["the iterative solvers"] = swept, Axis("solver", "Solver")
+        tuned = curves[curves["setting"].notna() & (curves["solver"] != "sklearn LinearRegression")]
+        drawn["the iterative solvers"] = tuned, Axis("solver", "Solver")
     for subject, (frame, color) in drawn.items():
         yield Chart(
             f"{model}: error against time, for {subject}",

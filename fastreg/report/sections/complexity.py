@@ -20,7 +20,7 @@ from fastreg.report.blocks import (
     Table,
 )
 from fastreg.stats.bounds import MARGIN
-from fastreg.stats.cost_model import MATERIAL_GAIN, HeldOutErrors
+from fastreg.stats.cost_model import MATERIAL_GAIN, Extrapolation
 from fastreg.studies.complexity import operations as ops
 from fastreg.studies.complexity.findings import CELL, ComplexityFindings, PeakRates
 
@@ -250,7 +250,7 @@ def _beyond(factor: float) -> str:
     return f"{factor:,.1f}x" if factor > 1 else "within the grid"
 
 
-def _errors(held_out: HeldOutErrors) -> dict[str, str]:
+def _errors(held_out: Extrapolation) -> dict[str, str]:
     claimed, *rivals = held_out.trials
     errors = {r.model: f"{r.median_error:.0%}{' *' if r.beats_claim else ''}" for r in rivals}
     return {claimed.model: f"{claimed.median_error:.0%} (claimed)"} | errors

@@ -10,6 +10,7 @@ import pandas as pd
 from fastreg.core.wording import listed
 from fastreg.measure.race.fits import AUTOMATIC, RECIPES
 from fastreg.measure.status import RunStatus
+from fastreg.measure.workloads import WORKLOADS
 from fastreg.studies.compare import MODELS, CompareSettings
 from fastreg.studies.compare.findings import (
     BEST_OF_LIBRARIES,
@@ -26,7 +27,6 @@ from fastreg.studies.compare.standings import (
     profiles,
     standings,
 )
-from fastreg.studies.compare.workloads import WORKLOADS
 
 _TEXT = [
     *("part", "kind", "problem", "model", "order", "solver", "library", "role", "status"),

@@ -8,10 +8,10 @@ from dataclasses import astuple
 import pandas as pd
 
 from fastreg.measure.status import RunStatus
+from fastreg.measure.workloads import WORKLOADS
 from fastreg.stats.intervals import Terms, geometric_interval
 from fastreg.studies.compare.findings import CELLS, ENTRY, GROUPS, Headline, Speedups
 from fastreg.studies.compare.standings import mean_time, verdict
-from fastreg.studies.compare.workloads import WORKLOADS
 
 GEMM_COLUMNS = 500
 """From so many columns, arithmetic limits an OLS fit, and it is set against BLAS's best rate."""
