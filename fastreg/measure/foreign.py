@@ -1,7 +1,6 @@
 """Results that other benchmark tools stored: asv's files and pytest-benchmark's JSON."""
 
 import itertools
-import json
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -10,13 +9,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from fastreg.data.json_files import read_json
+
 ASV_FORMAT = 2
 ASV_MACHINE = ("machine", "cpu", "arch", "num_cpu", "ram", "os")
 ASV_UNITS = {"time": "seconds", "timeraw": "seconds", "mem": "bytes", "peakmem": "bytes"}
 
 
 @dataclass(frozen=True)
-class Result:
+class BenchmarkResult:
     """One benchmark at one choice of parameters."""
 
     name: str
@@ -44,11 +45,11 @@ class Run:
     environment: str
     commit: str
     date: datetime  # asv: of the commit; pytest-benchmark: of the run
-    results: list[Result]
+    results: list[BenchmarkResult]
 
 
 def read_runs(path: Path) -> list[Run]:
-    """The runs in a result file, or anywhere below a folder, oldest first."""
+    """Read the runs in a result file, or anywhere below a folder, oldest first."""
     files = sorted(path.rglob("*.json")) if path.is_dir() else [path]
     runs = [run for file in files if (run := _read_run(file))]
     if not runs:
@@ -57,9 +58,10 @@ def read_runs(path: Path) -> list[Run]:
 
 
 def _read_run(path: Path) -> Run | None:
-    """None for JSON of another kind, such as asv's machine.json."""
+    """Read one file. Returns None for JSON of another kind, such as asv's machine.json."""
+    stored = read_json(path)
     try:
-        match stored := json.loads(path.read_bytes()):
+        match stored:
             case {"commit_hash": _, "results": _}:
                 return _asv_run(path, stored)
             case {"machine_info": _, "benchmarks": _}:
@@ -77,8 +79,8 @@ def _asv_run(path: Path, stored: dict[str, Any]) -> Run:
         raise ValueError(f"asv format {stored['version']}, expected {ASV_FORMAT}{advice}")
     # Parameter names and units are kept once for all runs, a level above the machine's folder.
     index = path.resolve().parent.parent / "benchmarks.json"
-    described = json.loads(index.read_bytes()) if index.exists() else {}
-    results: list[Result] = []
+    described = read_json(index) if index.exists() else {}
+    results: list[BenchmarkResult] = []
     for name, cells in stored["results"].items():
         row = dict(zip(stored["result_columns"], cells, strict=False))  # trailing nulls are cut
         results += _asv_results(name, row, described.get(name, {}))
@@ -87,7 +89,9 @@ def _asv_run(path: Path, stored: dict[str, Any]) -> Run:
     return Run("asv", path, machine, stored["env_name"], stored["commit_hash"], date, results)
 
 
-def _asv_results(name: str, row: dict[str, Any], described: dict[str, Any]) -> Iterator[Result]:
+def _asv_results(
+    name: str, row: dict[str, Any], described: dict[str, Any]
+) -> Iterator[BenchmarkResult]:
     """Each column lists the product of the parameters; null is a failure and NaN a skip."""
     axes = row.get("params") or []
     names = described.get("param_names", [])
@@ -102,7 +106,7 @@ def _asv_results(name: str, row: dict[str, Any], described: dict[str, Any]) -> I
             params = {key: text.strip("'") for key, text in zip(names, choice, strict=True)}
             quartiles = None if low is None else (low, high)
             samples = tuple(samples or ())
-            yield Result(name, params, unit, value, samples, quartiles, row.get("version"))
+            yield BenchmarkResult(name, params, unit, value, samples, quartiles, row.get("version"))
 
 
 def _pytest_run(path: Path, stored: dict[str, Any]) -> Run:
@@ -127,7 +131,7 @@ def _pytest_run(path: Path, stored: dict[str, Any]) -> Run:
     )
 
 
-def _pytest_result(entry: dict[str, Any]) -> Result:
+def _pytest_result(entry: dict[str, Any]) -> BenchmarkResult:
     stats = entry["stats"]
     params = {key: str(value) for key, value in (entry.get("params") or {}).items()}
     if any(text.startswith("UNSERIALIZABLE") for text in params.values()):
@@ -135,7 +139,7 @@ def _pytest_result(entry: dict[str, Any]) -> Result:
         params = {key: text for key, text in params.items() if "UNSERIALIZABLE" not in text}
         rest = Counter(entry["param"].split("-")) - Counter(params.values())
         params["id"] = "-".join(rest.elements())
-    return Result(
+    return BenchmarkResult(
         entry["fullname"].removesuffix(f"[{entry.get('param')}]"),
         params,
         "seconds",

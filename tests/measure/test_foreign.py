@@ -75,5 +75,11 @@ def test_bad_files_name_the_cause(tmp_path):
     with pytest.raises(ValueError, match="asv format 3"):
         read_runs(tmp_path)
     file.write_text('{"commit_hash": "cut sho')
+    with pytest.raises(ValueError, match=f"{file.name} is not valid JSON"):
+        read_runs(tmp_path)
+    file.write_text('{"commit_hash": "a", "results": {}}')
     with pytest.raises(ValueError, match=f"cannot read the results in .*{file.name}"):
+        read_runs(tmp_path)
+    file.write_text("[" * 10**5 + "]" * 10**5)
+    with pytest.raises(ValueError, match="nested deeper than the limit"):
         read_runs(tmp_path)

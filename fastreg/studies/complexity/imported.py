@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fastreg.data.options import ReadOptions
-from fastreg.measure.foreign import Result, Run, read_runs
+from fastreg.measure.foreign import BenchmarkResult, Run, read_runs
 from fastreg.measure.store import load
 from fastreg.studies.complexity.operations import IMPORTED, MAP, Row
 
@@ -100,7 +100,7 @@ def _suite_rows(path: Path) -> pd.DataFrame:
     )
 
 
-def _sized(result: Result) -> tuple[str, float, float] | None:
+def _sized(result: BenchmarkResult) -> tuple[str, float, float] | None:
     """Find the series, N and D of a result. Its other parameters tell the series apart."""
     sizes: dict[str, float] = {}
     others = []
