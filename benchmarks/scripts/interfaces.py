@@ -1,4 +1,4 @@
-"""Time each feature through each interface beside its usual peer, on shapes nothing was tuned to.
+"""Time each feature through each interface beside its usual peer, on the workloads' odd shapes.
 
     python benchmarks/scripts/interfaces.py [--only PATTERN] [--threads N] [--out FILE.csv]
 
@@ -24,13 +24,20 @@ from sklearn import linear_model, model_selection
 from threadpoolctl import threadpool_limits
 
 import fastreg
-from fastreg.data.synthetic import gaussian, sparse_gaussian
+from fastreg.data.catalogue import Synthetic
 from fastreg.data.tables import read_xy
 from fastreg.measure.timing import interleave
+from fastreg.measure.workloads import WORKLOADS
+
+ODD = Synthetic(30_000, 37)
 
 
-def changed(change, n=30_000, d=37):
-    X, y = gaussian(n, d)
+def workload_data(name):
+    return next(workload.data.draw for workload in WORKLOADS if workload.name == name)
+
+
+def changed(change, data=ODD):
+    X, y = data.draw()
     return change(X), y
 
 
@@ -38,32 +45,27 @@ def with_one_hot(X):
     return np.hstack([X, np.eye(12)[np.arange(len(X)) % 12]])
 
 
-def many_targets():
-    X, y = gaussian(5_000, 37)
-    return X, y[:, None] + X @ gaussian(37, 100)[0]
-
-
 def frame(X):
     return pd.DataFrame(X).add_prefix("x")
 
 
 INPUTS = {
-    "tiny": partial(gaussian, 20, 3),
-    "10 million rows": partial(gaussian, 10_000_000, 5),
-    "odd D": partial(gaussian, 30_000, 37),
-    "D = 1": partial(gaussian, 300_000, 1),
-    "N near D": partial(gaussian, 410, 400),
-    "wide": partial(gaussian, 150, 7_000, support=20),
+    "tiny": workload_data("ols-100x5"),
+    "10 million rows": Synthetic(10_000_000, 5).draw,
+    "odd D": ODD.draw,
+    "D = 1": workload_data("ols-300000x1"),
+    "N near D": workload_data("ols-410x400"),
+    "wide": workload_data("ridge-150x7000"),
     "float32": partial(changed, np.float32),
     "Fortran": partial(changed, np.asfortranarray),
     "strided": partial(changed, lambda X: X[:, ::2]),
     "one-hot": partial(changed, with_one_hot),
     "DataFrame": partial(changed, frame),
-    "small DataFrame": partial(changed, frame, 300, 9),
-    "weights": lambda: (*gaussian(30_000, 37), np.linspace(0.1, 2, 30_000)),
-    "100 targets": many_targets,
-    "sparse tall": partial(sparse_gaussian, 50_000, 150, density=0.03),
-    "sparse square": partial(sparse_gaussian, 6_000, 3_000, density=0.004, support=100),
+    "small DataFrame": partial(changed, frame, Synthetic(300, 9)),
+    "weights": lambda: (*ODD.draw(), np.linspace(0.1, 2, ODD.n)),
+    "50 targets": workload_data("ridge-2000x20"),
+    "sparse tall": workload_data("ridge-50000x150"),
+    "sparse square": workload_data("ridge-6000x3000"),
 }
 ALPHAS = np.geomspace(1e-2, 1e2, 20)
 ESTIMATORS = {
@@ -160,7 +162,7 @@ def command_line(folder):
     for n in (500, 300_000):
 
         def table(n=n):
-            path, (X, y) = folder / f"{n}.csv", gaussian(n, 12)
+            path, (X, y) = folder / f"{n}.csv", Synthetic(n, 12).draw()
             frame(X).assign(y=y).round(6).to_csv(path, index=False)
             return str(path)
 

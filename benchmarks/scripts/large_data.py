@@ -20,7 +20,7 @@ import numpy as np
 
 import fastreg
 from fastreg.measure.machine import fingerprint
-from fastreg.measure.timing import interleave
+from fastreg.measure.timing import interleave, sample
 
 D = 20
 COEF = np.linspace(-1, 1, D)
@@ -46,18 +46,12 @@ def peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
 
 
-def timed(call):
-    start = time.perf_counter()
-    result = call()
-    return time.perf_counter() - start, result
-
-
 def stream_once(n):
     fastreg.LinearRegression().partial_fit(*np.hsplit(block(0), [D]))  # loads the kernels
     model, fitting, start = fastreg.LinearRegression(), 0.0, time.perf_counter()
     for index in range(n // BLOCK):
         rows = block(index)
-        fitting += timed(partial(model.partial_fit, rows[:, :D], rows[:, D]))[0]
+        fitting += sample(partial(model.partial_fit, rows[:, :D], rows[:, D]), min_time=0)
     check_recovered(model, n)
     return fitting, time.perf_counter() - start, peak_megabytes()
 
@@ -106,7 +100,8 @@ def generated(blocks, height=BLOCK):
 
 
 def fit_generated(blocks, height=BLOCK):
-    seconds, model = timed(partial(fastreg.LinearRegression().fit, *generated(blocks, height)))
+    model = fastreg.LinearRegression()
+    seconds = sample(partial(model.fit, *generated(blocks, height)), min_time=0)
     check_recovered(model, blocks * height)
     return seconds
 

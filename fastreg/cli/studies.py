@@ -1,20 +1,21 @@
-"""The commands that run studies and draw their report."""
+"""The commands that run studies and draw their report. Options follow from the settings."""
 
 import importlib
 import inspect
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import Field, fields
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from fastreg.cli import options
 from fastreg.cli.console import counting, err, out
 from fastreg.cli.errors import explain
 from fastreg.cli.reading import with_read_options
-from fastreg.measure.settings import ReadingSettings, Settings
-from fastreg.studies import NAMES
+from fastreg.data.options import ReadOptions
+from fastreg.measure.settings import ReadingSettings, Settings, flag_of, is_list, scalar_type
+from fastreg.studies import NAMES, study_named
 from fastreg.studies.runner import Study
 
 Folder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where the results go.")]
@@ -25,10 +26,11 @@ SettingsFile = Annotated[
     typer.Option("--settings", metavar="STUDY.json", help="Rerun a stored study's settings."),
 ]
 _FOLDER = Path("fastreg-report")
+_METAVARS = {int: "N", float: "X", str: "TEXT"}
 
 
 def study_command(name: str) -> Callable[..., None]:
-    """The command of one study, with an option for each of its settings."""
+    """Make the command of one study, with an option for each of its settings."""
     module = importlib.import_module(f"fastreg.studies.{name}")
     study: Study = module.run
 
@@ -39,28 +41,27 @@ def study_command(name: str) -> Callable[..., None]:
         settings: SettingsFile = None,
         **values: Any,
     ) -> None:
-        typed = options.given(study.default, values)
+        typed = _given(study.default, values)
         _run({study: study.configure(_preset(quick, full), settings, **typed)}, folder)
 
     command.__doc__ = inspect.cleandoc(module.__doc__ or "").splitlines()[0]
-    spelled = _taking(command, options.parameters(study.default))
-    return with_read_options(spelled) if isinstance(study.default, ReadingSettings) else spelled
+    return _with_settings(command, study.default)
 
 
 def report_command() -> Callable[..., None]:
-    """The command that runs every study."""
+    """Make the command that runs every study."""
 
     def command(
         folder: Folder = _FOLDER, quick: Quick = False, full: Full = False, **values: Any
     ) -> None:
         """Run every study and write one report. They share --budget equally."""
-        typed = options.given(Settings(), values)
+        typed = _given(Settings(), values)
         if budget := Settings(**typed).budget:
             typed["budget"] = budget / len(NAMES)
-        studies = [importlib.import_module(f"fastreg.studies.{name}").run for name in NAMES]
+        studies = map(study_named, NAMES)
         _run({study: study.configure(_preset(quick, full), **typed) for study in studies}, folder)
 
-    return _taking(command, options.parameters(Settings()))
+    return _with_settings(command, Settings())
 
 
 def render(
@@ -107,9 +108,48 @@ def _preset(quick: bool, full: bool) -> str | None:
     return "quick" if quick else "full" if full else None
 
 
-def _taking(command: Any, keywords: list[inspect.Parameter]) -> Callable[..., None]:
-    """Spell out the command's `**values`, since Typer reads options from a signature."""
-    *fixed, _ = inspect.signature(command).parameters.values()
-    command.__signature__ = inspect.Signature([*fixed, *keywords])
-    command.__annotations__ = {p.name: p.annotation for p in [*fixed, *keywords]}
-    return command
+def _with_settings(command: Any, defaults: Settings) -> Callable[..., None]:
+    """Spell out the command's `**values` as the settings, since Typer reads a signature."""
+    *parameters, _ = inspect.signature(command).parameters.values()
+    parameters += [_parameter(each, getattr(defaults, each.name)) for each in fields(defaults)]
+    command.__signature__ = inspect.Signature(parameters)
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_read_options(command) if isinstance(defaults, ReadingSettings) else command
+
+
+def _given(defaults: Settings, values: dict[str, Any]) -> dict[str, Any]:
+    """Pick the study's settings that the user typed, with comma lists split."""
+    return {
+        setting.name: _split(setting, values[setting.name])
+        for setting in fields(defaults)
+        if values.get(setting.name) not in (None, ReadOptions())
+    }
+
+
+def _split(setting: Field[Any], value: Any) -> Any:
+    if not is_list(setting) or setting.metadata["code"]:  # a path may hold a comma
+        return value
+    return [item.strip() for text in value for item in text.split(",") if item.strip()]
+
+
+def _parameter(setting: Field[Any], default: Any) -> inspect.Parameter:
+    """Make a setting's option. Its value arrives as text, for `Settings` to convert and check."""
+    flag, kind, notes = flag_of(setting), scalar_type(setting), setting.metadata
+    values = default if is_list(setting) else [] if default is None else [default]
+    shown = ",".join(f"{value:g}" if kind is float else str(value) for value in values)
+    text = notes["help"]
+    text += f" Choices: {', '.join(notes['choices'])}." if notes["choices"] else ""
+    text += f" [default: {shown}]" if shown else ""
+    typed: Any
+    if kind is ReadOptions:  # `with_read_options` spells these out
+        typed, option = ReadOptions, None
+    elif kind is bool:
+        typed, option = bool, typer.Option(f"{flag}/--no-{flag[2:]}", help=text)
+    else:
+        typed = list[str] if is_list(setting) else str
+        more = ",..." if is_list(setting) and not notes["code"] else ""
+        option = typer.Option(flag, help=text, metavar=_METAVARS[kind] + more)
+    annotation = Annotated[typed | None, option]
+    return inspect.Parameter(
+        setting.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )

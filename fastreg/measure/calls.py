@@ -86,6 +86,17 @@ class Answer:
     held_out: np.ndarray | None = None
 
 
+def solver_call(
+    fastreg: ModuleType, instance: Instance, class_name: str | None = None, **options: object
+) -> Callable[..., Any]:
+    """Prepare `solve` with the solver of that name, or its own choice. Keywords go to `solve`."""
+    solve, problem = fastreg.solve, fastreg.Problem  # these load on first use
+    solver = getattr(fastreg, class_name)(**options) if class_name else None
+    terms = {"l1": instance.l1, "l2": instance.l2, "fit_intercept": instance.fit_intercept}
+    terms["positive"] = instance.job == "non-negative"
+    return lambda **keywords: solve(problem(instance.X, instance.y, **terms), solver, **keywords)
+
+
 def library_call(library: ModuleType, instance: Instance, **options: Any) -> Call:
     """Prepare the call that does the job, in a library that follows scikit-learn's conventions."""
     X, y = instance.X, instance.y

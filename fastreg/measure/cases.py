@@ -6,7 +6,7 @@ Imports must stay relative, and must not lead to a solver.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from types import ModuleType
 from typing import Any
@@ -15,12 +15,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..data.catalogue import Synthetic
-from ..data.synthetic import Matrix
-from .calls import EPOCHS, Call, library_call, read_answer
+from .calls import EPOCHS, Call, Instance, library_call, read_answer, solver_call
 from .jobs import Goal
 from .objective import Centred
 from .scoring import Scorer, Trace
-from .workloads import WORKLOADS, Workload
+from .workloads import WORKLOADS
 
 DIRECT = ("NormalEquations", "QR", "NonNegative")
 _MODELS = {"CoordinateDescent": "lasso", "NonNegative": "non-negative"}
@@ -47,61 +46,48 @@ class Case:
         return self.solver not in DIRECT
 
     @property
-    def target(self) -> float:
-        """The ε that an answer must reach. A few epochs of SGD end at its noise floor."""
-        return 1e-2 if self.solver == "SGD" else _TARGET
+    def model(self) -> str:
+        return _MODELS.get(self.solver, "least squares")
 
-    @property
-    def scorer(self) -> Scorer:
-        return _scorer(self.n, self.d, self.model)
-
-    def prepare(self, build: ModuleType) -> Callable[..., Any]:
+    def prepare(self, build: ModuleType) -> Callable[..., object]:
         """Prepare the call to time: input checks, set-up and solve. Its keywords go to `solve`."""
-        X, y, l1 = _data(self.n, self.d, self.model)
-        solver = getattr(build, self.solver)(**self._options)
-        terms = {"positive": True} if self.model == "non-negative" else {"l1": l1}
-        return lambda **keywords: build.solve(build.Problem(X, y, **terms), solver, **keywords)
+        options = {} if self.beta is None else {"beta": self.beta}
+        if self.solver == "SGD":
+            options = {"max_iter": EPOCHS, "tol": 0}
+        return solver_call(build, _instance(self.n, self.d, self.model), self.solver, **options)
 
     def verify(self, solution: Any) -> float:
         """Return the ε achieved. Raises AssertionError if the answer is wrong or unconverged."""
         if not solution.converged and self.solver != "SGD":
             raise AssertionError(f"{self.name} did not converge: {solution.status}")
-        epsilon = self.scorer.epsilon(solution.coef, solution.intercept)
-        return _require(self.name, "ε", epsilon, self.target)
+        return _verified_error(self.name, _solver_goal(self), solution)
 
     def iterations(self, build: ModuleType) -> int:
         """Count the iterations until ε meets the target. Raises AssertionError if it never does."""
-        trace = Trace(self.scorer)
+        goal = _solver_goal(self)
+        assert goal.scorer
+        trace = Trace(goal.scorer)
         self.prepare(build)(callback=trace)
-        count = trace.first(self.target)
-        if count is None:
-            raise AssertionError(f"{self.name} never reached ε = {self.target:g}")
+        if (count := trace.first(goal.target)) is None:
+            raise AssertionError(f"{self.name} never reached ε = {goal.target:g}")
         return count
-
-    @property
-    def model(self) -> str:
-        return _MODELS.get(self.solver, "least squares")
-
-    @property
-    def _options(self) -> dict[str, float]:
-        if self.solver == "SGD":
-            return {"max_iter": EPOCHS, "tol": 0}
-        return {} if self.beta is None else {"beta": self.beta}
 
 
 @lru_cache(maxsize=2)
-def _data(n: int, d: int, model: str) -> tuple[Matrix, np.ndarray, float]:
-    """X, y and l1. Neighbouring columns correlate by 0.7, which keeps κ near 30 at every size."""
+def _instance(n: int, d: int, model: str) -> Instance:
+    """Neighbouring columns correlate by 0.7, which keeps κ near 30 at every size."""
     lasso = model == "lasso"
     X, y = Synthetic(n, d, support=min(d // 2, 20) if lasso else None, correlation=0.7).draw()
     if model == "non-negative":  # with these signs the free optimum is feasible, and so the same
         X = X * np.sign(Scorer(X, y).coef)
-    return X, y, Centred(X, y).l1_max / 50 if lasso else 0.0
+    return Instance(model, X, y, l1=Centred(X, y).l1_max / 50 if lasso else 0.0)
 
 
 @lru_cache(maxsize=2)
-def _scorer(n: int, d: int, model: str) -> Scorer:
-    return Scorer(*_data(n, d, model))
+def _solver_goal(case: Case) -> Goal:
+    """A few epochs of SGD end at its noise floor, so its target is loose."""
+    target = 1e-2 if case.solver == "SGD" else _TARGET
+    return Goal.of_epsilon(_instance(case.n, case.d, case.model), target)
 
 
 @dataclass(frozen=True)
@@ -109,7 +95,7 @@ class ModelCase:
     """One of the `WORKLOADS`, under the name by which the suites' histories know it."""
 
     name: str
-    workload_name: str
+    workload: str
     tol: float | None = None
 
     @property
@@ -117,36 +103,34 @@ class ModelCase:
         """The estimator or function of fastreg that the case times."""
         return self.name.partition("-")[0]
 
-    @property
-    def workload(self) -> Workload:
-        return next(workload for workload in WORKLOADS if workload.name == self.workload_name)
-
     def prepare(self, build: ModuleType) -> Call:
         """Prepare the call to time, as `fastreg compare` does."""
         options = {} if self.tol is None else {"tol": self.tol}
-        return library_call(build, _goal(self.workload).instance, **options)
+        return library_call(build, _workload_goal(self.workload).instance, **options)
 
-    def verify(self, result: object) -> float:
+    def verify(self, model: Any) -> float:
         """Return the workload's error. Raises AssertionError if the answer is wrong."""
-        goal, answer = _goal(self.workload), read_answer(result)
-        error = _require(self.name, goal.measure, goal.error(answer), min(goal.target, _TARGET))
+        goal = _workload_goal(self.workload)
         if goal.scorer and goal.instance.job == "ols":  # ε is blind to slopes that cancel
             least_norm = np.linalg.lstsq(goal.scorer.data.dense(), goal.scorer.data.y)[0]
-            np.testing.assert_allclose(answer.values, least_norm, 1e-6, err_msg=self.name)
-        return error
+            np.testing.assert_allclose(model.coef_, least_norm, 1e-6, err_msg=self.name)
+        return _verified_error(self.name, goal, model)
 
 
 @lru_cache(maxsize=2)
-def _goal(workload: Workload) -> Goal:
+def _workload_goal(name: str) -> Goal:
+    workload = next(workload for workload in WORKLOADS if workload.name == name)
     assert isinstance(workload.data, Synthetic), "the build under test would read a real set"
     with threadpool_limits(1):  # or BLAS threads would be left spinning into the timing
-        return workload.goal(workload.data)
+        goal = workload.goal(workload.data)
+    return replace(goal, target=min(goal.target, _TARGET))
 
 
-def _require(name: str, measure: str, error: float, target: float) -> float:
-    if not error <= target:
-        raise AssertionError(f"{name} ended at {measure} = {error:.3g}, above {target:g}")
-    return float(error)
+def _verified_error(name: str, goal: Goal, result: object) -> float:
+    error = float(goal.error(read_answer(result)))
+    if not error <= goal.target:
+        raise AssertionError(f"{name} ended at {goal.measure} = {error:.3g}, above {goal.target:g}")
+    return error
 
 
 _DESCENT = ("GradientDescent", "Nesterov", "ConjugateGradient", "AdaptiveMomentum")

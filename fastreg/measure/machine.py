@@ -14,11 +14,15 @@ from threadpoolctl import threadpool_info
 
 from fastreg import __version__
 from fastreg.core.limits import machine_memory, usable_cores
+from fastreg.measure.race.peers import PEERS
 
-_PACKAGES = (
-    *("numba", "llvmlite", "numpy", "scipy", "pandas", "scikit-learn"),
-    *("statsmodels", "scikit-learn-intelex", "skglm", "celer", "python-glmnet"),
-)
+_PACKAGES = ("numba", "llvmlite", "numpy", "scipy", "pandas")
+# The peers' libraries that are installed under another name than their module's.
+_DISTRIBUTIONS = {
+    "sklearn": "scikit-learn",
+    "sklearnex": "scikit-learn-intelex",
+    "glmnet": "python-glmnet",
+}
 # Variables that change which machine code runs, or how threads are used.
 _ENVIRONMENT = (
     *("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OPENBLAS_THREAD_TIMEOUT", "OMP_WAIT_POLICY"),
@@ -28,7 +32,7 @@ _ENVIRONMENT = (
 
 
 def fingerprint() -> dict[str, Any]:
-    """The processor, libraries, BLAS kernels and thread limit now in force."""
+    """Describe the processor, libraries, BLAS kernels and thread limit now in force."""
     pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
     blas = {(p["internal_api"], p["version"] or "", p.get("architecture") or "") for p in pools}
     return {
@@ -55,7 +59,8 @@ def _processor() -> str:
 
 def _versions() -> dict[str, str]:
     versions = {"fastreg": __version__}
-    for name in _PACKAGES:
+    libraries = sorted({peer.library for peer in PEERS})
+    for name in (*_PACKAGES, *(_DISTRIBUTIONS.get(library, library) for library in libraries)):
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return versions

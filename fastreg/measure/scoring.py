@@ -54,10 +54,6 @@ class Scorer:
             errors = self._excess(coefs) / self._scale
         return np.where(np.isfinite(errors), errors, np.inf)
 
-    def gap(self, coef: np.ndarray) -> float:
-        """The relative duality gap of a lasso or elastic net answer."""
-        return float(self.data.gap(np.asarray(coef, float), self.l1, self.l2))
-
     def predict(self, X: Matrix) -> np.ndarray:
         """The optimum's predictions for the rows of X."""
         return X @ self.coef + self.data.intercept(self.coef)

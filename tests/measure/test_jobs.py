@@ -40,7 +40,7 @@ def answer_of(entrant, instance):
     pytest.importorskip(entrant.library)
     before = instance.X.copy()
     tightest = {"glmnet": 1e-17}.get(entrant.library, 1e-12)
-    if entrant.tuning and entrant.tuning.parameter == "max_iter":
+    if entrant.tuning and entrant.tuning.name == "max_iter":
         tightest = entrant.tuning.values[-1]
     answer = entrant.read(entrant.call_at(instance, tightest)())
     np.testing.assert_array_equal(instance.X, before)

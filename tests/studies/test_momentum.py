@@ -15,7 +15,7 @@ from fastreg.studies.momentum import MomentumSettings, experiments, measure
 from fastreg.studies.momentum.analyse import analyse
 from fastreg.studies.momentum.counting import Method, StudiedProblem, Trajectory
 from fastreg.studies.momentum.findings import BEST_GD, FIXED, GD, POLYAK
-from fastreg.studies.momentum.spectrum import Spectrum, polyak
+from fastreg.studies.momentum.spectrum import HessianSpectrum, polyak
 
 TINY = {
     **{"betas": (0, 0.9), "steps": (1, 3), "kappas": (10, 30), "columns": 8, "timing": 0},
@@ -60,7 +60,7 @@ def test_counts_match_those_of_a_plain_numpy_loop(name, columns, data_file):
 
 
 def test_the_prediction_matches_the_closed_form_of_gradient_descent():
-    spectrum = Spectrum(np.array([4.0, 0.004]), np.array([0.5, 0.5]))
+    spectrum = HessianSpectrum(np.array([4.0, 0.004]), np.array([0.5, 0.5]))
     exact = int(np.ceil(np.log(2e-8) / (2 * np.log(0.999))))
     assert spectrum.first(0, 1, 1e-8, limit=exact) == exact
     assert spectrum.first(0, 1, 1e-8, limit=exact - 1) is None

@@ -6,75 +6,55 @@ from functools import partial
 from importlib import import_module
 from operator import attrgetter
 
-from fastreg.measure.calls import (
-    BETA,
-    STEP,
-    STEPS,
-    Answer,
-    Call,
-    Instance,
-    library_call,
-    read_answer,
-)
+from fastreg.measure import calls
+from fastreg.measure.calls import BETA, STEP, STEPS, Answer, Call, Instance
 
 SMOOTH, L1, L1_SEARCH = ("ols", "ridge"), ("lasso", "enet"), ("lasso-cv", "enet-cv")
 DENSE, TALL = attrgetter("dense"), attrgetter("tall")
 
 
 @dataclass(frozen=True)
-class Tuning:
+class TunedParameter:
     """The parameter that trades time for accuracy, and the values to try, cheapest first."""
 
-    parameter: str
+    name: str
     values: tuple[float, ...]
 
     def after(self, setting: float) -> list[float]:
         """List the values that are more accurate than `setting`."""
-        if self.parameter == "tol":
+        if self.name == "tol":
             return [value for value in self.values if value < setting]
         return [value for value in self.values if value > setting]
 
     def between(self, cheap: float, accurate: float) -> float:
         """Find the midpoint of two settings on a logarithmic scale."""
         middle = (cheap * accurate) ** 0.5
-        return middle if self.parameter == "tol" else round(middle)
+        return middle if self.name == "tol" else round(middle)
 
 
-TOL = Tuning("tol", tuple(10.0**-k for k in range(1, 18, 2)))
-TIGHT_TOL = Tuning("tol", TOL.values[3:])  # from 1e-7
-MAX_ITER = Tuning("max_iter", tuple(4**k for k in range(10)))
+TOL = TunedParameter("tol", tuple(10.0**-k for k in range(1, 18, 2)))
+TIGHT_TOL = TunedParameter("tol", TOL.values[3:])  # from 1e-7
+MAX_ITER = TunedParameter("max_iter", tuple(4**k for k in range(10)))
 
 
 @dataclass(frozen=True, eq=False)
 class Entrant:
-    """One way to do some jobs. It is sent to a worker, so its functions must pickle.
+    """One way to do some `jobs`, on the instances that meet its `needs`.
 
-    Parameters
-    ----------
-    name, library
-        The entrants of one library share a worker. A peer's library is its top-level module.
-    jobs, needs
-        The jobs that it can do, and a condition that an instance must also meet.
-    prepare
-        Takes the instance and the tuned parameter by keyword, and returns the call to time.
-        Imports and configuration belong here, off the clock.
-    read
-        Turns the call's result into an `Answer`, also off the clock.
-    user
-        A user's solver gets new arrays for each call.
-    yields
-        The call returns a generator of iterates, which the harness follows to the target.
+    `prepare` takes the instance, and the tuned parameter by keyword, and returns the call to time.
+    It and `read` run off the clock, in the worker that the entrants of a `library` share, so they
+    must pickle. A peer's library is its top-level module.
     """
 
     name: str
     library: str
     jobs: Collection[str]
     prepare: Callable[..., Call]
-    tuning: Tuning | None = None
+    tuning: TunedParameter | None = None
     needs: Callable[[Instance], bool] | None = None
-    read: Callable[[object], Answer] = read_answer
-    user: bool = False
-    yields: bool = False
+    read: Callable[[object], Answer] = calls.read_answer
+    user: bool = False  # a user's solver gets new arrays for each call
+    yields: bool = False  # the call returns a generator, which is followed to the target
 
     def takes(self, instance: Instance) -> bool:
         """Say whether it can do this job on this data."""
@@ -84,14 +64,14 @@ class Entrant:
         """Prepare its call, with the tuned parameter at `setting`."""
         if self.tuning is None or setting is None:
             return self.prepare(instance)
-        return self.prepare(instance, **{self.tuning.parameter: setting})
+        return self.prepare(instance, **{self.tuning.name: setting})
 
 
 def estimator(
     name: str,
     module: str,
     jobs: Collection[str],
-    tuning: Tuning | None = None,
+    tuning: TunedParameter | None = None,
     needs: Callable[[Instance], bool] | None = None,
     **options: object,
 ) -> Entrant:
@@ -99,31 +79,26 @@ def estimator(
 
     The option `model` names another class than the job's usual one. The others go to that class.
     """
-    prepare = partial(_estimator_call, module, **options)
+    prepare = partial(_in_module, calls.library_call, module, **options)
     return Entrant(name, module.partition(".")[0], jobs, prepare, tuning, needs)
-
-
-def _estimator_call(module: str, instance: Instance, /, **options: object) -> Call:
-    return library_call(import_module(module), instance, **options)
 
 
 def solver(
     name: str,
     class_name: str | None,
     jobs: Collection[str],
-    tuning: Tuning | None = None,
+    tuning: TunedParameter | None = None,
     **options: object,
 ) -> Entrant:
     """Enter `fastreg.solve` with the solver class of that name, or with its own choice."""
-    return Entrant(name, "fastreg", jobs, partial(_solver_call, class_name, **options), tuning)
+    prepare = partial(_in_module, calls.solver_call, "fastreg", class_name=class_name, **options)
+    return Entrant(name, "fastreg", jobs, prepare, tuning)
 
 
-def _solver_call(class_name: str | None, instance: Instance, /, **options: object) -> Call:
-    fastreg = import_module("fastreg")
-    solve, problem = fastreg.solve, fastreg.Problem  # these load on first use
-    chosen = getattr(fastreg, class_name)(**options) if class_name else None
-    terms = {"l1": instance.l1, "l2": instance.l2, "fit_intercept": instance.fit_intercept}
-    return lambda: solve(problem(instance.X, instance.y, **terms), chosen)
+def _in_module(
+    prepare: Callable[..., Call], module: str, instance: Instance, /, **options: object
+) -> Call:
+    return prepare(import_module(module), instance, **options)
 
 
 AUTOMATIC = solver("fastreg solve", None, SMOOTH + L1)
@@ -137,7 +112,7 @@ SOLVERS = (
     solver("fastreg Nesterov", "Nesterov", SMOOTH, TOL),
     solver("fastreg AdaptiveMomentum", "AdaptiveMomentum", SMOOTH, TOL),
     solver("fastreg ConjugateGradient", "ConjugateGradient", SMOOTH, TOL),
-    solver("fastreg SGD", "SGD", SMOOTH, Tuning("max_iter", MAX_ITER.values[:5]), tol=0),
+    solver("fastreg SGD", "SGD", SMOOTH, TunedParameter("max_iter", MAX_ITER.values[:5]), tol=0),
     solver("fastreg CoordinateDescent", "CoordinateDescent", L1, TOL),
 )
 """fastreg's entrants in the races of solvers."""

@@ -185,17 +185,8 @@ class Measurement:
 class Harness:
     """Runs races in worker processes, under one set of rules.
 
-    Parameters
-    ----------
-    repeats
-        Timed runs of each entrant that is not cut off.
-    patience, grace
-        An entrant is cut off at `patience` times the fastest one's time, plus `grace` seconds.
-        A run as short as the grace costs little, and could be slow by accident.
-    short_repeats
-        If given, the repeats of a race whose cut-off is below `SHORT_CUTOFF`.
-    min_time
-        The seconds that a short call is repeated to fill, for one run.
+    An entrant is cut off at `patience` times the fastest one's time, plus `grace` seconds: so short
+    a run costs little, and could be slow by accident. The others are timed `repeats` times.
     """
 
     workers: Workers
@@ -203,7 +194,7 @@ class Harness:
     repeats: int
     patience: float = math.inf
     grace: float = 0.02
-    short_repeats: int | None = None
+    short_repeats: int | None = None  # the repeats if the cut-off is below SHORT_CUTOFF
     min_time: float = MIN_TIME
 
     def cutoff(self, measurements: Iterable[Measurement]) -> float:
@@ -221,15 +212,9 @@ class Harness:
     ) -> list[Measurement]:
         """Tune and time the entrants on one goal, and return their measurements in the same order.
 
-        Parameters
-        ----------
-        earlier
-            Their measurements in a like race. Tuning starts from the settings found there, with
-            the fastest entrant.
-        spared
-            Entrants whose tuning is never cut off.
-        subject
-            The entrant that the race is about. It is always repeated, and cuts nobody off.
+        Tuning starts from the settings of an `earlier` race, if there was one. That of a `spared`
+        entrant is never cut off. The `subject`, which the race is about, is also always repeated,
+        and cuts nobody off.
         """
         everyone = [Measurement(self.workers, entrant, goal, self.min_time) for entrant in entrants]
         rivals = [m for m in everyone if m.entrant is not subject]

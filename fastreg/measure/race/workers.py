@@ -34,7 +34,8 @@ class Workers:
             **os.environ,
             **dict.fromkeys(_THREAD_VARIABLES, str(threads)),
         }
-        self._running: dict[str, _Worker] = {}
+        self._running: dict[str, Child] = {}
+        self._holding: dict[str, Instance | None] = {}  # a worker keeps the last instance sent
 
     def __enter__(self) -> Self:
         return self
@@ -47,6 +48,7 @@ class Workers:
         """End the library's worker, if it has one."""
         if library in self._running:
             self._running.pop(library).kill()
+            del self._holding[library]
 
     def call(
         self,
@@ -58,46 +60,33 @@ class Workers:
     ) -> T:
         """Run `function(instance, timer, *arguments)` in the library's worker. Raises Failure."""
         if library not in self._running:
-            self._running[library] = _Worker(self._environment)
-        worker = self._running[library]
-        try:
-            return worker.call(instance, function, arguments, timeout or self.timeout)
-        except Failure as failure:
-            if failure.status in (RunStatus.TIMEOUT, RunStatus.CRASHED):
-                self.retire(library)
-            raise
-
-
-class _Worker(Child):
-    def __init__(self, environment: dict[str, str]) -> None:
-        super().__init__([sys.executable, "-c", _LAUNCH, *map(str, sys.path)], environment)
-        self._instance: Instance | None = None
-
-    def call(
-        self,
-        instance: Instance | None,
-        function: Callable[..., T],
-        arguments: tuple,
-        timeout: float,
-    ) -> T:
-        unsent = None if instance is self._instance else instance  # the worker keeps the last one
-        self._instance = instance
+            command = [sys.executable, "-c", _LAUNCH, *map(str, sys.path)]
+            self._running[library], self._holding[library] = Child(command, self._environment), None
+        worker, timeout = self._running[library], timeout or self.timeout
+        unsent = None if instance is self._holding[library] else instance
+        self._holding[library] = instance
         longest = START_UP + 2 * timeout
-        self.send((function, arguments, unsent, longest + 1))
-        reply = self._await(timeout, time.monotonic() + longest)
-        self.suspend()
+        worker.send((function, arguments, unsent, longest + 1))
+        try:
+            reply = _final_reply(worker, timeout, time.monotonic() + longest)
+        except Failure:
+            self.retire(library)
+            raise
+        worker.suspend()
         if isinstance(reply, Failure):
             raise reply
         return reply
 
-    def _await(self, timeout: float, deadline: float) -> Any:
-        reply: Any = Solving(False)
-        while isinstance(reply, Solving):
-            allowed = timeout if reply.running else START_UP
-            try:
-                reply = self.receive(min(allowed, deadline - time.monotonic()))
-            except TimeoutError:
-                raise Failure(RunStatus.TIMEOUT, f"no answer within {allowed:.3g} s") from None
-            except ChildProcessError as death:
-                raise Failure(RunStatus.CRASHED, str(death)) from None
-        return reply
+
+def _final_reply(worker: Child, timeout: float, deadline: float) -> Any:
+    """Wait for the result. The timeout applies only while the worker says that it is solving."""
+    reply = Solving(False)
+    while isinstance(reply, Solving):
+        allowed = timeout if reply.running else START_UP
+        try:
+            reply = worker.receive(min(allowed, deadline - time.monotonic()))
+        except TimeoutError:
+            raise Failure(RunStatus.TIMEOUT, f"no answer within {allowed:.3g} s") from None
+        except ChildProcessError as death:
+            raise Failure(RunStatus.CRASHED, str(death)) from None
+    return reply

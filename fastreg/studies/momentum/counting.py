@@ -19,7 +19,7 @@ from fastreg.measure.scoring import Scorer, Trace
 from fastreg.measure.status import RunStatus
 from fastreg.measure.timing import interleave, sample
 from fastreg.studies.momentum import MomentumSettings
-from fastreg.studies.momentum.spectrum import Spectrum
+from fastreg.studies.momentum.spectrum import HessianSpectrum
 
 SETTLED_BELOW = 1e-3
 """A run has settled below ε only if it was followed until its error was this many times ε."""
@@ -92,7 +92,7 @@ class StudiedProblem:
             if not isinstance(X, np.ndarray):  # the spectrum needs it dense
                 X = standardised(X.toarray())
             self.problem, self.scorer = fastreg.Problem(X, y), Scorer(X, y)
-            self.spectrum = Spectrum.of(self.scorer.data.dense(), self.scorer.data.y)
+            self.spectrum = HessianSpectrum.of(self.scorer.data.dense(), self.scorer.data.y)
         self.columns: dict[str, object] = {"problem": data.title, "n": self.n, "d": self.d}
         self.columns["kappa"] = self.spectrum.kappa
 

@@ -8,14 +8,14 @@ _DOUBLINGS = 8
 
 
 @dataclass(frozen=True)
-class Spectrum:
+class HessianSpectrum:
     """The nonzero eigenvalues, largest first, and each one's share of the initial excess loss."""
 
     values: np.ndarray
     shares: np.ndarray
 
     @classmethod
-    def of(cls, X: np.ndarray, y: np.ndarray) -> "Spectrum":
+    def of(cls, X: np.ndarray, y: np.ndarray) -> "HessianSpectrum":
         """From centred data. A run from zero never enters the null space, so that is left out."""
         left, singular, _ = np.linalg.svd(X, full_matrices=False)
         kept = singular > singular[0] * max(X.shape) * np.finfo(float).eps
