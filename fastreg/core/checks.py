@@ -2,15 +2,19 @@
 
 import math
 import sys
+import warnings
 from collections.abc import Hashable, Sequence
 from contextvars import ContextVar
 from numbers import Integral, Real
-from typing import Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastreg.core.layout import Matrix, Sparse, by_rows, dense, read_only, row_blocks
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MatrixLike: TypeAlias = ArrayLike | Sparse  # DataFrames are array-like
 Names: TypeAlias = Sequence[Hashable]
@@ -26,17 +30,17 @@ class NotFinite(ValueError):
     """X or y holds a NaN or an infinity, or numbers whose squares float64 cannot hold."""
 
 
-def is_sparse(X: Any) -> bool:
+def is_sparse(X: object) -> bool:
     module = sys.modules.get("scipy.sparse")  # slow to import, and loaded if X came from it
     return module is not None and module.issparse(X)
 
 
-def is_dask(X: Any) -> bool:
+def is_dask(X: object) -> bool:
     return type(X) is not np.ndarray and type(X).__module__.startswith(("dask.", "dask_expr."))
 
 
-def refuse_dask(values: Any, name: str) -> None:
-    """NumPy would gather all the rows into this process, in silence."""
+def refuse_dask(values: object, name: str) -> None:
+    """Raise for a Dask collection, all of whose rows NumPy would gather in silence."""
     if is_dask(values):
         raise ValueError(
             f"{name} is a Dask collection, and this needs it in memory: pass {name}.compute() if "
@@ -44,13 +48,29 @@ def refuse_dask(values: Any, name: str) -> None:
         )
 
 
-def column_names(X: Any) -> Names | None:
-    return getattr(X, "columns", None)
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn, pointing at the line that called into fastreg."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastreg."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
-def as_matrix(X: Any) -> Matrix:
-    """X as a `Matrix`, copied only if its type demands it. Finiteness is left to the first pass."""
-    matrix = _as_sparse(X) if type(X) is not np.ndarray and is_sparse(X) else _as_floats(X, "X")
+def column_names(X: object) -> list[Hashable] | None:
+    """Return the column labels of a pandas, Polars, Arrow or Dask table."""
+    if type(X) is np.ndarray:
+        return None
+    # An Arrow table's `columns` are its data.
+    names = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
+    if names is None:
+        return None
+    return names.tolist() if hasattr(names, "tolist") else list(names)
+
+
+def as_matrix(X: MatrixLike) -> Matrix:
+    """Convert X, copying only if its type demands it. Finiteness is left to the first pass."""
+    array = X if type(X) is np.ndarray else _unwrap(X, "X")
+    matrix = _floats(array, "X", X) if isinstance(array, np.ndarray) else _sparse_floats(array)
     if matrix.ndim != 2:
         raise ValueError(
             f"X must be 2-D, a row a sample, but has shape {matrix.shape}. "
@@ -64,11 +84,11 @@ def as_matrix(X: Any) -> Matrix:
     return matrix
 
 
-def as_targets(y: Any, shape: tuple[int, int]) -> np.ndarray:
+def as_targets(y: MatrixLike | None, shape: tuple[int, int]) -> np.ndarray:
     """y as a 1-D or 2-D float array with a row for each row of an X of this shape."""
     if y is None:
         raise ValueError("a fit requires y to be passed, but the target y is None")
-    targets = _as_floats(y.toarray() if is_sparse(y) else y, "y")
+    targets = _as_floats(y, "y")
     if targets.ndim not in (1, 2) or len(targets) != shape[0] or not targets.size:
         raise ValueError(
             f"X has shape {shape} and y has shape {targets.shape}: inconsistent numbers of "
@@ -77,7 +97,9 @@ def as_targets(y: Any, shape: tuple[int, int]) -> np.ndarray:
     return targets
 
 
-def as_weights(weights: Any, n: int, *, allow_all_zero: bool = False) -> np.ndarray | None:
+def as_weights(
+    weights: ArrayLike | None, n: int, *, allow_all_zero: bool = False
+) -> np.ndarray | None:
     """Sample weights as n contiguous float64, or None."""
     if weights is None:
         return None
@@ -106,7 +128,7 @@ def as_start(coef: ArrayLike, shape: tuple[int, ...], name: str) -> np.ndarray:
     return start
 
 
-def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> float:
+def check_number(name: str, value: object, low: float = 0.0, high: float = math.inf) -> float:
     """A finite real option within [low, high]."""
     if not (isinstance(value, _REALS) and low <= float(value) <= high and math.isfinite(value)):
         bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
@@ -114,19 +136,19 @@ def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf
     return float(value)
 
 
-def check_count(name: str, value: Any, low: int = 1) -> int:
+def check_count(name: str, value: object, low: int = 1) -> int:
     if not (isinstance(value, int | Integral) and int(value) >= low):
         raise ValueError(f"{name} must be a whole number, at least {low}; got {value!r}")
     return int(value)
 
 
-def check_flag(name: str, value: Any) -> bool:
+def check_flag(name: str, value: object) -> bool:
     if not isinstance(value, _FLAGS):
         raise ValueError(f"{name} must be True or False; got {value!r}")
     return bool(value)
 
 
-def check_choice(name: str, value: Any, choices: Sequence[str | None]) -> None:
+def check_choice(name: str, value: object, choices: Sequence[str | None]) -> None:
     if not (isinstance(value, str | None) and value in choices):
         listed = ", ".join(map(repr, choices))
         raise ValueError(f"{name}={value!r} is not supported: choose from {listed}")
@@ -159,7 +181,7 @@ def _place(row: int, column: int, names: Names | None) -> str:
     return f"in column {label}, row {FIRST_ROW.get() + row} (counting from 0)"
 
 
-def _as_sparse(X: Any) -> Matrix:
+def _sparse_floats(X: Sparse) -> Matrix:
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported: X must be real")
     matrix = (X if X.format in ("csr", "csc") else X.tocsr()).astype(np.float64, copy=False)
@@ -169,8 +191,13 @@ def _as_sparse(X: Any) -> Matrix:
     return matrix
 
 
-def _as_floats(values: Any, name: str) -> np.ndarray:
-    array = values if type(values) is np.ndarray else _as_array(values, name)
+def _as_floats(values: object, name: str) -> np.ndarray:
+    array = values if type(values) is np.ndarray else dense(_unwrap(values, name))
+    return _floats(array, name, values)
+
+
+def _floats(array: np.ndarray, name: str, source: object) -> np.ndarray:
+    """Convert to floats that kernels can read. An error names a column as `source` does."""
     if array.dtype not in _FLOATS:
         if array.dtype.kind == "c":
             raise ValueError(f"Complex data not supported: {name} must be real")
@@ -178,26 +205,60 @@ def _as_floats(values: Any, name: str) -> np.ndarray:
             raise ValueError(f"{name} holds dates or durations: convert them to numbers")
         if array.dtype.kind in "biuf":
             return array.astype(np.float64)
-        return _parse(array, name, column_names(values))
+        return _parse(array, name, column_names(source))
     flags = array.flags
     usable = flags.aligned and (flags.forc or all(stride > 0 for stride in array.strides))
     return array if usable else array.copy()
 
 
-def _as_array(values: Any, name: str) -> np.ndarray:
+def _unwrap(values: Any, name: str) -> Matrix:
+    """Return the array or sparse matrix that any library's container holds, in its own dtype."""
+    if hasattr(type(values), "iloc") and not is_dask(values):
+        return _unwrap_frame(values) if values.ndim == 2 else values.to_numpy()
+    if is_sparse(values):
+        return values
     refuse_dask(values, name)
-    if hasattr(values, "iloc"):
-        # pandas turns a mix of numbers, booleans and nullable types into objects, slowly.
-        mixed = values.ndim == 2 and values.iloc[:0].to_numpy().dtype == object
-        if mixed and all(dtype.kind in "biuf" for dtype in values.dtypes):
-            return values.to_numpy(dtype=np.float64, na_value=np.nan)
-        return values.to_numpy()
     if hasattr(values, "mask") and hasattr(values, "filled"):
         return np.asarray(values.astype(np.float64).filled(np.nan))
     try:
         return np.asarray(values)
     except ValueError as error:
         raise ValueError(f"the rows of {name} differ in length: {error}") from None
+
+
+def _unwrap_frame(frame: "pd.DataFrame") -> Matrix:
+    dtypes = frame.dtypes.tolist()
+    distinct = set(dtypes)
+    if not all(dtype.kind in "biuf" for dtype in distinct):
+        return frame.to_numpy()
+    # pandas itself turns a mix of numbers, booleans and nullable types into objects, slowly.
+    if all(isinstance(dtype, np.dtype) for dtype in distinct):
+        return frame.to_numpy(np.result_type(*distinct) if distinct else None)
+    if 2 * sum(map(_omits_zeros, dtypes)) >= len(dtypes):
+        return _sparse_columns(frame)
+    return frame.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _omits_zeros(dtype: object) -> bool:
+    fill = getattr(dtype, "fill_value", None)  # a sparse column may omit NaN or NA instead
+    return isinstance(fill, Real | np.bool_) and not fill
+
+
+def _sparse_columns(frame: "pd.DataFrame") -> Sparse:
+    """Gather the nonzero entries of a frame in which most columns are sparse."""
+    from scipy import sparse
+
+    rows, entries = [], []
+    for _, column in frame.items():
+        if _omits_zeros(column.dtype):
+            rows.append(column.array.sp_index.to_int_index().indices)
+            entries.append(column.array.sp_values)
+        else:
+            values = column.to_numpy(dtype=np.float64, na_value=np.nan)
+            rows.append(np.flatnonzero(values))
+            entries.append(values[rows[-1]])
+    starts = np.cumsum([0, *map(len, rows)])
+    return sparse.csc_array((np.concatenate(entries), np.concatenate(rows), starts), frame.shape)
 
 
 def _parse(array: np.ndarray, name: str, names: Names | None) -> np.ndarray:

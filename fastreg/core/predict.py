@@ -1,20 +1,17 @@
 """Predictions, with the check for NaN made on the result and not in a pass of its own."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
 from fastreg.core import threads
-from fastreg.core.checks import check_finite
+from fastreg.core.checks import Names, check_finite
 from fastreg.core.layout import Matrix, flat, read_only, row_blocks
 from fastreg.kernels.predict import linear
 
 
 def predict(
-    X: Matrix, coef: np.ndarray, intercept: Any, names: Sequence[Any] | None = None
+    X: Matrix, coef: np.ndarray, intercept: float | np.ndarray, names: Names | None = None
 ) -> np.ndarray:
-    """X coef' + intercept in float64, for `coef` of shape (d,) or (k, d)."""
+    """Return X coef' + intercept in float64, for `coef` of shape (d,) or (k, d)."""
     n, d = X.shape
     if not isinstance(X, np.ndarray):
         out = X @ coef.T

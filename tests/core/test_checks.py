@@ -56,3 +56,27 @@ def test_bad_input_names_its_cause(changes, message):
 def test_a_direct_solver_refuses_an_l1_penalty(solver):
     with pytest.raises(fastreg.UnsupportedProblem, match="CoordinateDescent"):
         solve(Problem([[1], [2]], [1, 2], l1=0.1), solver)
+
+
+@pytest.mark.parametrize(("library", "table"), [("pyarrow", "table"), ("polars", "DataFrame")])
+def test_other_libraries_tables_have_names(library, table, rng):
+    make, (a, b) = getattr(pytest.importorskip(library), table), rng.normal(size=(2, 20))
+    model = fastreg.LinearRegression().fit(make({"a": a, "b": b}), 3 * a)
+    assert model.feature_names_in_.tolist() == ["a", "b"]
+    np.testing.assert_allclose(model.predict(make({"a": a, "b": b})), 3 * a)
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(make({"b": b, "a": a}))
+    with pytest.raises(ValueError, match="NaN in column 'b', row 1"):
+        model.fit(make({"a": [1.0, 2, 3], "b": [1.0, None, 5]}), [1, 2, 3])
+
+
+def test_a_sparse_frame_stays_sparse(rng):
+    dummies = pd.get_dummies(rng.integers(0, 6, 40), prefix="is", sparse=True)
+    ones = pd.arrays.SparseArray(rng.integers(1, 3, 40), fill_value=1)
+    for frame in (dummies, dummies.assign(raw=rng.normal(size=40), ones=ones)):
+        rows = Problem(frame, np.zeros(40)).rows
+        assert rows.is_sparse and rows.names == list(frame)
+        np.testing.assert_array_equal(rows.X.toarray(), frame.to_numpy(float))
+    gaps = dummies.assign(gaps=pd.arrays.SparseArray([1.0] * 39 + [np.nan]))
+    with pytest.raises(ValueError, match="NaN in column 'gaps', row 39"):
+        solve(Problem(gaps, np.zeros(40)))
