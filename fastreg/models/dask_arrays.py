@@ -25,7 +25,7 @@ def as_rows(X: Any) -> Any:
 
 
 def as_array(collection: Any, name: str) -> Any:
-    """Computes nothing, so the heights of a DataFrame's blocks are unknown (NaN)."""
+    """Convert to a Dask array without computing: a DataFrame's block heights stay unknown."""
     import dask.array as da
 
     if isinstance(collection, da.Array):
@@ -91,7 +91,9 @@ def map_rows(
     )
 
 
-def lazy_predict(X: Any, coef: np.ndarray, intercept: Any, names: Sequence[Any] | None) -> Any:
+def lazy_predict(
+    X: Any, coef: np.ndarray, intercept: float | np.ndarray, names: checks.Names | None
+) -> Any:
     """A Dask array with the row blocks of X, which is from `as_rows`."""
     task = partial(_predict, coef.copy(), np.copy(intercept), names)
     predicted = map_rows(task, [X], np.float64, width=len(np.atleast_2d(coef)))
@@ -105,7 +107,7 @@ class _Place:
 
 
 def _located(task: Callable[..., np.ndarray], place: _Place, *blocks: Any) -> np.ndarray:
-    """Errors name a row by its place in the whole, or failing that in its partition."""
+    """Run the task so that errors count rows from the top, or else name the partition."""
     known = not math.isnan(place.first_row)
     token = checks.FIRST_ROW.set(place.first_row if known else 0)
     try:
@@ -118,7 +120,9 @@ def _located(task: Callable[..., np.ndarray], place: _Place, *blocks: Any) -> np
         checks.FIRST_ROW.reset(token)
 
 
-def _predict(coef: np.ndarray, intercept: Any, names: Any, _: int, block: Any) -> np.ndarray:
+def _predict(
+    coef: np.ndarray, intercept: float | np.ndarray, names: checks.Names | None, _: int, block: Any
+) -> np.ndarray:
     if not block.shape[0]:
         return np.empty((0, len(np.atleast_2d(coef))))
     return predict(checks.as_matrix(block), coef, intercept, names).reshape(block.shape[0], -1)

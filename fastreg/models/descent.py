@@ -1,6 +1,5 @@
 """`GDRegressor` and `SGDRegressor`."""
 
-import copy
 import math
 import sys
 from collections.abc import Callable, Iterator
@@ -8,19 +7,21 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from fastreg.core import checks
+from fastreg.core.checks import MatrixLike
 from fastreg.core.predict import predict
 from fastreg.core.problem import Problem
-from fastreg.core.solution import Solution, Status
-from fastreg.models.base import LinearModel
+from fastreg.core.solution import Status
+from fastreg.models.base import LinearModel, Seed, all_or_nothing
 from fastreg.solvers.base import Request
 from fastreg.solvers.dispatch import solve
 from fastreg.solvers.first_order import NARROW
 from fastreg.solvers.iterative import State
 from fastreg.solvers.momentum import Momentum
-from fastreg.solvers.sgd import SGD, Walk, begin
+from fastreg.solvers.sgd import SGD, SGDState, begin
 
 
 class GDRegressor(LinearModel):
@@ -34,6 +35,7 @@ class GDRegressor(LinearModel):
     converged, `Ridge`'s solver finishes the fit, and `solver_` names it.
     """
 
+    _counterpart = "Ridge"
     _several_targets = False
 
     def __init__(
@@ -59,6 +61,7 @@ class GDRegressor(LinearModel):
         self.precompute = precompute
         self.warm_start = warm_start
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         warm = checks.check_flag("warm_start", self.warm_start) and hasattr(self, "coef_")
         problem, _ = self._problem(X, y, sample_weight, reset=not warm)
@@ -70,7 +73,7 @@ class GDRegressor(LinearModel):
             solution = solve(problem)
         if self.tol or solution.status is Status.DIVERGED:
             self._warn_unless_converged(solution)
-        self.coef_, self.intercept_ = solution.coef, solution.intercept
+        self._store(solution.coef, solution.intercept, vector=True)
         self.n_iter_, self.solver_ = steps, solution.solver
         return self
 
@@ -101,10 +104,32 @@ def _automatic(name: str, value: bool | str, chosen: bool) -> bool:
 class SGDRegressor(LinearModel):
     """Minimise mean(s (y - X w - b)^2) / 2 + alpha penalty(w), one row at a time.
 
-    Parameters are scikit-learn's, for the squared loss, and `momentum`. `tol` is relative to the
-    objective, so the units of y do not change the number of epochs. X should be standardised.
+    X should be standardised. `fit` never ends at a higher objective than it began with.
+
+    Parameters
+    ----------
+    loss : "squared_error"
+    tol : float or None
+        Relative to the objective, so the units of y do not change the number of epochs.
+    momentum : float
+        The share of each step that is added to the next. X must be dense.
+    penalty, alpha, learning_rate, eta0, average, early_stopping
+        These and the others are as in `sklearn.linear_model.SGDRegressor`.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_iter_, t_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> model = fastreg.SGDRegressor(eta0=0.5, random_state=0)
+    >>> model.fit([[-1], [0], [1]], [-2, 0, 2]).coef_.round(1)
+    array([2.])
     """
 
+    _counterpart = "SGDRegressor"
     _several_targets = False
 
     def __init__(
@@ -120,7 +145,7 @@ class SGDRegressor(LinearModel):
         shuffle: bool = True,
         verbose: int = 0,
         epsilon: float = 0.1,
-        random_state: Any = None,
+        random_state: Seed = None,
         learning_rate: str = "invscaling",
         eta0: float = 0.01,
         power_t: float = 0.25,
@@ -152,53 +177,68 @@ class SGDRegressor(LinearModel):
         self.average = average
         self.momentum = momentum
 
+    @all_or_nothing
     def fit(
         self,
-        X: Any,
-        y: Any,
-        coef_init: Any = None,
-        intercept_init: Any = None,
-        sample_weight: Any = None,
+        X: MatrixLike,
+        y: ArrayLike,
+        coef_init: ArrayLike | None = None,
+        intercept_init: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
-        solver = self._solver()
+        """Run epochs from zero, the given start or the last fit, and return the model."""
         warm = checks.check_flag("warm_start", self.warm_start) and hasattr(self, "coef_")
         problem = self._penalised(self._problem(X, y, sample_weight, reset=not warm)[0])
         if warm:
             coef_init = self.coef_ if coef_init is None else coef_init
             intercept_init = self.intercept_ if intercept_init is None else intercept_init
-        start, level = None, None
+        start, intercept = None, None
         if coef_init is not None:
             start = checks.as_start(np.ravel(coef_init), (problem.d,), "coef_init")
         if intercept_init is not None:
-            (level,) = checks.as_start(np.ravel(intercept_init), (1,), "intercept_init")
+            (intercept,) = checks.as_start(np.ravel(intercept_init), (1,), "intercept_init")
         held_out = None
         if checks.check_flag("early_stopping", self.early_stopping):
-            problem, held_out = _hold_out(problem, self.validation_fraction, solver.seed)
-        solution = self._run(solver, problem, begin(problem, start, level), held_out)
-        if solver.tol or solution.status is Status.DIVERGED:
-            self._warn_unless_converged(solution)
-        return self
+            problem, held_out = _hold_out(problem, self.validation_fraction, self.random_state)
+        solver, state = self._solver(), begin(problem, start, intercept)
+        return self._run(solver, solver.epochs(problem, state, self.alpha, held_out), state)
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """One epoch over these rows, which continues the schedule, the momentum and the average."""
+    @all_or_nothing
+    def partial_fit(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Run one epoch over these rows from `coef_`, `intercept_` and `t_`, and return the model.
+
+        The momentum and the average go on too, unless the coefficients were assigned.
+        """
         if self.early_stopping:
             raise ValueError("early_stopping should be False with partial_fit")
-        solver, fitted = replace(self._solver(), tol=0.0, max_iter=1), hasattr(self, "_walk")
-        problem = self._penalised(self._problem(X, y, sample_weight, reset=not fitted)[0])
-        walk = copy.deepcopy(self._walk) if fitted else Walk(problem.d)
-        solution = self._run(solver, problem, walk, None)
-        if solution.status is Status.DIVERGED:
+        solver, fitted = replace(self._solver(), tol=0.0, max_iter=1), hasattr(self, "coef_")
+        known = fitted and hasattr(self, "n_features_in_")
+        problem = self._penalised(self._problem(X, y, sample_weight, reset=not known)[0])
+        state = SGDState(problem.d)
+        if fitted:
+            coef = checks.as_start(np.ravel(self.coef_), (problem.d,), "coef_")
+            given = np.ravel(getattr(self, "intercept_", 0.0))
+            (intercept,) = checks.as_start(given, (1,), "intercept_")
+            steps = checks.check_number("t_", getattr(self, "t_", 1.0), low=1) - 1
+            state = getattr(self, "_state", state).moved_to(coef, intercept, steps)
+        return self._run(solver, solver.epochs(problem, state, self.alpha, is_chunk=True), state)
+
+    def _run(self, solver: SGD, epochs: Iterator[State], state: SGDState) -> Self:
+        solution = solver.follow(_printed(epochs) if self.verbose else epochs, Request())
+        if solver.tol or solution.status is Status.DIVERGED:
             self._warn_unless_converged(solution)
+        if solution.status is Status.DIVERGED:  # the answer is where this run began
+            state = SGDState(state.d, solution.coef, float(solution.intercept))
+        self.coef_, self.intercept_ = solution.coef, np.array([solution.intercept])
+        self.n_iter_, self.t_, self._state = solution.n_iter, state.scalars["steps"][0] + 1, state
         return self
 
-    def _run(self, solver: SGD, problem: Problem, walk: Walk, held_out: Any) -> Solution:
-        states = solver.epochs(problem, walk, self.alpha, held_out)
-        solution = solver.follow(_printed(states) if self.verbose else states, Request())
-        if solution.status is Status.DIVERGED:  # the answer is where this run began
-            walk = Walk(problem.d, solution.coef, float(solution.intercept))
-        self.coef_, self.intercept_ = solution.coef, np.array([solution.intercept])
-        self.n_iter_, self.t_, self._walk = solution.n_iter, walk.scalars["steps"][0] + 1, walk
-        return solution
+    def __setstate__(self, state: dict[str, object]) -> None:
+        super().__setstate__(state)
+        if "_walk" in state:  # its name in version 0.1.0
+            self._state = self.__dict__.pop("_walk")
 
     def _solver(self) -> SGD:
         checks.check_choice("loss", self.loss, ("squared_error",))
@@ -206,7 +246,7 @@ class SGDRegressor(LinearModel):
             raise ValueError("epsilon belongs to other losses than 'squared_error': leave it unset")
         seed = self.random_state
         if not isinstance(seed, int):
-            seed = check_random_state(seed).randint(2**31 - 1)
+            seed = int(check_random_state(seed).randint(2**31 - 1))
         return SGD(
             eta0=self.eta0,
             learning_rate=self.learning_rate,
@@ -231,18 +271,16 @@ class SGDRegressor(LinearModel):
 
 
 def _hold_out(
-    problem: Problem, fraction: float, seed: int
+    problem: Problem, fraction: float, seed: Seed
 ) -> tuple[Problem, Callable[[np.ndarray, float], float]]:
-    """The rows to train on, and a model's 1 - R² on the others."""
+    """Return the problem on the training rows, and a function for 1 - R² on the others."""
     count = math.ceil(checks.check_number("validation_fraction", fraction, high=1) * problem.n)
-    held = np.random.default_rng(seed).permutation(problem.n) < count
-    weights = np.ones(problem.n) if problem.rows.weights is None else problem.rows.weights
+    held = np.zeros(problem.n, dtype=bool)
+    held[check_random_state(seed).permutation(problem.n)[:count]] = True  # as scikit-learn splits
+    weights = problem.rows.explicit_weights
     if not (weights[held].any() and weights[~held].any()):
         raise ValueError(f"validation_fraction={fraction} leaves no rows to train or to test on")
-    checks.check_finite(
-        problem.rows.X, "X", problem.rows.names
-    )  # now, while rows have the caller's numbers
-    checks.check_finite(problem.rows.y, "y")
+    problem.rows.check_finite()  # now, while rows have the caller's numbers
     test, weights = problem.rows.take(np.flatnonzero(held)), weights[held]
     spread = np.average((test.y - np.average(test.y, weights=weights)) ** 2, weights=weights)
 

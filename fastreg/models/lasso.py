@@ -1,20 +1,22 @@
 """`ElasticNet` and `Lasso`."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.utils.metadata_routing import UNUSED
 
 from fastreg.core import checks
+from fastreg.core.checks import MatrixLike
 from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
-from fastreg.models.base import LinearModel
-from fastreg.models.lasso_path import checked_options, enet_path, report
-from fastreg.models.least_squares import Ridge
+from fastreg.core.solution import Solution, Status
+from fastreg.models.base import LinearModel, Seed
+from fastreg.models.lasso_path import Precompute, check_products, checked_options, enet_path, report
 from fastreg.models.streaming import StreamingModel
 from fastreg.solvers.lasso.path import Options, solve_path
-from fastreg.solvers.lasso.record import MAX_ITER, TOL, Path
+from fastreg.solvers.lasso.record import MAX_ITER, TOL
 from fastreg.solvers.lasso.route import wants_gram
 
 
@@ -24,40 +26,86 @@ class L1Model(LinearModel):
     positive: bool
     tol: float
     max_iter: int
-    precompute: Any
+    precompute: Precompute
     selection: str
     copy_X: bool
-    dual_gap_: Any
-    n_iter_: Any
+    dual_gap_: float | np.ndarray
+    n_iter_: int | list[int]
 
     def _options(self) -> Options:
         return checked_options(
             self.tol, self.max_iter, self.precompute, self.selection, self.copy_X
         )
 
-    def _keep(self, fits: Sequence[Path], vector: bool) -> Self:
-        """Set the results from a path of one penalty for each target."""
-        for fit in fits:
-            report(type(self).__name__, fit)
-        coef, intercept = [fit.coefs[0] for fit in fits], [fit.intercepts[0] for fit in fits]
-        self._store(np.array(coef), np.array(intercept), vector)
-        gaps = [fit.gaps[0] * fit.null_loss for fit in fits]
-        counts = [int(fit.n_iter[0]) for fit in fits]
-        self.dual_gap_, self.n_iter_ = (gaps[0], counts[0]) if vector else (np.array(gaps), counts)
-        return self
+    def _descend(
+        self, problem: Problem, alpha: float, l1_ratio: float, start: np.ndarray | None = None
+    ) -> tuple[Solution, Moments | None]:
+        """Solve at one penalty, and set `dual_gap_` and `n_iter_`."""
+        l1, l2, options = alpha * l1_ratio, alpha * (1 - l1_ratio), self._options()
+        count = problem.sample.n_targets
+        if count > 1 and l1 and wants_gram(problem, 1, options["precompute"]):
+            problem = problem.on(problem.moments())
+        starts = np.zeros((count, problem.d)) if start is None else np.atleast_2d(start)
+        parts = (problem.for_targets(slice(k, k + 1)) for k in range(count))
+        paths = [
+            solve_path(p, [l1], [l2], s, **options) for p, s in zip(parts, starts, strict=True)
+        ]
+        for path in paths:
+            report(type(self).__name__, path)
+        gaps, counts = [p.gaps[0] * p.null_loss for p in paths], [int(p.n_iter[0]) for p in paths]
+        self.dual_gap_ = gaps[0] if count == 1 else np.array(gaps)
+        self.n_iter_ = counts[0] if count == 1 else counts
+        coef, intercept = [p.coefs[0] for p in paths], [p.intercepts[0] for p in paths]
+        status = Status.CONVERGED if all(p.converged for p in paths) else Status.MAX_ITER
+        solution = Solution(
+            np.array(coef), np.array(intercept), status, "CoordinateDescent", max(counts), 0
+        )
+        return (
+            solution,
+            paths[0].moments
+            if count == 1
+            else problem.sample.moments()
+            if problem.sample.rows is None
+            else None,
+        )
 
 
 class ElasticNet(L1Model, StreamingModel):
     """Minimise |y - X w - b|^2 / 2n + alpha l1_ratio |w|_1 + alpha (1 - l1_ratio) |w|^2 / 2.
 
-    Parameters and attributes are scikit-learn's. `tol` bounds the duality gap as a share of the
-    intercept-only model's loss; a dense fit usually ends exact to rounding, far below it.
-    `precompute` demands or forbids the Gram matrix of all columns, and "auto" decides by shape.
-    Nothing is drawn at random, so every `random_state` gives the same answer.
+    Parameters
+    ----------
+    tol : float
+        A bound on the duality gap, as a share of the intercept-only model's loss. A dense fit
+        usually ends exact to rounding, far below it.
+    max_iter : int
+        A bound on the active-set steps or working-set rounds.
+    precompute : "auto", bool or array of shape (d, d)
+        True and False demand and forbid the Gram matrix of all columns; "auto" decides by shape.
+        A Gram matrix is checked against X, and then counts as "auto".
+    selection : "cyclic" or "random"
+        Both give the same optimum by the same route, so `random_state` has nothing to seed.
+    alpha, l1_ratio, fit_intercept, copy_X, warm_start, positive, random_state
+        As in `sklearn.linear_model.ElasticNet`.
+
+    Attributes
+    ----------
+    coef_, sparse_coef_, intercept_, dual_gap_, n_iter_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    solver_ : str
+        The solver that gave the answer.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> fastreg.ElasticNet(alpha=2.0).fit([[1], [-1]], [3, -3]).coef_
+    array([1.])
     """
 
     path = staticmethod(enet_path)
-    _moments: Moments | None = None
+    _counterpart = "ElasticNet"
+    _results = (*StreamingModel._results, "dual_gap_", "n_iter_")
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
 
     def __init__(
         self,
@@ -65,13 +113,13 @@ class ElasticNet(L1Model, StreamingModel):
         *,
         l1_ratio: float = 0.5,
         fit_intercept: bool = True,
-        precompute: Any = "auto",
+        precompute: Precompute = "auto",
         max_iter: int = MAX_ITER,
         copy_X: bool = True,
         tol: float = TOL,
         warm_start: bool = False,
         positive: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
         selection: str = "cyclic",
     ) -> None:
         self.alpha = alpha
@@ -86,73 +134,74 @@ class ElasticNet(L1Model, StreamingModel):
         self.random_state = random_state
         self.selection = selection
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """The input is checked whatever `check_input` is, since that takes no pass of its own."""
-        options, (l1, _) = self._options(), self._penalties()
-        if checks.is_dask(X):
-            return self._fit_dask(X, y, sample_weight)
-        problem, vector = self._problem(X, y, sample_weight)
-        targets = range(problem.sample.n_targets)
-        if len(targets) > 1 and l1 and wants_gram(problem, 1, options["precompute"]):
-            return self.fit_moments(problem.moments())
-        parts = [problem.for_targets(slice(k, k + 1)) for k in targets]
-        fits = self._solve(parts, options)
-        self._moments = fits[0].moments if len(fits) == 1 else None
-        return self._keep(fits, vector)
-
-    def fit_moments(self, moments: Moments) -> Self:
-        """Fit the rows that `moments` summarise."""
-        options, (l1, l2) = self._options(), self._penalties()
-        vector = self._accept_moments(moments)
-        if not l1:
-            ridge = Ridge(l2 * moments.weight, fit_intercept=self.fit_intercept)
-            ridge.set_params(positive=self.positive).fit_moments(moments)
-            self._store(np.atleast_2d(ridge.coef_), np.atleast_1d(ridge.intercept_), vector)
-            self._moments = moments
-            self.n_iter_ = 1 if vector else ridge.n_iter_.tolist()
-            self.dual_gap_ = ridge.intercept_ * 0.0
-            return self
-        problem = Problem(moments, fit_intercept=self.fit_intercept, positive=self.positive)
-        parts = [problem.for_targets(slice(k, k + 1)) for k in range(moments.n_targets)]
-        fits, self._moments = self._solve(parts, options), moments
-        return self._keep(fits, vector)
-
-    def _fitted_moments(self) -> Moments | None:
-        return self._moments
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        check_input: bool = True,
+    ) -> Self:
+        """Fit the model afresh, and return it. The input is checked whatever `check_input` is."""
+        return super().fit(X, y, sample_weight)
 
     @property
-    def sparse_coef_(self) -> Any:
+    def sparse_coef_(self) -> sparse.csr_array:
         return sparse.csr_array(np.atleast_2d(self.coef_))
 
-    def _penalties(self) -> tuple[float, float]:
-        alpha = checks.check_number("alpha", self.alpha)
-        l1_ratio = checks.check_number("l1_ratio", self.l1_ratio, high=1)
-        return alpha * l1_ratio, alpha * (1 - l1_ratio)
+    def _check_options(self) -> None:
+        self._options()
+        checks.check_number("alpha", self.alpha)
+        checks.check_number("l1_ratio", self.l1_ratio, high=1)
+        checks.check_flag("warm_start", self.warm_start)
 
-    def _solve(self, parts: Sequence[Problem], options: Options) -> list[Path]:
-        (l1, l2), starts = self._penalties(), np.zeros((len(parts), parts[0].d))
-        if checks.check_flag("warm_start", self.warm_start) and hasattr(self, "coef_"):
-            last = checks.as_start(np.ravel(self.coef_), (starts.size,), "warm_start's coef_")
-            starts = last.reshape(starts.shape)
-        pairs = zip(parts, starts, strict=True)
-        return [solve_path(part, [l1], [l2], start, **options) for part, start in pairs]
+    def _solve(self, problem: Problem) -> Solution:
+        check_products(problem, self.precompute)
+        start, targets = None, problem.sample.n_targets
+        if self.warm_start and "coef_" in vars(self):
+            last = checks.as_start(
+                np.ravel(self.coef_), (targets * problem.d,), "warm_start's coef_"
+            )
+            start = last if targets == 1 else last.reshape(targets, -1)
+        solution, self._moments = self._descend(
+            problem, float(self.alpha), float(self.l1_ratio), start
+        )
+        return solution
 
 
 class Lasso(ElasticNet):
-    """Minimise |y - X w - b|^2 / 2n + alpha |w|_1: `ElasticNet` with `l1_ratio=1`."""
+    """Minimise |y - X w - b|^2 / 2n + alpha |w|_1.
+
+    Parameters
+    ----------
+    alpha : float
+        The penalty. The other parameters are those of `ElasticNet`, whose `l1_ratio` is 1 here.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        These and the others are as in `ElasticNet`.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> fastreg.Lasso(alpha=1.0).fit([[1], [-1]], [3, -3]).coef_
+    array([2.])
+    """
+
+    _counterpart = "Lasso"
 
     def __init__(
         self,
         alpha: float = 1.0,
         *,
         fit_intercept: bool = True,
-        precompute: Any = "auto",
+        precompute: Precompute = "auto",
         copy_X: bool = True,
         max_iter: int = MAX_ITER,
         tol: float = TOL,
         warm_start: bool = False,
         positive: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
         selection: str = "cyclic",
     ) -> None:
         super().__init__(

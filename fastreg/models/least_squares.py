@@ -1,66 +1,86 @@
 """`LinearRegression` and `Ridge`."""
 
-from typing import TYPE_CHECKING, Any, Self
+import sys
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastreg.core import checks, threads
-from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
+from fastreg.core.solution import Solution
+from fastreg.models.base import Seed
+from fastreg.models.inference import Inference, Summary
 from fastreg.models.streaming import StreamingModel
 from fastreg.solvers.base import Solver
 from fastreg.solvers.dispatch import choose, conjugate_gradient, solve
-from fastreg.solvers.fit import DirectSolution, Fit
+from fastreg.solvers.fit import DirectSolution
 from fastreg.solvers.normal import NormalEquations
 from fastreg.solvers.qr import QR
 
-if TYPE_CHECKING:
-    from fastreg.models.inference import Summary
-
-Answers = tuple[np.ndarray, np.ndarray]  # slopes (k, d) and intercepts (k,)
+_RIDGE_SOLVERS = ("auto", "cholesky", "qr", "svd", "sparse_cg", "lsqr", "sag", "saga", "lbfgs")
 
 
 class _LeastSquares(StreamingModel):
     positive: bool
     copy_X: bool
     tol: float | None
-    solver_: str
-    _fit: Fit | None  # the last direct solve
 
     def _check_options(self) -> None:
         checks.check_flag("copy_X", self.copy_X)  # X is never written, which satisfies both values
         if self.tol is not None:
             checks.check_number("tol", self.tol)
 
-    def _solve(self, problem: Problem, solver: Solver) -> Answers:
+    def _solve_with(self, problem: Problem, solver: Solver) -> Solution:
         solution = solve(problem, solver)
         self._warn_unless_converged(solution)
-        coef, parts = np.atleast_2d(solution.coef), solution.by_target
-        self._fit = solution.fit if isinstance(solution, DirectSolution) else None
-        self.solver_ = solution.solver
-        self._iterations = np.array(
-            [part.n_iter for part in parts] or [solution.n_iter] * len(coef)
-        )
-        return coef, np.atleast_1d(solution.intercept)
+        self._moments = solution.fit.moments if isinstance(solution, DirectSolution) else None
+        return solution
 
-    def _summary_problem(self, moments: Moments) -> Problem:
-        return Problem(moments, fit_intercept=self.fit_intercept, positive=self.positive)
-
-    def _fitted_moments(self) -> Moments | None:
-        moments = self._fit.moments if self._fit else None
-        every_target = moments and len(moments.mean) - moments.d == np.size(self.intercept_)
-        return moments if every_target else None
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Version 0.1.0 pickled the whole `Fit`."""
+        super().__setstate__(state)
+        if "_fit" in state:
+            fit = self.__dict__.pop("_fit")
+            whole = fit and fit.moments and fit.moments.n_targets == np.size(self.intercept_)
+            self._moments = fit.moments if whole else None
+            self._inference = fit and Inference(fit, self.fit_intercept)
 
 
 class LinearRegression(_LeastSquares):
     """Ordinary least squares, to the digits that the data allow; of minimum norm if not unique.
 
-    Parameters are scikit-learn's. By default the rank is found whatever the columns' units; a `tol`
-    instead discards singular values below that fraction of the largest (for a large sparse X, it is
-    the relative error at which conjugate gradients stop). `n_jobs` caps the threads.
+    Parameters
+    ----------
+    tol : float, optional
+        Discard singular values below this share of the largest. By default the rank is found
+        whatever the columns' units. For a large sparse X, the relative error at which to stop.
+    n_jobs : int, optional
+        A cap on the threads. By default all cores may be used.
+    fit_intercept, copy_X, positive
+        As in `sklearn.linear_model.LinearRegression`.
 
-    Besides scikit-learn's attributes, `solver_` names the method that gave the answer.
+    Attributes
+    ----------
+    coef_, intercept_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    rank_, singular_
+        The rank and singular values of the centred X, after a direct solve.
+    solver_ : str
+        The solver that gave the answer.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> model = fastreg.LinearRegression().fit([[1], [2], [3]], [3, 5, 7])
+    >>> model.coef_, model.predict([[4]])
+    (array([2.]), array([9.]))
     """
+
+    _counterpart = "LinearRegression"
+    _keeps_column_y = True
+    _results = (*StreamingModel._results, "_inference")
+    _inference: Inference | None  # None after an iterative or non-negative solve
 
     def __init__(
         self,
@@ -77,68 +97,103 @@ class LinearRegression(_LeastSquares):
         self.n_jobs = n_jobs
         self.positive = positive
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._check_options()
-        if checks.is_dask(X):
-            return self._fit_dask(X, y, sample_weight)
-        problem, vector = self._problem(X, y, sample_weight)
-        return self._fit_problem(problem, vector)
-
-    def fit_moments(self, moments: Moments) -> Self:
-        """Fit the rows that `moments` summarise."""
-        self._check_options()
-        vector = self._accept_moments(moments)
-        return self._fit_problem(self._summary_problem(moments), vector)
-
-    def _fit_problem(self, problem: Problem, vector: bool) -> Self:
+    def _solve(self, problem: Problem) -> Solution:
         solver = choose(problem, self.tol)
         if self.tol and isinstance(solver, NormalEquations):
             solver = NormalEquations(cutoff=self.tol)
         with threads.at_most(self.n_jobs):
-            self._store(*self._solve(problem, solver), vector)
-        return self
+            solution = self._solve_with(problem, solver)
+        self._inference = None
+        if isinstance(solution, DirectSolution):
+            self._inference = Inference(solution.fit, problem.fit_intercept, problem.sample.rows)
+        return solution
 
     @property
     def rank_(self) -> int:
-        """The rank of the centred X."""
-        return self._direct("rank_").factor.rank
+        return self._direct("rank_", AttributeError).rank
 
     @property
     def singular_(self) -> np.ndarray:
-        """The singular values of the centred, weighted X, computed when asked for."""
-        fit = self._direct("singular_")
-        values = fit.factor.singular_values()
-        size = min(fit.rows, self.n_features_in_)
-        return np.pad(values, (0, max(size - len(values), 0)))
+        return self._direct("singular_", AttributeError).singular_values
 
-    def summary(self, confidence: float = 0.95, target: int = 0) -> "Summary":
-        """Standard errors, t, p, intervals, R², adjusted R² and F, for one of the targets."""
-        from fastreg.models.inference import summarise
+    def summary(self, confidence: float = 0.95, target: int = 0) -> Summary:
+        """Give standard errors, t, p and intervals, with R² and F.
 
+        Parameters
+        ----------
+        confidence : float
+            The level of the intervals.
+        target : int
+            The column of y to describe.
+
+        Returns
+        -------
+        Summary
+
+        Examples
+        --------
+        >>> import fastreg
+        >>> model = fastreg.LinearRegression().fit([[0], [1], [2], [3]], [0, 2, 1, 3])
+        >>> round(model.summary().r2, 2)
+        0.64
+        """
         self._require_fitted()
         names = getattr(self, "feature_names_in_", None)
-        return summarise(self._fit, self.fit_intercept, names, confidence, target)
+        return self._direct("summary()", ValueError).summary(names, confidence, target)
 
-    def _direct(self, name: str) -> Fit:
-        fit = getattr(self, "_fit", None)
-        if fit is None:
-            raise AttributeError(
-                f"{name} exists after a direct fit: not positive, nor large sparse"
-            )
-        return fit
+    def _direct(self, name: str, error: type[Exception]) -> Inference:
+        inference = getattr(self, "_inference", None)
+        if inference is None:
+            raise error(f"{name} needs a direct fit: not positive=True, nor a large sparse X")
+        return inference
+
+    def __sklearn_clone__(self) -> Self:
+        """Count as scikit-learn's class: `RANSACRegressor` clones its estimator, then demands that.
+
+        Inheriting from it would make every program import all of `sklearn.linear_model`.
+        """
+        linear_model = sys.modules.get("sklearn.linear_model")
+        if linear_model and not isinstance(self, linear_model.LinearRegression):
+            linear_model.LinearRegression.register(LinearRegression)
+        return super().__sklearn_clone__()
 
 
 class Ridge(_LeastSquares):
-    """Minimise |y - X w - b|^2 + alpha |w|^2. `alpha` may hold one value for each target.
+    """Minimise |y - X w - b|^2 + alpha |w|^2.
 
-    Parameters are scikit-learn's. `solver` is "auto", "cholesky", "qr" or "sparse_cg". `tol` (a
-    relative error) and `max_iter` bound conjugate gradients, which "auto" takes for a large sparse
-    X. No solver draws random numbers, so every `random_state` gives the same answer.
+    Parameters
+    ----------
+    alpha : float, or array with a value for each target
+    solver : str
+        "cholesky" is `NormalEquations`, "qr" and "svd" are `QR`, and "sparse_cg" is
+        `ConjugateGradient`. "auto", "lsqr", "sag", "saga" and "lbfgs" leave the choice to `solve`.
+    tol, max_iter : optional
+        Bounds for conjugate gradients. `tol` is a relative error, by default that of rounding.
+    fit_intercept, copy_X, positive, random_state
+        As in `sklearn.linear_model.Ridge`. No solver here draws random numbers.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    n_iter_ : array
+        The iterations for each target; 1 for a direct solve.
+    solver_ : str
+        The solver that gave the answer.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> fastreg.Ridge(alpha=2.0).fit([[0], [2]], [0, 4]).coef_
+    array([1.])
     """
+
+    _counterpart = "Ridge"
+    _results = (*StreamingModel._results, "n_iter_")
 
     def __init__(
         self,
-        alpha: Any = 1.0,
+        alpha: ArrayLike = 1.0,
         *,
         fit_intercept: bool = True,
         copy_X: bool = True,
@@ -146,7 +201,7 @@ class Ridge(_LeastSquares):
         tol: float | None = None,
         solver: str = "auto",
         positive: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.alpha = alpha
         self.fit_intercept = fit_intercept
@@ -157,48 +212,40 @@ class Ridge(_LeastSquares):
         self.positive = positive
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._check_options()
-        if checks.is_dask(X):
-            return self._fit_dask(X, y, sample_weight)
-        problem, vector = self._problem(X, y, sample_weight)
-        return self._fit_problem(problem, vector)
-
-    def fit_moments(self, moments: Moments) -> Self:
-        """Fit the rows that `moments` summarise."""
-        self._check_options()
-        vector = self._accept_moments(moments)
-        return self._fit_problem(self._summary_problem(moments), vector)
-
-    def _fit_problem(self, problem: Problem, vector: bool) -> Self:
-        parts = []
-        for alpha, targets in self._penalties(problem.sample.n_targets):
-            part = problem if targets == slice(None) else problem.for_targets(targets)
-            part = part.penalised(0.0, alpha / part.sample.weight)
-            parts.append((*self._solve(part, self._solver(part)), self._iterations))
-        joined = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        coef, intercept, self.n_iter_ = joined
-        self._store(coef, intercept, vector)
-        return self
-
     def _check_options(self) -> None:
         super()._check_options()
-        checks.check_choice("solver", self.solver, ("auto", "cholesky", "qr", "sparse_cg"))
+        checks.check_choice("solver", self.solver, _RIDGE_SOLVERS)
         if self.max_iter is not None:
             checks.check_count("max_iter", self.max_iter)
 
-    def _penalties(self, k: int) -> list[tuple[float, slice]]:
-        """Each alpha with the targets that it applies to."""
+    def _solve(self, problem: Problem) -> Solution:
+        count = problem.sample.n_targets
         alphas = [self.alpha] if isinstance(self.alpha, float | int) else np.ravel(self.alpha)
         if len(alphas) == 1:
-            return [(checks.check_number("alpha", alphas[0]), slice(None))]
-        if len(alphas) != k:
-            raise ValueError(f"alpha has {len(alphas)} values, but y has {k} target(s)")
-        return [(checks.check_number("alpha", a), slice(t, t + 1)) for t, a in enumerate(alphas)]
+            solution = self._solve_at(problem, alphas[0])
+        elif len(alphas) == count:
+            parts = (problem.for_targets(slice(k, k + 1)) for k in range(count))
+            solution = Solution.of_targets(list(map(self._solve_at, parts, alphas)))
+            self._moments = None  # they hold the last target alone
+        else:
+            raise ValueError(f"alpha has {len(alphas)} values, but y has {count} target(s)")
+        self.n_iter_ = np.array([part.n_iter for part in solution.by_target or [solution] * count])
+        return solution
+
+    def _solve_at(self, problem: Problem, alpha: object) -> Solution:
+        l2 = checks.check_number("alpha", alpha) / problem.sample.weight
+        penalised = problem.penalised(0.0, l2)
+        return self._solve_with(penalised, self._solver(penalised))
 
     def _solver(self, problem: Problem) -> Solver:
-        if self.solver == "auto" or problem.sample.rows is None:
-            return choose(problem, self.tol, self.max_iter)
-        if self.solver == "sparse_cg":
-            return conjugate_gradient(problem, self.tol, self.max_iter)
-        return QR() if self.solver == "qr" else NormalEquations()
+        if problem.sample.rows and not problem.positive:  # those two have one route each
+            if self.solver == "cholesky":
+                return NormalEquations()
+            if self.solver in ("qr", "svd"):
+                return QR()
+            if self.solver == "sparse_cg":
+                return conjugate_gradient(problem, self.tol, self.max_iter)
+        return choose(problem, self.tol, self.max_iter)
+
+    def _sklearn_parameters(self) -> dict[str, object]:
+        return super()._sklearn_parameters() | ({"solver": "svd"} if self.solver == "qr" else {})

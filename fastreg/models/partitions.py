@@ -17,7 +17,8 @@ from fastreg.core.moments import Moments
 from fastreg.core.predict import predict
 from fastreg.core.rows import Rows
 from fastreg.models.dask_arrays import as_array, as_rows, chunked_like, map_rows, with_heights
-from fastreg.selection.folds import fold_labels, make_folds
+from fastreg.models.routing import Metadata, routed_folds
+from fastreg.selection.folds import CV, fold_labels
 from fastreg.selection.metrics import r_squared
 from fastreg.selection.splits import moments_of
 
@@ -31,13 +32,13 @@ class Partitions:
     X: Any
     y: Any
     sample_weight: Any  # also None, or one number
-    names: Sequence[Any] | None
+    names: checks.Names | None
     labels: Any = None  # each row's fold,
     edges: tuple[int, ...] = ()  # or the rows at which consecutive folds meet
 
     @classmethod
     def of(cls, X: Any, y: Any, weights: Any) -> Self:
-        """Computes nothing."""
+        """Check the shapes and types that are known without computing anything."""
         matrix, names = as_rows(X), checks.column_names(X)
         if checks.is_dask(y):
             y = as_array(y, "y")
@@ -49,7 +50,7 @@ class Partitions:
             weights = checks.as_weights(weights, len(weights), allow_all_zero=True)
         if y.ndim not in (1, 2) or np.ndim(weights) > 1:
             raise ValueError("y must be (n,) or (n, k), and sample_weight (n,)")
-        return cls(matrix, y, weights, None if names is None else list(names))
+        return cls(matrix, y, weights, names)
 
     @property
     def d(self) -> int:
@@ -60,15 +61,17 @@ class Partitions:
         return math.prod(self.y.shape[1:])
 
     def moments(self) -> Moments:
-        """Stable ones, so that no fit needs a second pass."""
+        """Return the moments of all rows, with a root so that no fit needs a second pass."""
         self._check_memory(1)
         return self.total(_moments)[1]
 
-    def held_out(self, cv: Any) -> list[Moments]:
-        """The stable moments of each of the folds that `cv` gives in memory."""
+    def held_out(self, cv: CV, for_splitter: Metadata) -> list[Moments]:
+        """Return the stable moments of each of the folds that `cv` gives in memory."""
         self._check_memory(int(cv) if isinstance(cv, Integral) else 1)
         rows = self._aligned()
-        folds = make_folds(cv, np.empty((len(rows.X), 0)), None)
+        for name, value in for_splitter.items():
+            checks.refuse_dask(value, name)
+        folds = routed_folds(cv, np.empty((len(rows.X), 0)), None, for_splitter)
         self._check_memory(len(folds))
         if isinstance(folds[0].test, slice):
             rows = replace(rows, edges=(0, *(f.test.stop for f in folds)))  # type: ignore[union-attr]
@@ -78,8 +81,8 @@ class Partitions:
             raise ValueError("on Dask data, cv must hold each row out once and train on the rest")
         return rows._total(partial(_fold_moments, len(folds)))[1:]
 
-    def r_squared(self, coef: np.ndarray, intercept: Any) -> float:
-        """The mean over targets, as `score` defines it."""
+    def r_squared(self, coef: np.ndarray, intercept: float | np.ndarray) -> float:
+        """Return the model's R² on these rows, averaged over the targets."""
         k = len(np.atleast_2d(coef))
         if self.n_targets != k:
             raise ValueError(f"y has {self.n_targets} target(s), but the model predicts {k}")
@@ -91,7 +94,7 @@ class Partitions:
         return float(r_squared(errors, variance[k:]).mean())
 
     def total(self, job: Callable[[Rows, Any], Sequence[Any]]) -> list[Any]:
-        """The number of rows, then the sum over blocks of each item of `job(rows, their folds)`."""
+        """Return the count of rows, then each item of `job(rows, folds)` summed over the blocks."""
         arrays = self._arrays().values()
         paired = all(checks.is_dask(a) and a.numblocks[0] == self.X.numblocks[0] for a in arrays)
         if paired and any(math.isnan(a.shape[0]) for a in arrays):
@@ -102,7 +105,7 @@ class Partitions:
         return self._aligned()._total(job)
 
     def _total(self, job: Callable[[Rows, Any], Sequence[Any]]) -> list[Any]:
-        """The tree is fixed, so the sum does not depend on which worker did what, or died."""
+        """Sum in a fixed tree, so that it does not matter which worker did what, or died."""
         arrays = [self.X, self.y, self.sample_weight, self.labels]
         blocks = map_rows(partial(_run, job, self.names, self.edges), arrays, object, 1, 1)
         total = blocks.sum(axis=0, split_every=_FAN_IN).compute()[0]
@@ -126,7 +129,7 @@ class Partitions:
         return replace(self, X=X, **{name: chunked_like(X, a) for name, a in arrays.items()})
 
     def _check_memory(self, count: int) -> None:
-        """A merge holds its inputs and its result: `count` cross-products and roots in each."""
+        """Refuse a merge that cannot hold its inputs and result, each of `count` summaries."""
         columns, held = self.d + self.n_targets, 2 * count * (_FAN_IN + 1)
         check_summary_fits(columns, held)
         if 8 * columns**2 * held > 1 << 26 and "distributed" in sys.modules:
@@ -141,12 +144,12 @@ class Partitions:
 
 def _run(
     job: Callable[[Rows, Any], Sequence[Any]],
-    names: Sequence[Any] | None,
+    names: checks.Names | None,
     edges: tuple[int, ...],
     first_row: int,
     *blocks: Any,
 ) -> np.ndarray:
-    """One block's results, boxed so that summing the boxes adds them item by item."""
+    """Run the job on one block. Its results are boxed, so that a sum adds them item by item."""
     X, y, weights, labels = blocks
     n = X.shape[0]
     if any(np.ndim(block) and len(block) != n for block in (y, weights)):
@@ -174,7 +177,9 @@ def _fold_moments(count: int, rows: Rows, labels: np.ndarray) -> list[Moments]:
     return parts
 
 
-def _residual_moments(coef: np.ndarray, intercept: Any, rows: Rows, _: Any) -> list[Moments]:
+def _residual_moments(
+    coef: np.ndarray, intercept: float | np.ndarray, rows: Rows, _: Any
+) -> list[Moments]:
     checks.check_finite(rows.Y, "y")
     predicted = predict(rows.X, coef, intercept, rows.names).reshape(rows.Y.shape)
     return [Moments.of_checked(rows.Y - predicted, rows.Y, rows.weights)]

@@ -1,16 +1,21 @@
 """`RidgeCV`: ridge regression with alpha chosen by leave-one-out or k-fold cross-validation."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.metrics import check_scoring
+from sklearn.utils.metadata_routing import MetadataRouter
 
 from fastreg.core import checks
+from fastreg.core.checks import MatrixLike
 from fastreg.core.problem import Problem
 from fastreg.core.sample import target_groups
-from fastreg.models.base import LinearModel
+from fastreg.models.base import LinearModel, all_or_nothing
 from fastreg.models.least_squares import Ridge
-from fastreg.selection.folds import Fold, make_folds
+from fastreg.models.partitions import Partitions
+from fastreg.models.routing import Metadata, Scorer, for_rows, route, routed_folds, search_router
+from fastreg.selection.folds import CV, Fold
 from fastreg.selection.leave_one_out import Leverages, leave_one_out, leave_one_out_of_parts
 from fastreg.selection.search import ridge_path, search
 from fastreg.selection.splits import Split, Splits
@@ -19,20 +24,39 @@ from fastreg.solvers.ridge import Decomposition, PrimalRidge, decompose, ridge_f
 
 
 class RidgeCV(LinearModel):
-    """Parameters and attributes are scikit-learn's.
+    """Ridge regression at the alpha that scores best in cross-validation.
 
-    With `cv=None` the score is minus the mean squared leave-one-out error, computed exactly from
-    one decomposition; with folds it is R². `gcv_mode` "eigen" decomposes X'X (X X' if wide), "svd"
-    decomposes a root of it, and the default takes the root only where the square would lose digits.
+    Parameters
+    ----------
+    cv : int, splitter or (train, test) pairs, optional
+        With folds the default score is R². With None it is minus the mean squared leave-one-out
+        error, computed exactly from one decomposition.
+    gcv_mode : "auto", "eigen" or "svd", optional
+        "svd" decomposes a root of X'X. The others do so only where X'X would lose digits.
+    alphas, fit_intercept, scoring, store_cv_results, alpha_per_target
+        As in `sklearn.linear_model.RidgeCV`.
+
+    Attributes
+    ----------
+    alpha_, best_score_, cv_results_, coef_, intercept_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> float(fastreg.RidgeCV([0.1, 10]).fit([[0], [1], [2], [3]], [0, 2, 4, 6]).alpha_)
+    0.1
     """
+
+    _counterpart = "RidgeCV"
 
     def __init__(
         self,
-        alphas: Any = (0.1, 1.0, 10.0),
+        alphas: ArrayLike = (0.1, 1.0, 10.0),
         *,
         fit_intercept: bool = True,
-        scoring: Any = None,
-        cv: Any = None,
+        scoring: str | Scorer | None = None,
+        cv: CV = None,
         gcv_mode: str | None = None,
         store_cv_results: bool = False,
         alpha_per_target: bool = False,
@@ -45,34 +69,61 @@ class RidgeCV(LinearModel):
         self.store_cv_results = store_cv_results
         self.alpha_per_target = alpha_per_target
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        alphas = self._checked_alphas()
+    @all_or_nothing
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        **params: ArrayLike,
+    ) -> Self:
+        """Search, fit all the rows at the best alpha, and return the model.
+
+        `params` are `groups`, or with metadata routing whatever the splitter and scorer request.
+        """
+        alphas, scorer = self._checked_alphas(), self._scorer()
+        for_splitter, for_scorer = route(self, sample_weight, params, scorer)
+        if self.cv is None and for_splitter.get("groups") is not None:
+            raise ValueError("cv=None leaves out single rows, and would ignore groups: set cv")
+        self.__dict__.pop("cv_results_", None)
         if checks.is_dask(X):
-            return self._fit_dask(alphas, X, y, sample_weight)
+            return self._fit_dask(alphas, *self._partitions(X, y, sample_weight), for_splitter)
         problem, vector = self._problem(X, y, sample_weight)
         rows, found = problem.rows, None
+        if "sample_weight" in for_scorer:
+            for_scorer = {
+                **for_scorer,
+                "sample_weight": checks.as_weights(for_scorer["sample_weight"], rows.n),
+            }
         if self.cv is None:
             _check_two_rows(rows.n_weighted)
             if not rows.is_wide and len(target_groups(rows)) == 1:
                 problem = problem.on(rows.keeping_moments())
             found = decompose(problem, alphas.min(), self.gcv_mode == "svd")
-            scores = self._leave_one_out_scores(found, problem, alphas, vector)
+            scores = self._leave_one_out_scores(found, problem, alphas, scorer, for_scorer)
         else:
-            folds = make_folds(self.cv, rows.X, rows.Y[:, 0] if vector else rows.Y)
+            folds = routed_folds(self.cv, rows.X, rows.Y[:, 0] if vector else rows.Y, for_splitter)
             splits = Splits.of_rows(rows, folds)
             problem = problem.on(splits.whole)
-            if self.scoring is None:
+            if scorer is None:
                 scores = self._r_squared(splits, alphas)
             else:
-                scores = self._custom_fold_scores(splits, folds, alphas, vector)
+                scores = self._custom_fold_scores(splits, folds, alphas, scorer, for_scorer)
         return self._refit(problem, found, alphas, scores, vector)
 
-    def _fit_dask(self, alphas: np.ndarray, X: Any, y: Any, sample_weight: Any) -> Self:
+    def get_metadata_routing(self) -> MetadataRouter:
+        return search_router(self, self._scorer())
+
+    def _scorer(self) -> Scorer | None:
+        return None if self.scoring is None else check_scoring(self, self.scoring)
+
+    def _fit_dask(
+        self, alphas: np.ndarray, parts: Partitions, vector: bool, for_splitter: Metadata
+    ) -> Self:
         if self.scoring is not None or self.store_cv_results:
             raise ValueError("scoring and store_cv_results need the rows in memory, not in Dask")
-        parts, vector = self._partitions(X, y, sample_weight)
         if self.cv is not None:
-            splits = Splits.of_parts(parts.held_out(self.cv))
+            splits = Splits.of_parts(parts.held_out(self.cv, for_splitter))
             problem = Problem(splits.whole, fit_intercept=self.fit_intercept)
             return self._refit(problem, None, alphas, self._r_squared(splits, alphas), vector)
         moments = parts.moments()
@@ -104,7 +155,7 @@ class RidgeCV(LinearModel):
         scores: np.ndarray,
         vector: bool,
     ) -> Self:
-        """`scores` has a row for each target that gets its own alpha, or one row for all."""
+        """Fit at the best alpha. `scores` has a row for all targets, or one for each."""
         best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=1)
         chosen, score = alphas[best], scores[np.arange(len(scores)), best]
         if found and len(chosen) > 1:
@@ -113,41 +164,47 @@ class RidgeCV(LinearModel):
         else:
             solution = solve(problem.penalised(0.0, chosen[0] / problem.sample.weight))
             self._warn_unless_converged(solution)
-            coef, intercept = np.atleast_2d(solution.coef), np.atleast_1d(solution.intercept)
+            coef, intercept = solution.coef, solution.intercept
             self.alpha_, self.best_score_ = chosen[0], score[0]
         self._store(coef, intercept, vector)
         return self
 
     def _leave_one_out_scores(
-        self, found: Decomposition, problem: Problem, alphas: np.ndarray, vector: bool
+        self,
+        found: Decomposition,
+        problem: Problem,
+        alphas: np.ndarray,
+        scorer: Scorer | None,
+        params: Metadata,
     ) -> np.ndarray:
         rows = problem.rows
-        if self.scoring is None and not self.store_cv_results:
+        if scorer is None and not self.store_cv_results:
             return self._pooled(-leave_one_out(found, problem, alphas) / rows.n)
         results = np.empty((rows.n, rows.n_targets, len(alphas)))
         sums = leave_one_out(found, problem, alphas, results)
-        if self.scoring is None:
+        if scorer is None:
             results **= 2
             scores = self._pooled(-sums / rows.n)
         else:
             if rows.weights is not None:  # a row of no weight has no say in the score
                 results /= np.sqrt(np.where(rows.weights > 0, rows.weights, 1))[:, None, None]
             results = rows.Y[:, :, None] - results
-            scores = self._custom_scores(results, problem, vector)
+            scores = self._custom_scores(results, rows.Y, scorer, params)
         if self.store_cv_results:
-            self.cv_results_ = results[:, 0] if vector else results
+            self.cv_results_ = results[:, 0] if rows.y_is_vector else results
         return scores
 
     def _pooled(self, scores: np.ndarray) -> np.ndarray:
         return scores if self.alpha_per_target else scores.mean(axis=0, keepdims=True)
 
-    def _custom_scores(self, predicted: np.ndarray, problem: Problem, vector: bool) -> np.ndarray:
-        scorer, Y = check_scoring(self, self.scoring), problem.rows.Y
-        options = {} if problem.rows.weights is None else {"sample_weight": problem.rows.weights}
-        groups: Any = range(Y.shape[1]) if vector or self.alpha_per_target else [slice(None)]
+    def _custom_scores(
+        self, predicted: np.ndarray, Y: np.ndarray, scorer: Scorer, params: Metadata
+    ) -> np.ndarray:
+        apart = self.alpha_per_target or Y.shape[1] == 1
+        targets = range(Y.shape[1]) if apart else [slice(None)]
         by_alpha = np.moveaxis(predicted, 2, 0)
         return np.array(
-            [[scorer(_Given(), p[:, g], Y[:, g], **options) for p in by_alpha] for g in groups]
+            [[scorer(_Given(), p[:, k], Y[:, k], **params) for p in by_alpha] for k in targets]
         )
 
     def _r_squared(self, splits: Splits, alphas: np.ndarray) -> np.ndarray:
@@ -156,19 +213,25 @@ class RidgeCV(LinearModel):
         return errors.mean_r_squared()[None]
 
     def _custom_fold_scores(
-        self, splits: Splits, folds: list[Fold], alphas: np.ndarray, vector: bool
+        self,
+        splits: Splits,
+        folds: list[Fold],
+        alphas: np.ndarray,
+        scorer: Scorer,
+        params: Metadata,
     ) -> np.ndarray:
         whole = Problem(splits.whole, fit_intercept=self.fit_intercept)
-        scorer, rows = check_scoring(self, self.scoring), whole.rows.by_rows()
+        rows = whole.rows.by_rows()
 
         def score(split: Split) -> list[float]:
-            test, scores = rows.take(folds[split.fold].test), []
-            options = {} if test.weights is None else {"sample_weight": test.weights}
+            chosen, scores = folds[split.fold].test, []
+            test, own = rows.take(chosen), for_rows(params, chosen, rows.n)
+            y = test.Y[:, 0] if rows.n_targets == 1 else test.Y
             fits = ridge_path(whole.on(split.training), alphas)
             for alpha, coef, intercept in zip(alphas, *fits, strict=True):
                 model = Ridge(alpha, fit_intercept=self.fit_intercept)
-                model._store(coef, intercept, vector)
-                scores.append(scorer(model, test.X, test.Y[:, 0] if vector else test.Y, **options))
+                model._store(coef, intercept, rows.y_is_vector)
+                scores.append(scorer(model, test.X, y, **own))
             return scores
 
         return np.mean(splits.map(score), axis=0)[None]
@@ -182,5 +245,5 @@ def _check_two_rows(n: int) -> None:
 class _Given(LinearModel):
     """Lets a scorer, which wants a model and its input, score predictions that already exist."""
 
-    def predict(self, X: Any) -> np.ndarray:
-        return X
+    def predict(self, X: MatrixLike) -> np.ndarray:
+        return np.asarray(X)

@@ -5,12 +5,11 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from fastreg.core import checks
-from fastreg.core.layout import UNWEIGHTED, aligned_zeros, by_rows, flat, read_only
+from fastreg.core.layout import aligned_zeros, by_rows, flat, read_only
 from fastreg.core.predict import predict
 from fastreg.core.problem import Problem, UnsupportedProblem
 from fastreg.core.sparse import compressed
@@ -25,35 +24,67 @@ _BLOWN_UP = 1e4  # times the loss of the start, or of predicting zero
 _FAR = 0.05  # of the intercept-only model's loss
 
 
-class Walk:
-    """All that one run remembers, so that it can go on with more rows."""
+class SGDState:
+    """The iterate, its momentum, its running average and the count of steps."""
 
     def __init__(self, d: int, start: np.ndarray | None = None, intercept: float = 0.0) -> None:
         width = -(-d // LANES) * LANES
         self.d, self.usual_loss = d, 0.0
         self.vectors = aligned_zeros(4 * width).reshape(4, width)
-        self.scalars = np.zeros(1, sgd.WALK)
+        self.scalars = np.zeros(1, sgd.SCALARS)
         self.vectors[sgd.COEF, :d] = 0.0 if start is None else start
         self.scalars["intercept"] = intercept
 
     def answer(self) -> tuple[np.ndarray, float]:
-        """The slopes and intercept: the average, once averaging has begun."""
+        """Return the slopes and intercept: their average, once averaging has begun."""
         now = self.scalars[0]
         if count := now["averaged"]:
             return self.vectors[sgd.TOTAL, : self.d] / count, now["intercept_total"] / count
         return self.vectors[sgd.COEF, : self.d].copy(), now["intercept"]
+
+    def moved_to(self, coef: np.ndarray, intercept: float, steps: float) -> "SGDState":
+        """Return a copy that goes on from here. A new point resets the momentum and the average."""
+        own_coef, own_intercept = self.answer()
+        unmoved = intercept == own_intercept and np.array_equal(coef, own_coef)
+        state = SGDState(self.d, coef, intercept)
+        if unmoved:
+            state.vectors[:], state.scalars[:] = self.vectors, self.scalars
+            state.usual_loss = self.usual_loss
+        state.scalars["steps"] = steps
+        return state
+
+
+Walk = SGDState  # its name in pickles from version 0.1.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class SGD(Iterative):
     """One step for each row, on X as given. An iteration is an epoch; X should be standardised.
 
-    The step at the t-th row is `eta0 / t**power_t` ("invscaling"), `eta0` ("constant"), Bottou's
-    1 / (alpha (t + t0)) with alpha = l1 + l2 ("optimal"), or `eta0` divided by 5 at each plateau
-    ("adaptive"). `average` is the step from which iterates are averaged; True is 1.
+    The answer's objective is never above that of the start.
 
-    A plateau is `n_iter_no_change` epochs in a row that each better the objective by at most `tol`
-    of itself. It bounds no error, but ends the run unless the gradient shows the optimum to be far.
+    Parameters
+    ----------
+    learning_rate, eta0, power_t
+        The step at the t-th row is `eta0 / t**power_t` ("invscaling"), `eta0` ("constant"),
+        Bottou's 1 / (alpha (t + t0)) with alpha = l1 + l2 ("optimal"), or `eta0` divided by 5 at
+        each plateau ("adaptive").
+    momentum : float
+        The share of each step that is added to the next. X must be dense.
+    average : bool or int
+        The step from which iterates are averaged; True is 1.
+    shuffle, seed
+        Whether each epoch takes the rows in a new random order, and the seed for that.
+    tol, n_iter_no_change, max_iter
+        A plateau is `n_iter_no_change` epochs in a row that each better the objective by at most
+        `tol` of itself. It bounds no error, but ends the run unless the optimum is clearly far.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> problem = fastreg.Problem([[-1], [0], [1]], [-2, 0, 2])
+    >>> fastreg.solve(problem, fastreg.SGD(eta0=0.5)).coef.round(1)
+    array([2.])
     """
 
     eta0: float = 0.01
@@ -87,29 +118,33 @@ class SGD(Iterative):
     def epochs(
         self,
         problem: Problem,
-        walk: Walk,
+        state: SGDState,
         alpha: float,
         held_out: Callable[[np.ndarray, float], float] | None = None,
+        is_chunk: bool = False,
     ) -> Iterator[State]:
-        """`states`, continuing `walk`. Weights multiply steps as they are, whatever their sum.
+        """Yield as `states` does, advancing `state`. Weights multiply steps, whatever their sum.
 
         `held_out(coef, intercept)` is a loss to watch for a plateau in place of the objective.
+        If the rows are a chunk of a stream, a step may rightly raise the objective on them.
         """
-        self._configure(problem, walk, alpha)
-        rows, rng = _Rows(problem), np.random.default_rng(self.seed)
-        first = State(*walk.answer(), 0, rows.passes, rows.loss_before(walk), math.inf)
-        walk.usual_loss = max(walk.usual_loss, first.loss, rows.zero_loss)
-        yield first
+        self._configure(problem, state, alpha)
+        rows, rng = _Epochs(problem), np.random.default_rng(self.seed)
+        start = state.answer()
+        # A stream that is under way knows the scale of its losses, and is spared this pass.
+        start_loss = rows.zero_loss if is_chunk and state.usual_loss else rows.objective(*start)
+        state.usual_loss = max(state.usual_loss, start_loss, rows.zero_loss)
+        yield State(*start, 0, rows.passes, math.inf if is_chunk else start_loss, math.inf)
         best, before, gains = math.inf, math.inf, [math.inf]
         for epoch in itertools.count(1):
-            loss = rows.visit(walk, int(rng.integers(2**63)) if self.shuffle else None)
-            coef, intercept = walk.answer()
+            loss = rows.visit(state, int(rng.integers(2**63)) if self.shuffle else None)
+            coef, intercept = state.answer()
             with np.errstate(over="ignore", invalid="ignore"):
                 loss += _penalty(problem, coef)
             lasting = loss >= before or epoch == self.max_iter  # a falling rate may yet recover
-            if not math.isfinite(loss) or (loss > _BLOWN_UP * walk.usual_loss and lasting):
+            if not math.isfinite(loss) or (loss > _BLOWN_UP * state.usual_loss and lasting):
                 checks.check_finite(problem.rows.X, "X", problem.rows.names)
-                yield State(first.coef, first.intercept, epoch, rows.passes, loss, math.nan)
+                yield State(*start, epoch, rows.passes, loss, math.nan)
             error, before = math.inf, loss
             if self.tol:
                 watched = held_out(coef, intercept) if held_out else loss
@@ -118,12 +153,19 @@ class SGD(Iterative):
                 gains.append(max(best - watched, 0.0) / unit)
                 best, error = min(best, watched), max(gains[-self.n_iter_no_change :])
             if error <= self.tol and (
-                self._slow_down(walk) or (not held_out and rows.is_far(coef, intercept))
+                self._slow_down(state) or (not held_out and rows.is_far(coef, intercept))
             ):
                 gains.append(error := math.inf)
+            is_last = epoch == self.max_iter or (self.tol and error <= self.tol)
+            if is_last and not is_chunk:
+                loss = rows.objective(coef, intercept)  # the epoch's own loss lags behind its steps
+                if not loss <= start_loss:
+                    is_noise = loss <= start_loss + _FAR * rows.null_loss
+                    (coef, intercept), loss = start, start_loss
+                    error = error if is_noise else math.nan
             yield State(coef, intercept, epoch, rows.passes, loss, error)
 
-    def _configure(self, problem: Problem, walk: Walk, alpha: float) -> None:
+    def _configure(self, problem: Problem, state: SGDState, alpha: float) -> None:
         if problem.positive:
             raise UnsupportedProblem("SGD cannot take positive=True: use CoordinateDescent")
         if self.momentum and problem.rows.is_sparse:
@@ -131,43 +173,44 @@ class SGD(Iterative):
         optimal = self.learning_rate == "optimal"
         if optimal and not alpha:
             raise UnsupportedProblem("learning_rate='optimal' divides by the penalty, alpha = 0")
-        now = walk.scalars[0]
+        now = state.scalars[0]
         now["eta"], now["decay"] = (alpha**-0.25, alpha**0.75) if optimal else (self.eta0, 0.0)
         now["power"] = self.power_t if self.learning_rate == "invscaling" else 0.0
         now["l1"], now["l2"], now["momentum"] = problem.l1, problem.l2, self.momentum
         now["fit_intercept"], now["average_from"] = problem.fit_intercept, self.average or math.inf
 
-    def _slow_down(self, walk: Walk) -> bool:
-        if slower := self.learning_rate == "adaptive" and walk.scalars["eta"][0] > 1e-6:
-            walk.scalars["eta"] /= 5
+    def _slow_down(self, state: SGDState) -> bool:
+        if slower := self.learning_rate == "adaptive" and state.scalars["eta"][0] > 1e-6:
+            state.scalars["eta"] /= 5
         return slower
 
 
-def begin(problem: Problem, start: np.ndarray | None, intercept: float | None = None) -> Walk:
-    """A walk from `start`, by default with the intercept that suits it; from zero, with none."""
+def begin(problem: Problem, start: np.ndarray | None, intercept: float | None = None) -> SGDState:
+    """Begin at zero, or at `start` with by default the intercept that suits it."""
     y = problem.rows.y
     if not problem.fit_intercept:
-        return Walk(problem.d, start)
+        return SGDState(problem.d, start)
     if y[0] == y[-1] and y.min() == y.max():
-        return Walk(problem.d, None, y[0])
+        return SGDState(problem.d, None, y[0])
     if intercept is None and start is not None:
         left = y - predict(problem.rows.X, start, 0.0, problem.rows.names)
         intercept = np.average(left, weights=problem.rows.weights)
-    return Walk(problem.d, start, intercept or 0.0)
+    return SGDState(problem.d, start, intercept or 0.0)
 
 
 def _penalty(problem: Problem, coef: np.ndarray) -> float:
     return float((np.abs(coef) * (problem.l1 + problem.l2 / 2 * np.abs(coef))).sum())
 
 
-class _Rows:
+class _Epochs:
     """A problem's rows, ready to be visited in any order, and a count of the passes over them."""
 
-    x: tuple[Any, ...]
+    x: tuple[np.ndarray | int, ...]
+    kernel: Callable[..., float]
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.y, self.order = problem, problem.rows.y, np.arange(problem.n)
-        self.weights = UNWEIGHTED if problem.rows.weights is None else problem.rows.weights
+        self.weights = problem.rows.kernel_weights
         self.zero_loss = self._loss(self.y)
         if not math.isfinite(self.zero_loss):
             problem.rows.refuse_values()
@@ -183,26 +226,26 @@ class _Rows:
             if X.strides[1] != X.itemsize:  # a random row would cost a cache line for each entry
                 X = np.ascontiguousarray(X)
             self.x, self.kernel, row_size = (*flat(X)[:2], problem.d), sgd.dense_steps, problem.d
-        self.passes, self.per_call = (
-            int(X is not problem.rows.X),
-            1 + _WORK_PER_CALL // (row_size + 50),
-        )
+        self.passes = int(X is not problem.rows.X)
+        self.per_call = 1 + _WORK_PER_CALL // (row_size + 50)
 
-    def visit(self, walk: Walk, seed: int | None) -> float:
-        """One epoch, shuffled unless `seed` is None. Returns the mean loss on the way."""
+    def visit(self, state: SGDState, seed: int | None) -> float:
+        """Run one epoch, shuffled unless `seed` is None, and return the mean loss on the way."""
         if seed is not None:
             sgd.shuffle(self.order, seed)
         self.passes += 1
         squares = 0.0
         for top in range(0, self.problem.n, self.per_call):
             order = self.order[top : top + self.per_call]
-            squares += self.kernel(self.x, self.y, self.weights, order, walk.scalars, walk.vectors)
+            squares += self.kernel(
+                self.x, self.y, self.weights, order, state.scalars, state.vectors
+            )
         return squares / (2 * self.problem.n)
 
-    def loss_before(self, walk: Walk) -> float:
-        """The objective at the start of a new walk. One that is under way knows its scale."""
-        coef, intercept = walk.answer()
-        if walk.scalars["steps"][0] or not (coef.any() or intercept):
+    @np.errstate(over="ignore", invalid="ignore")
+    def objective(self, coef: np.ndarray, intercept: float) -> float:
+        """Return the objective at this point, which takes a pass unless the point is zero."""
+        if not (coef.any() or intercept):
             return self.zero_loss
         self.passes += 1
         fitted = predict(self.problem.rows.X, coef, intercept, self.problem.rows.names)
@@ -220,8 +263,8 @@ class _Rows:
         slope = f.sweep(np.append(coef, 1.0), f.spans())[0][: problem.d] / problem.n
         slope += problem.l2 * coef
         curvature = np.maximum(f.variance[:-1] * (f.weight / problem.n) + problem.l2, 1e-300)
-        pull = coef * curvature - slope
-        move = np.sign(pull) * np.maximum(np.abs(pull) - problem.l1, 0) / curvature - coef
+        unshrunk = coef * curvature - slope
+        move = np.sign(unshrunk) * np.maximum(np.abs(unshrunk) - problem.l1, 0) / curvature - coef
         gain = problem.l1 * (abs(coef) - abs(coef + move)) - move * (slope + curvature * move / 2)
         level = f.mean[-1] - (f.mean[:-1] * coef).sum() - intercept
         return gain.max() + f.weight / problem.n * level**2 / 2 > _FAR * self.null_loss > 0

@@ -193,3 +193,40 @@ def test_gd_finds_the_least_norm_whatever_the_scales(rng, form):
 
 def test_gds_alpha_is_ridges(data):
     assert_same_model(GDRegressor(30.0).fit(*data), linear_model.Ridge(30.0).fit(*data), atol=1e-4)
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_partial_fit_goes_on_from_assigned_coefficients(data, trained):
+    models = SGDRegressor(shuffle=False), linear_model.SGDRegressor(shuffle=False)
+    for model in models:
+        if trained:
+            model.partial_fit(*data)
+        model.coef_, model.intercept_ = np.arange(11.0), np.array([-3.0])
+        model.partial_fit(data[0][:9], data[1][:9])
+        model.coef_[2], model.t_ = 50.0, 7.0
+        model.partial_fit(data[0][:9], data[1][:9])
+    assert_same_model(*models)
+
+
+def test_early_stopping_holds_out_scikit_learns_rows(data):
+    options = IN_ORDER | {"early_stopping": True, "random_state": 3}
+    theirs = linear_model.SGDRegressor(**options).fit(*data)
+    assert_same_model(SGDRegressor(**options).fit(*data), theirs)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sgd_from_the_optimum_stays_there(data, seed):
+    best = linear_model.LinearRegression().fit(*data)
+    model = SGDRegressor(penalty=None, random_state=seed).fit(*data, best.coef_, best.intercept_)
+    assert_same_model(model, best)
+    solution = solve(Problem(*data), SGD(seed=seed), start=best.coef_)
+    np.testing.assert_array_equal(solution.coef, best.coef_)
+
+
+def test_a_last_step_that_spoils_the_fit_is_not_returned(data):
+    X, y = data
+    X[-1] = 300  # its step comes after the epoch's last loss is counted
+    with pytest.warns(ConvergenceWarning, match="diverged"):
+        model = SGDRegressor(shuffle=False, tol=None, max_iter=1).fit(X, y)
+    assert not model.coef_.any()
+    assert not solve(Problem(X, y), SGD(shuffle=False, tol=0, max_iter=1)).coef.any()

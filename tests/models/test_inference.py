@@ -71,3 +71,27 @@ def test_rank_of_wide_constant_and_sparse_input(rng):
     assert check_rank(sparse.csr_array(X), fit_intercept=False).rank == 6
     assert check_rank(np.ones((5, 2))).dependent == {0: (), 1: ()}
     assert check_rank(np.ones((1, 2))).rank == 0
+
+
+@pytest.mark.parametrize("kind", ["ones", "one-hot", "shifted copy", "wide", "many targets"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_constant_within_x_counts_as_the_intercept(kind, weighted, rng):
+    x, levels = rng.normal(size=(40, 1)), np.arange(40)[:, None] % 4 == np.arange(4)
+    X = {
+        "ones": np.c_[x, np.full(40, 0.1)],
+        "shifted copy": np.c_[x, x + 1000],
+        "wide": rng.normal(size=(37, 50))[np.arange(40) % 37],
+    }.get(kind, np.c_[x, levels])
+    y = 50 + rng.normal(size=(40, 60 if kind == "many targets" else 1))
+    weights = rng.uniform(0.5, 2, 40) if weighted else None
+    found = LinearRegression(fit_intercept=False).fit(X, y, weights).summary()
+    expected = LinearRegression().fit(X, y, weights).summary()
+    for name in ("r2", "adjusted_r2", "f", "f_p", "df_model", "df_residual"):
+        assert getattr(found, name) == pytest.approx(getattr(expected, name), rel=1e-6)
+
+
+@pytest.mark.parametrize("offset", [0, 1e3, 1e9])
+def test_a_column_with_an_offset_is_no_constant(offset, rng):
+    X, y = offset + rng.normal(size=(40, 1)), 50 + rng.normal(size=40)
+    model = LinearRegression(fit_intercept=False).fit(X, y)
+    assert model.summary().r2 == pytest.approx(1 - np.sum((y - model.predict(X)) ** 2) / (y @ y))

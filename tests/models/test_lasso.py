@@ -202,7 +202,7 @@ def test_too_few_iterations_warn_and_report_the_true_gap(shape):
     ("model", "word"),
     [
         (Lasso(-1), "alpha"),
-        (Lasso(selection="random"), "selection"),
+        (Lasso(selection="greedy"), "selection"),
         (Lasso(precompute=np.eye(2)), "precompute"),
         (ElasticNet(l1_ratio=2), "l1_ratio"),
         (LassoCV(alphas=[1, np.nan]), "alphas"),

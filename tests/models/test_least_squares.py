@@ -26,16 +26,6 @@ def test_feature_names_are_checked(kind):
     estimator_checks.check_dataframe_column_names_consistency(kind.__name__, kind())
 
 
-@pytest.mark.parametrize("kind", [LinearRegression, Ridge, RidgeCV])
-@pytest.mark.parametrize("d", [1, 3])
-@pytest.mark.parametrize("tail", [(), (1,), (2,)])
-def test_results_mirror_the_shape_of_y(kind, d, tail, rng):
-    X, y = rng.normal(size=(9, d)), rng.normal(size=(9, *tail))
-    model = kind().fit(X, y)
-    assert (model.coef_.shape, np.shape(model.intercept_)) == ((*tail, d), tail)
-    assert_allclose(model.predict(X), X @ model.coef_.T + model.intercept_, strict=True)
-
-
 @pytest.mark.parametrize("targets", [(), (2,)])
 @pytest.mark.parametrize("convert", [np.asarray, np.asfortranarray, np.float32, sparse.csr_array])
 def test_predict_takes_any_layout_and_locates_a_nan(convert, targets, rng):
@@ -65,7 +55,9 @@ def test_tol_discards_small_singular_values():
 
 
 @pytest.mark.parametrize("shape", [(40, 5), (6, 15)])
-@pytest.mark.parametrize("solver", ["auto", "cholesky", "qr", "sparse_cg"])
+@pytest.mark.parametrize(
+    "solver", ["auto", "cholesky", "qr", "sparse_cg", "svd", "lsqr", "sag", "saga", "lbfgs"]
+)
 def test_ridge_has_one_alpha_a_target(shape, solver, rng, exact_fit):
     X, Y, weights = rng.normal(size=shape), rng.normal(size=(shape[0], 2)), rng.random(shape[0])
     model = Ridge([0.5, 7], solver=solver).fit(X, Y, weights)
@@ -83,7 +75,13 @@ def test_fitting_moments_equals_fitting_rows(model, intercept, rng):
 
 @pytest.mark.parametrize(
     "model",
-    [Ridge(-1), Ridge(solver="sag"), Ridge(max_iter=0), LinearRegression(n_jobs=0), RidgeCV([0])],
+    [
+        Ridge(-1),
+        Ridge(solver="newton"),
+        Ridge(max_iter=0),
+        LinearRegression(n_jobs=0),
+        RidgeCV([0]),
+    ],
 )
 def test_a_parameter_that_cannot_be_honoured_is_refused_by_name(model):
     name = repr(model).split("(")[1].split("=")[0]

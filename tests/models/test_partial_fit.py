@@ -169,11 +169,12 @@ def test_pickling_mid_stream(model, data):
 
 
 def test_chunks_are_solved_for_only_when_read(data, monkeypatch):
-    solves, solve = [], Ridge.fit_moments
-    monkeypatch.setattr(Ridge, "fit_moments", lambda *args: solves.append(1) or solve(*args))
+    solves, solve = [], Ridge._solve
+    monkeypatch.setattr(Ridge, "_solve", lambda *args: solves.append(1) or solve(*args))
     model = stream(Ridge(5.0), np.split(np.arange(120), 40), *data).set_params(alpha=0.0)
+    assert len(solves) == 1
     assert_same(model, Ridge(5.0).fit(*data))
-    assert len(solves) == 2
+    assert len(solves) == 3  # the first chunk, the stream and the reference
 
 
 def test_summary_of_a_stream(data):
