@@ -10,7 +10,7 @@ _PROCESS = Path("/proc/self")
 
 
 def peak_growth(call: Callable[[], object]) -> float:
-    """Bytes: the larger of the traced peak and, on Linux, the growth of the resident peak.
+    """Measure the larger of the traced peak and, on Linux, the resident peak's growth, in bytes.
 
     Tracing is exact for Python, NumPy and Numba but blind to native libraries' own workspace. The
     resident set sees that, to within some pages.
@@ -21,7 +21,7 @@ def peak_growth(call: Callable[[], object]) -> float:
 
 
 def traced_peak(call: Callable[[], object]) -> float:
-    """The most bytes that Python, NumPy and Numba hold at once during the call."""
+    """Measure the most bytes that Python, NumPy and Numba hold at once during the call."""
     tracemalloc.start()
     try:
         call()

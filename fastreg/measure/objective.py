@@ -37,7 +37,7 @@ class Centred:
         return float(np.abs(self.correlate(self.y)).max())
 
     def predict(self, coef: np.ndarray) -> np.ndarray:
-        """Xw, for one answer or a row of answers each."""
+        """Compute Xw, for one answer or for each row of a matrix of answers."""
         return coef @ self.X.T - (coef @ self._implicit_mean)[..., None]
 
     def intercept(self, coef: np.ndarray) -> float:
@@ -45,15 +45,15 @@ class Centred:
         return float(self.y_mean - self.x_mean @ coef)
 
     def correlate(self, residual: np.ndarray) -> np.ndarray:
-        """X'r / N, for one residual or a row of residuals each."""
+        """Compute X'r / N, for one residual or for each row of a matrix of residuals."""
         return (residual @ self.X - residual.sum(-1, keepdims=True) * self._implicit_mean) / self.n
 
     def residual_correlation(self, coef: np.ndarray) -> np.ndarray:
-        """X'(y - Xw) / N, which is minus the gradient of the unpenalised loss."""
+        """Compute X'(y - Xw) / N, which is minus the gradient of the unpenalised loss."""
         return self.correlate(self.y - self.predict(coef))
 
     def gram(self, columns: np.ndarray) -> np.ndarray:
-        """X'X / N on the chosen columns."""
+        """Compute X'X / N on the chosen columns."""
         part, mean = self.X[:, columns], self._implicit_mean[columns]
         return np.asarray(part.T @ part / self.n - np.outer(mean, mean))
 
@@ -62,7 +62,7 @@ class Centred:
         return self.X if isinstance(self.X, np.ndarray) else self.X.toarray() - self._implicit_mean
 
     def gap(self, coef: np.ndarray, l1: float | np.ndarray, l2: float = 0.0) -> np.ndarray:
-        """(primal - dual) / f(0), at the answer's own residual rescaled to be feasible.
+        """Compute (primal - dual) / f(0), at the answer's own residual rescaled to be feasible.
 
         `coef` may hold a path, one answer a row, with an `l1` for each. The gap is written as a sum
         of non-negative terms, so primal and dual are never subtracted.

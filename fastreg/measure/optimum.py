@@ -25,7 +25,7 @@ class Optimum:
 
 
 def smooth_optimum(data: Centred, l2: float) -> Optimum:
-    """OLS or ridge by Newton steps on true residuals; the last decrement is the excess loss."""
+    """Solve OLS or ridge by Newton steps on true residuals. The last one gives the excess loss."""
     X = data.dense()
     # Unit columns keep the rank decision free of units. A ridge penalty needs no such decision.
     scale = np.ones(data.d) if l2 else np.sqrt(np.einsum("ij,ij->j", X, X) / data.n)
@@ -42,7 +42,7 @@ def smooth_optimum(data: Centred, l2: float) -> Optimum:
 
 
 def lasso_optimum(data: Centred, l1: float, l2: float) -> Optimum:
-    """Lasso or elastic net, solved exactly on a growing set of columns; certified by its gap."""
+    """Solve the lasso or elastic net exactly on a growing set of columns, and find its gap."""
     coef, columns = np.zeros(data.d), np.empty(0, int)
     target = data.correlate(data.y)
     while True:
@@ -59,7 +59,7 @@ def lasso_optimum(data: Centred, l1: float, l2: float) -> Optimum:
 
 
 def _refined(data: Centred, coef: np.ndarray, l1: float, l2: float) -> np.ndarray:
-    """One Newton step on the support, from the true residual."""
+    """Take one Newton step on the support, from the true residual."""
     support, refined = np.flatnonzero(coef), coef.copy()
     gradient = l2 * coef + l1 * np.sign(coef) - data.residual_correlation(coef)
     hessian = data.gram(support) + l2 * np.eye(len(support))

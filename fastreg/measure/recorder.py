@@ -45,7 +45,7 @@ class Task:
 
 
 class Recorder:
-    """What a study's `measure` is handed. `progress` hears (tasks done, planned, next key)."""
+    """Runs a study's tasks. It calls `progress` with tasks done and planned, and the next key."""
 
     def __init__(
         self,
@@ -96,7 +96,7 @@ class Recorder:
         return table.assign(**dict.fromkeys(empty, np.nan))
 
     def facts(self) -> dict[str, Any]:
-        """When the rows were measured, and how many tasks came from an interrupted run."""
+        """Report when the rows were measured, and how many tasks came from an interrupted run."""
         return {
             "started": min(task.started for task in self._finished()),
             "finished": _now(),
@@ -106,7 +106,7 @@ class Recorder:
         }
 
     def _admit(self, tasks: list[Task]) -> list[Task]:
-        """The tasks that are still to do and fit in memory. The rest are refused at once."""
+        """Keep the tasks that are still to do and fit in memory, and refuse the larger ones."""
         self._planned += [task.key for task in tasks]
         if len(set(self._planned)) < len(self._planned):
             raise RuntimeError("two tasks of the study have the same key")

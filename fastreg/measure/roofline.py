@@ -33,7 +33,7 @@ class Roofline:
 
     @classmethod
     def of(cls, rates: Mapping[str, float]) -> Self:
-        """From each probe's best work per second."""
+        """Build it from each probe's best work per second."""
         gemm = rates["gemm"] / 1e9
         return cls(max(rates["fma"] / 1e9, gemm), gemm, rates["stream"] / 1e9)
 
@@ -43,13 +43,13 @@ class Roofline:
 
 
 def gemm(left: np.ndarray, right: np.ndarray) -> Probe:
-    """BLAS's product of two square matrices, which must differ or NumPy may halve the work."""
+    """Probe BLAS's product of two square matrices. They must differ, or NumPy halves the work."""
     product = np.empty_like(left)
     return Probe(lambda: np.matmul(left, right, out=product), 2 * len(left) ** 3)
 
 
 def probes(X: np.ndarray) -> dict[str, Probe]:
-    """X is STREAM_ROWS x ORDER. `fma` and `gemm` count flops, and `stream` bytes."""
+    """Make the probes from X of STREAM_ROWS x ORDER. `stream` counts bytes, others flops."""
     count = threads.thread_count()
     starts = [np.full(VALUES, -0.5)] * count  # they creep towards zero, and never underflow
 

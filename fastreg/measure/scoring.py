@@ -40,7 +40,7 @@ class Scorer:
         """A bound on the ε of the optimum itself."""
 
     def epsilon(self, coef: np.ndarray, intercept: float | None = None) -> float:
-        """ε of one answer; infinite if it is not finite. No intercept means the best one."""
+        """Compute an answer's ε, by default with the best intercept. A NaN answer gets infinity."""
         coef = np.asarray(coef, float)
         error = self.epsilons(coef)
         if intercept is not None and np.isfinite(error):
@@ -49,7 +49,7 @@ class Scorer:
         return float(error) if np.isfinite(error) else np.inf
 
     def epsilons(self, coefs: np.ndarray) -> np.ndarray:
-        """ε of each row, with the best intercept."""
+        """Compute the ε of each row, with the best intercept."""
         with np.errstate(over="ignore", invalid="ignore"):
             errors = self._excess(coefs) / self._scale
         return np.where(np.isfinite(errors), errors, np.inf)

@@ -92,7 +92,7 @@ def flag_of(setting: Field[Any]) -> str:
 
 
 def scalar_type(setting: Field[Any]) -> type:
-    """The X of a setting declared as X, `X | None` or `tuple[X, ...]`."""
+    """Return the type T of a setting that is declared as T, `T | None` or `tuple[T, ...]`."""
     return (typing.get_args(setting.type) or (setting.type,))[0]
 
 
@@ -123,7 +123,7 @@ def _read_options(stored: Any) -> ReadOptions:
         raise ValueError(f"the setting 'reading' is not valid: {error}") from None
 
 
-def _scalar(setting: Field[Any], given: Any) -> Any:
+def _scalar(setting: Field[Any], given: object) -> object:
     kind, choices = scalar_type(setting), setting.metadata["choices"]
     value = _converted(kind, given)
     if value is None:
@@ -139,7 +139,7 @@ def _scalar(setting: Field[Any], given: Any) -> Any:
 
 
 def _converted(kind: type, given: Any) -> Any:
-    """`given` as a `kind`, or None. Numbers may come as text, and 1e5 is a whole number."""
+    """Convert a value, or return None. Numbers may come as text, and 1e5 is a whole number."""
     if kind is bool or isinstance(given, bool):
         return given if type(given) is kind else None
     if kind is str:
@@ -154,11 +154,13 @@ def _converted(kind: type, given: Any) -> Any:
 
 
 def parse_shape(text: str, flag: str) -> tuple[int, int]:
-    """N and D from such as `1e6x100`."""
+    """Read N and D from a text such as `1e6x100`."""
     try:
         n, d = map(float, text.lower().replace("×", "x").split("x"))
     except ValueError:
         n = d = 0.0
-    if not all(size.is_integer() and 1 <= size <= MAX_SIZE for size in (n, d)):
+    if not all(size.is_integer() and size >= 1 for size in (n, d)):
         raise ValueError(f"{flag} takes rows x columns, such as 1e6x100, got {text!r}")
+    if max(n, d) > MAX_SIZE:
+        raise ValueError(f"{flag} takes at most {MAX_SIZE:.0e} rows or columns, got {text!r}")
     return int(n), int(d)

@@ -44,10 +44,11 @@ def test_an_endless_list_is_refused(defaults, setting):
         ("complexity", {"map_n": range(2, 1002), "map_d": range(1, 101)}, "--map-n x --map-d"),
         ("momentum", {"n": range(3, 1003), "d": range(2, 102)}, "--n x --d"),
         ("accuracy", {"n": range(10, 110), "draws": 1000}, "--n x --kappas x --draws"),
+        ("complexity", {"predict": "1e16x2"}, r"at most 1e\+15 rows or columns"),
         ("compare", {"draws": 1000, "repeats": 1000}, "the limit is 100,000"),
     ],
 )
-def test_a_grid_of_too_many_points_is_refused(name, options, message):
+def test_too_large_a_grid_or_shape_is_refused(name, options, message):
     with pytest.raises(ValueError, match=message):
         study_named(name).configure(**options)
 

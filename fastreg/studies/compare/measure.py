@@ -34,6 +34,7 @@ _HARNESS_COPIES = 6
 
 def measure(settings: CompareSettings, recorder: Recorder) -> None:
     """Measure what the settings choose. A real set that is absent goes on record as skipped."""
+    missing = _missing_libraries(settings.peer)
     load = cache(partial(_load, settings=settings, recorder=recorder))
     problems = _problems(settings, load, recorder)
     workloads = {}
@@ -44,7 +45,6 @@ def measure(settings: CompareSettings, recorder: Recorder) -> None:
         if recorder.skipped:
             return
         raise ValueError("there is nothing to compare: give --problem, --data or --workload")
-    missing = _missing_libraries(settings.peer)
     peers = [peer for peer in PEERS if peer.library not in missing]
     recipes = [recipe for recipe in RECIPES if recipe.library not in missing]
     threads = settings.threads or usable_cores()

@@ -16,7 +16,7 @@ class HessianSpectrum:
 
     @classmethod
     def of(cls, X: np.ndarray, y: np.ndarray) -> "HessianSpectrum":
-        """From centred data. A run from zero never enters the null space, so that is left out."""
+        """Decompose centred data. The null space is left out: a run from zero never enters it."""
         left, singular, _ = np.linalg.svd(X, full_matrices=False)
         kept = singular > singular[0] * max(X.shape) * np.finfo(float).eps
         explained = (y @ left)[kept] ** 2
@@ -30,7 +30,7 @@ class HessianSpectrum:
         return float(self.values[0] / self.values[-1])
 
     def first(self, beta: float, step: float, epsilon: float, limit: int) -> int | None:
-        """The first iteration with ε at most `epsilon`, if within `limit`. `step` is in 1/L.
+        """Predict the first iteration at or below `epsilon`, if within `limit`. `step` is in 1/L.
 
         Along an eigenvector the error obeys e' = (1 + β - step λ/L) e - β e_before. Powers of that
         2 x 2 recurrence advance a block of iterations at a time.
