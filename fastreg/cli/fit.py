@@ -105,12 +105,12 @@ def _check_output(output: Path, *inputs: Path) -> None:
     if blocking := next((parent for parent in output.parents if parent.is_file()), None):
         raise ValueError(f"{blocking} is a file, so {output} cannot be written")
     if output.exists():
-        from fastreg.data.tables.table import table_files
+        from fastreg.data.tables.table import folder_files
 
         if any(os.path.samestat(output.stat(), os.fstat(stream)) for stream in (1, 2)):
             raise ValueError(f"{output} is where this command prints. Name another file.")
         for path in inputs:
-            if any(map(output.samefile, table_files(path) if path.is_dir() else [path])):
+            if any(map(output.samefile, folder_files(path)[0] if path.is_dir() else [path])):
                 raise ValueError(f"{output} is an input, and is never replaced. Name another file.")
 
 

@@ -19,6 +19,18 @@ UNREFINED_CONDITION = 200.0  # an error of so many units in the last place is no
 SAFE_CONDITION = 1e5  # up to here, a Cholesky factor is as good as a QR factor to 1e-11
 MAX_CONDITION = 1e7  # up to here Cholesky keeps nine digits, and one correction restores the rest
 
+# Limits on a user's table, which docs/limits.md lists.
+MAX_COLUMNS = 200_000  # ten times the human genes; each column costs kilobytes before any row
+MAX_SPARSE_COLUMNS = 5_000_000  # of a libsvm file; its model must stay within MAX_JSON_BYTES
+MAX_CELL_CHARACTERS = 1 << 24  # also of a line of text, which must have room for MAX_COLUMNS
+MAX_HEADER_ROW = 10_000  # the rows above the header are held in memory
+MAX_LEVELS = 1000  # each level is a column of a dense summary
+# A workbook is read whole, empty cells included, so these bound what a small file can cost.
+MAX_SHEET_CELLS = 10_000_000  # or one for each byte of the file
+MAX_UNPACKED_BYTES, MAX_UNPACKED_RATIO = 1 << 27, 200  # refused only if past both
+# Parquet tells a cell's size only after unpacking it, but a row group's size before.
+MAX_GROUP_BYTES, MAX_MEAN_CELL_BYTES = 1 << 27, 1 << 14  # refused only if past both
+
 MAX_JSON_BYTES = 1 << 28  # a model of five million coefficients fits
 MAX_JSON_DEPTH = 64  # fastreg, asv and pytest-benchmark write fewer than ten levels
 

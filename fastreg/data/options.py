@@ -3,6 +3,8 @@
 import codecs
 from dataclasses import dataclass
 
+from fastreg.core.limits import MAX_HEADER_ROW
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -23,8 +25,10 @@ class ReadOptions:
             raise ValueError(f"--decimal is '.' or ',', not {self.decimal!r}")
         if self.separator is not None and len(self.separator.encode()) != 1:
             raise ValueError(f"--separator is one ASCII character or 'tab', not {self.separator!r}")
-        if self.header_row is not None and self.header_row < 0:
-            raise ValueError("--header-row counts from 1; 0 says that there is no header")
+        if not 0 <= (self.header_row or 0) <= MAX_HEADER_ROW:
+            raise ValueError(
+                f"--header-row counts from 1 up to {MAX_HEADER_ROW:,}, or is 0 for no header"
+            )
         try:
             codecs.lookup(self.encoding)
         except LookupError:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastreg.data.atomic import replacing
+from fastreg.data.json_files import read_json
 from fastreg.data.tables.encoding import Category, Encoding
 
 FORMAT = 1
@@ -50,6 +51,8 @@ class TableModel:
             "exact_labels": encoding.exact_labels,
             "libsvm": encoding.sparse,
         }
+        if encoding.decimal_marks:
+            stored["decimal_marks"] = encoding.decimal_marks
         text = json.dumps(stored, indent=2, ensure_ascii=False, allow_nan=False)
         with replacing(path) as draft:
             draft.write_text(text + "\n", encoding="utf-8")
@@ -58,13 +61,12 @@ class TableModel:
     def load(cls, path: Path) -> "TableModel":
         refusal = f"{path} is not a model saved by `fastreg fit --save`"
         try:
-            with path.open(encoding="utf-8-sig") as file:
-                # The start spares reading a huge table given in the model's place.
-                start = file.read(100).lstrip()
-                stored = json.loads(start + file.read()) if start.startswith("{") else {}
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"{refusal}: {error}") from None
-        version = stored.get("format")
+            stored = read_json(path)
+        except ValueError as error:
+            raise ValueError(
+                f"{error}, so it is not a model. The model comes first, then the table."
+            ) from None
+        version = stored.get("format") if isinstance(stored, dict) else None
         if not isinstance(version, int) or version < 1:
             raise ValueError(f"{refusal}. The model comes first, then the table.")
         if version > FORMAT:
@@ -89,7 +91,10 @@ class TableModel:
             tuple(Category(name, tuple(levels)) for name, levels in categories.items()),
             bool(stored["exact_labels"]),
             bool(stored["libsvm"]),
+            dict(stored.get("decimal_marks", {})),
         )
+        if not set(encoding.decimal_marks.values()) <= {".", ","}:
+            raise ValueError("a decimal mark is neither '.' nor ','")
         if not encoding.names:
             raise ValueError("it has no coefficients")
         coef = [_finite(c) for group in (numeric, *categories.values()) for c in group.values()]
@@ -101,7 +106,7 @@ class TableModel:
             encoding,
             np.array(coef),
             _finite(stored["intercept"]),
-            dict(stored["units"]),
+            {name: str(unit) for name, unit in stored["units"].items()},
             tuple(map(str, stored["missing"])),
         )
 

@@ -1,5 +1,6 @@
 """A table's rows, as written and in order, with a prediction beside each."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,12 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastreg.core.limits import MAX_LEVELS
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.chunks import Chunk
 from fastreg.data.tables.names import quoted
+from fastreg.data.tables.numbers import MULTIPLIER, NumberFormat
 from fastreg.data.tables.schema import Block, Column, Gaps, Schema
 from fastreg.data.tables.selection import unit_notes
-from fastreg.data.tables.survey import survey
+from fastreg.data.tables.survey import NUMERIC_KINDS, Profile, survey
 from fastreg.data.tables.table import FileTable, open_table
 from fastreg.data.tables.write import text_separator, write_table
 from fastreg.filefit.model import TableModel
@@ -36,7 +39,7 @@ def predict_file(
         options,
         missing=(*model.missing, *options.missing),
         categorical=categorical,
-        exact_labels=encoding.exact_labels,
+        exact_labels=True,  # whether `NA` or `?` is a level is for the model to say
     )
     table = open_table(path, () if encoding.sparse else (*encoding.numeric, *categorical), options)
     if table.header.matches(column):
@@ -46,23 +49,31 @@ def predict_file(
     marks = {c.format.decimal for c in schema.numeric if c.format}
     decimal_comma = marks == {","} and separator is not None
     gaps, rows = Gaps(), 0
+    unseen: dict[str, Counter[str]] = {name: Counter() for name in categorical}
 
     def batches() -> Iterator[list[pa.Array]]:
         nonlocal rows
         for chunk in table.chunks(range(len(table.header.names))):
             block = schema.parse(chunk, [chunk.columns[c.position] for c in schema.columns])
-            predictions = _predict(model, chunk, block)
+            predictions = _predict(model, block)
             if decimal_comma:
                 predictions = pc.replace_substring(predictions.cast(pa.string()), ".", ",")
             yield [*chunk.columns, predictions]
             gaps.add(block.gaps)
+            gaps.add(_find_unseen(model, chunk, block, unseen))
             rows += block.size
             progress("Predicting", block.size)
         if not rows:
             raise ValueError(f"{path} has a header but no rows")
 
     write_table(out, [*table.header.written, column], batches(), separator)
-    return rows, [*schema.notes, *gaps.describe(rows, "have an empty prediction")]
+    notes = gaps.describe(rows, "have an empty prediction")
+    for name, counts in unseen.items():
+        if counts:
+            levels = [f"{level[:60]!r} ({count:,})" for level, count in sorted(counts.items())]
+            shown = ", ".join(levels[:MAX_LEVELS]) + " and more" * (len(levels) > MAX_LEVELS)
+            notes.append(f"Column {name!r}: the model has not seen {shown}.")
+    return rows, [*notes, *schema.notes]
 
 
 def _match_columns(model: TableModel, table: FileTable, options: ReadOptions) -> Schema:
@@ -73,49 +84,68 @@ def _match_columns(model: TableModel, table: FileTable, options: ReadOptions) ->
         )
         raise ValueError(f"The model was fitted on {was}, but {header.origin} {now}")
     if encoding.sparse:
-        return Schema((), (), None, options)
+        return Schema((), (), None, options, table.notes)
     names = [*encoding.numeric, *options.categorical]
     if len(absent := [name for name in names if not header.matches(name)]) > 1:
         raise ValueError(
-            f"{header.origin} lacks the model's columns {quoted(absent)}. "
-            f"Its columns are {quoted(header.names)}."
+            f"{header.origin} lacks the model's columns {quoted(absent)}. {header.describe()}"
         )
     positions = [header.find(name) for name in names]
     if len(set(positions)) < len(names):
         alike = [name for name, j in zip(names, positions, strict=True) if positions.count(j) > 1]
         raise ValueError(f"{header.origin} has one column for the model's {quoted(alike)}")
-    profiles = survey(table, positions, options)
-    columns = [
-        Column(name, j, profile.format if k < len(encoding.numeric) else None)
-        for k, (name, j, profile) in enumerate(zip(names, positions, profiles, strict=True))
-    ]
-    numeric, labels = columns[: len(encoding.numeric)], columns[len(encoding.numeric) :]
-    for column in numeric:
-        fitted, found = model.units.get(column.name), column.format and column.format.unit
-        if fitted and found and fitted != found:
-            raise ValueError(
-                f"{header.origin}: column {column.name!r} is in {found!r}, "
-                f"but the model was fitted on {fitted!r}"
-            )
-    notes = [*table.notes, *unit_notes(numeric)]
-    return Schema(tuple(numeric), tuple(labels), None, options, tuple(notes))
+    numeric_at = dict(zip(encoding.numeric, positions, strict=False))
+    marks = {
+        j: mark for name, j in numeric_at.items() if (mark := encoding.decimal_marks.get(name))
+    }
+    profiles = survey(table, list(numeric_at.values()), options, marks)
+    numeric = tuple(
+        Column(name, j, _number_format(name, profile, model.units.get(name, ""), header.origin))
+        for (name, j), profile in zip(numeric_at.items(), profiles, strict=True)
+    )
+    labels = tuple(Column(name, header.find(name), None) for name in options.categorical)
+    return Schema(numeric, labels, None, options, (*table.notes, *unit_notes(numeric)))
 
 
-def _predict(model: TableModel, chunk: Chunk, block: Block) -> pa.Array:
-    encoding = model.encoding
-    unseen = [
-        (int(np.argmax(columns < 0)), k)
-        for k, columns in enumerate(encoding.hot_columns(block))
-        if (columns < 0).any()
-    ]
-    if unseen:
-        row, k = min(unseen)
-        category, labels = encoding.categories[k], block.labels[k]
+def _number_format(name: str, profile: Profile, fitted: str, origin: str) -> NumberFormat:
+    """How to read a column that the model had in the unit `fitted`.
+
+    A unit may be left off, or added, unless it changes the number as `%` and `k` do.
+    """
+    found = profile.format.unit
+    if found and found != fitted and (fitted or MULTIPLIER.fullmatch(found)):
         raise ValueError(
-            f"{chunk.place(block.kept[row])}, column {category.name!r}: the model has not seen "
-            f"{labels.spellings[labels.codes[row]][:60]!r}, only {quoted(category.levels)}. "
-            "Correct it, or name it in --missing to leave such rows without a prediction."
+            f"{origin}: column {name!r} is in {found!r}, but the model was fitted on "
+            + (repr(fitted) if fitted else "numbers with no unit")
         )
+    if MULTIPLIER.fullmatch(fitted) or profile.kind not in NUMERIC_KINDS:
+        return replace(profile.format, unit=fitted)
+    return profile.format
+
+
+def _predict(model: TableModel, block: Block) -> pa.Array:
+    """A prediction for each row of the chunk: null where a value is missing or a level is new."""
     predictions = np.full(block.size, np.nan)
-    predictions[block.kept] = encoding.product(block, model.coef) + model.intercept
+    predictions[block.kept] = model.encoding.product(block, model.coef) + model.intercept
+    for columns in model.encoding.hot_columns(block):
+        predictions[block.kept[columns < 0]] = np.nan
     return pa.array(predictions, from_pandas=True)
+
+
+def _find_unseen(
+    model: TableModel, chunk: Chunk, block: Block, unseen: dict[str, Counter[str]]
+) -> Gaps:
+    """The block's rows with a level that the model lacks. Counts those levels in `unseen`."""
+    reasons, affected = {}, np.zeros(len(block.kept), bool)
+    hot_columns = model.encoding.hot_columns(block)
+    for (name, counts), labels, columns in zip(
+        unseen.items(), block.labels, hot_columns, strict=True
+    ):
+        if (new := columns < 0).any():
+            affected |= new
+            place = chunk.place(block.kept[new.argmax()])
+            reasons[f"an unseen level of {name!r}"] = int(new.sum()), place
+            for level, count in replace(labels, codes=labels.codes[new]).counts().items():
+                if level in counts or len(counts) <= MAX_LEVELS:
+                    counts[level] += count
+    return Gaps(int(affected.sum()), reasons)

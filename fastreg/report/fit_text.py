@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastreg.data.tables.encoding import MOST_ROWS_UNUSED
 from fastreg.filefit.fit import FileFit
 
 METRICS = {"r2": "R²", "mae": "MAE", "medae": "MedAE", "mse": "MSE", "rmse": "RMSE"}
@@ -46,11 +47,13 @@ def describe(fit: FileFit) -> str:
         for key, values in scores.metrics.items()
     ]
     spread = " (mean ± standard deviation over folds)" * (len(scores.metrics["mse"]) > 1)
+    urgent = [note for note in fit.notes if note.startswith(MOST_ROWS_UNUSED)]
     paragraphs = [
+        *urgent,
         headline(fit),
         f"{title}\n{_aligned(coefficients)}",
         f"Errors by {scores.method}{spread}\n{_aligned(metrics)}",
-        "\n".join(f"Note: {note}" for note in fit.notes),
+        "\n".join(f"Note: {note}" for note in fit.notes if note not in urgent),
     ]
     return "\n\n".join(filter(None, paragraphs))
 

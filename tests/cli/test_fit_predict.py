@@ -10,6 +10,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from python_calamine import CalamineWorkbook
 from typer.testing import CliRunner
 
 from fastreg.cli.main import app
@@ -53,6 +54,7 @@ def test_fit_save_and_predict(sales):
     for words in "city=Salem", "baseline", "[red]age", "R²", "MAE", "MedAE", "MSE", "RMSE":
         assert words in shown
     stored = json.loads(Path("new/model.json").read_text())
+    assert set(stored.pop("decimal_marks").values()) == {"."}
     assert stored.keys() == json.loads(FORMAT_1.read_text(encoding="utf-8")).keys()
     assert stored["coefficients"]["size"] == pytest.approx(2)
     for name, read in ("p.csv.gz", pd.read_csv), ("p.parquet", pd.read_parquet):
@@ -151,7 +153,7 @@ def test_libsvm_round_trip():
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (NEW + "Paris,1,2,3\n", "row 6, column 'city': the model has not seen 'Paris'"),
+        ("size,age,city\n1,2%,Salem\n", "fitted on numbers with no unit"),
         (NEW + "Salem,1,2,3x\n", "row 6, column 'size'"),
         (NEW.replace("Age", "year"), "no column 'age'"),
         (NEW.replace("zip", "Prediction"), "--column"),
@@ -192,6 +194,7 @@ def test_inputs_are_never_replaced(command):
         ({"format": None}, "not a model"),
         ({"intercept": "ten"}, "not a finite number"),
         ({"categories": []}, "not a model"),
+        ({"decimal_marks": {"size": "x"}}, "not a model"),
     ],
 )
 def test_a_newer_or_damaged_model_is_refused(change, words):
@@ -207,6 +210,8 @@ def test_a_newer_or_damaged_model_is_refused(change, words):
         ("--target price --model forest", "--model"),
         ("--target price --model lasso --alpha nan", "--alpha"),
         ("--target price --cv 1", "--cv"),
+        ("--target price --cv 1000000000", "to 1,000 folds"),
+        ("--target price --header-row 1000000000", "up to 10,000"),
         ("--target price --cv 41", "40 rows"),
         ("--target price --cv loo --model lasso", "ols and ridge"),
         ("--target price --features price", "is the target"),
@@ -216,3 +221,89 @@ def test_a_newer_or_damaged_model_is_refused(change, words):
 )
 def test_bad_options_are_named(sales, options, words):
     assert words in run(f"fit sales.csv {options}", 2)
+
+
+def test_a_model_saved_by_the_first_release_predicts_as_it_did():
+    # price = 1 + 2 size + 100 rate + 5 if doors is "four", + 9 if "two"; "?" was a level then
+    shutil.copy(FORMAT_1.with_name("model-0.1.0.json"), "model.json")
+    predicted("size,rate,doors\n3,5%,?\n1.250,10%,two\n4,0%,four\n")
+    np.testing.assert_allclose(pd.read_csv("out.csv").prediction, [12, 22.5, 14])
+
+
+def test_unseen_levels_are_all_named_and_only_their_rows_are_empty():
+    change = {"categories": {"city": {"NA": 0, "Salem": 100}, "zone": {"a": 0, "b": 1}}}
+    stored = json.loads(FORMAT_1.read_bytes()) | change | {"exact_labels": True}
+    Path("model.json").write_text(json.dumps(stored))
+    places = ["NA,b", "Paris,a", "Salem,NA", "Rome,c", "Paris,b", "Salem,a"]
+    Path("new.csv").write_text("size,age,city,zone\n" + "".join(f"0,0,{p}\n" for p in places))
+    shown = run("predict model.json new.csv --out out.csv")
+    np.testing.assert_array_equal(pd.read_csv("out.csv").prediction, [11, *[np.nan] * 4, 110])
+    for words in "4 of 6 rows", "'Paris' (2), 'Rome' (1)", "'NA' (1), 'c' (1)", "row 3":
+        assert words in shown
+
+
+GERMAN = [f"{i}.{i * 37:03},5" for i in range(1, 13)], [1037 * i + 0.5 for i in range(1, 13)]
+ENGLISH = [f"{value:,}" for value in GERMAN[1]], GERMAN[1]
+PERCENT = [f"{i}%" for i in range(12)], [i / 100 for i in range(12)]
+THOUSANDS = [f"{i}.5k" for i in range(12)], [i + 0.5 for i in range(12)]
+KILOS = [f"{i} kg" for i in range(12)], list(range(12))
+
+
+@pytest.mark.parametrize(
+    ("column", "new", "expected"),
+    [
+        (GERMAN, "x\tother\n9.100\t3\n", 9100),
+        (GERMAN, "x\tother\n9,100\t3\n", 9.1),
+        (GERMAN, "x,other\n9.15,3\n", 9.15),
+        (GERMAN, "x,other\n9.100,3.5\n", "ambiguous"),
+        (ENGLISH, "x\tother\n9,100\t3\n", 9100),
+        (ENGLISH, "x;other\n9,100;3\n", "ambiguous"),
+        (ENGLISH, "x;other\n9.100;3,5\n", "ambiguous"),
+        (ENGLISH, "x;other\n9,1;3\n", 9.1),
+        (PERCENT, "x\n10%\n", 0.1),
+        (PERCENT, "x\n10\n", "not a number in '%'"),
+        (PERCENT, 0.1, 0.1),
+        (PERCENT, 10, "not a number in '%'"),
+        (THOUSANDS, "x\n3.5k\n", 3.5),
+        (THOUSANDS, "x\n850\n", "not a number in 'k'"),
+        (KILOS, "x\n70kg\n", 70),
+        (KILOS, "x\n70\n", 70),
+    ],
+)
+def test_predict_reads_numbers_as_fit_did_or_refuses_them(column, new, expected):
+    Path("a.tsv").write_text(
+        "x\ty\n" + "".join(f"{c}\t{y}\n" for c, y in zip(*column, strict=True))
+    )
+    run("fit a.tsv --target y --save m.json")
+    if isinstance(new, str):
+        Path("b").write_text(new)
+    else:
+        pd.DataFrame({"x": [new]}).to_parquet("b")
+    if isinstance(expected, str):
+        assert expected in run("predict m.json b --out p.parquet", 2)
+    else:
+        run("predict m.json b --out p.parquet")
+        assert pd.read_parquet("p.parquet").prediction[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["p.xlsx.gz", "p.parquet.gz", "p.csv.xz", "p.feather", "p.xls"])
+def test_no_format_is_written_under_the_name_of_another(name):
+    assert "the formats written are" in run(f"predict model.json new.csv --out {name}", 2)
+
+
+def test_a_workbook_holds_each_cell_whole_or_is_refused():
+    cells = ["a\x0bb", "0.12345678901234567890123", "z" * 32_767]
+    Path("new.csv").write_text("size,age,city,n\n" + "".join(f"1,0,Salem,{c}\n" for c in cells))
+    run("predict model.json new.csv --out out.xlsx")
+    sheet = CalamineWorkbook.from_path("out.xlsx").get_sheet_by_index(0, load_merged_cells=False)
+    assert [row[3] for row in sheet.to_python()[1:]] == cells
+    Path("new.csv").write_text(f"size,age,city,n\n1,0,Salem,{'z' * 32_768}\n")
+    assert "32,767 characters" in run("predict model.json new.csv --out out.xlsx", 2)
+
+
+def test_the_loss_of_most_rows_is_said_first_with_the_option_that_keeps_them(sales):
+    gaps = {"pool size": [1, 2, 3] * 3 + [None] * 31, "fence": [4, 1] * 10 + [None] * 20}
+    sales.assign(**gaps, rarely=[None, *range(39)]).to_csv("sales.csv", index=False)
+    first = run("fit sales.csv --target price").splitlines()[0]
+    assert "32 of 40 rows were left out" in first
+    assert first.endswith("give --ignore 'pool size' --ignore fence")

@@ -1,10 +1,13 @@
 """One small table, saved in the ways that people save tables, must always mean the same."""
 
 import gzip
+import subprocess
+import sys
 from decimal import Decimal
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -30,6 +33,12 @@ def text(separator=",", rows=ROWS, **columns):
         for i, row in enumerate(body)
     ]
     return "".join(separator.join(row) + "\n" for row in [header, *cells])
+
+
+def named_rows(names, separator):
+    """The table as R writes it, with no heading above its row names."""
+    head, *body = text(separator, city=['"Salem"', '"New York"'] * 2).splitlines(keepends=True)
+    return head + "".join(name + separator + row for name, row in zip(names, body, strict=True))
 
 
 def typed():
@@ -79,6 +88,12 @@ SAME = {
     "pandas index": text(rows=[[str(i - 1) if i else "", *r] for i, r in enumerate(ROWS)]),
     "R row names": text(rows=[ROWS[0]])
     + "".join(f'"{i}",{",".join(r)}\n' for i, r in enumerate(ROWS[1:], 1)),
+    "R row names with gaps": named_rows(['"1"', '"5"', '"2"', '"2.1"'], ","),
+    "R row names between spaces": named_rows(['"1"', '"5"', '"2"', '"9"'], " "),
+    "R row names without quotes": named_rows(["1", "5", "2", "9"], "\t"),
+    "index of two frames": text(rows=[[n, *r] for n, r in zip(["", *"0101"], ROWS, strict=True)]),
+    "rownames": text(rows=[[str(i) if i else "rownames", *r] for i, r in enumerate(ROWS)]),
+    "aligned, with tabs": text("  ", city=["\tSalem", '\t"New York"'] * 2).replace("5\n", "5 \n"),
     "identifier": text(rows=[[f"A{i}" if i else "ref", *r] for i, r in enumerate(ROWS)]),
     "dates": text(rows=[[f"0{i}/01/2024" if i else "on", *r] for i, r in enumerate(ROWS)]),
 }
@@ -130,6 +145,11 @@ def test_what_is_left_out_or_merged_is_said(read, form, words):
         (CLEAN.replace("0.5\n", "0.5\n\n").replace("0.125", "inf"), "row 5, column 'rate'"),
         (CLEAN.replace("New York", "#REF!", 1), "row 3, column 'city'"),
         (text(rate=["1%", "2%", "3", "4%"]), "row 4, column 'rate'"),
+        (text(size=["1.5 k", "2 k", "850", "3 k"]), "row 4, column 'size': '850' is not"),
+        (text(size=["1 kg", "2 kg", "3 kg", "850"]), "row 5, column 'size'"),
+        ("price,x\n12,500,1.5\n14,200,2.5\n", "one cell more than the header"),
+        (BODY, "no column 'price'.*--header-row 0"),
+        (b"\x72\x02\x01\x00\x02\x00", "supported format"),
         (text(price=["$1", "$2", "€3", "$4"]), "row 4, column 'price'"),
         (text(size=["1 kg", "300 g", "2 kg", "3 kg"]), "row 3, column 'size'"),
         ('x,price\n"1,234",1\n"2,345",2\n', "row 2, column 'x'.*ambiguous.*--decimal"),
@@ -293,3 +313,101 @@ def test_published_sets(data_file, name, target, shape):
     data = read_xy(data_file(name), target)
     assert data.X.shape == shape
     assert np.isfinite(data.y).all()
+
+
+def column(name, cells):
+    return f"{name},price\n" + "".join(f"{cell},{i % 7}\n" for i, cell in enumerate(cells))
+
+
+def test_only_zero_may_lack_the_unit_of_its_column(read):
+    cells = [f"{i}.5k" for i in range(30)]
+    assert read(column("views", [*cells, "0"])).X[-2:, 0].tolist() == [29.5, 0]
+    with pytest.raises(ValueError, match="row 32, column 'views': '850' is not a number in 'k'"):
+        read(column("views", [*cells, "850"]))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["1. Low", "2. Mid", "3. High"],
+        ["1) No", "2) Yes"],
+        ["1. <=Good", "2. >=Very Good"],
+        ["0 none", "1 pregnant", "1 virgin", "8 pregnant", "8 virgin"],
+        ["1970 Q1", "1970 Q2", "1970 Q3", "1970 Q4", "1971 Q1"],
+        ["50-", "55-", "60-"],
+    ],
+)
+def test_labels_that_start_with_a_number_are_a_category(read, labels):
+    assert read(column("c", labels * 4)).names == tuple(f"c={label}" for label in labels[1:])
+
+
+def test_a_gap_among_labels_is_no_level_and_a_doubtful_one_is_named(read):
+    data = read(column("doors", ["two", "four", "?", ".", "-"] * 3))
+    assert data.names == ("doors=four", "doors=two")
+    assert "6 of 15 rows were left out" in data.notes[0]
+    assert "'-' in 'doors'" in data.notes[1]
+
+
+def test_a_category_is_told_from_an_identifier_by_more_than_its_first_rows(read):
+    assert len(read(column("shop", [f"s{i % 900}" for i in range(2700)])).names) == 899
+    rows = [f"{i % 5},s{i % 950 if i < 1900 else i}" for i in range(2700)]
+    data = read(column("x,shop", rows))
+    assert data.names == ("x",)
+    assert "more than 1,000 different values" in data.notes[0]
+
+
+@pytest.mark.parametrize("index", [None, "__null_dask_index__", "day"])
+def test_a_stored_index_is_a_feature_only_on_request(tmp_path, index):
+    frame = pd.DataFrame({"x": [1, 5, 2], "y": [1, 2, 3]}, pd.Index([0.5, 0.5, 2], name=index))
+    frame.to_parquet(tmp_path / "t.parquet")
+    data, name = read_xy(tmp_path / "t.parquet", "y"), index or "__index_level_0__"
+    assert data.names == ("x",)
+    assert f"{name!r} was left out" in data.notes[0]
+    assert read_xy(tmp_path / "t.parquet", "y", [name]).X.ravel().tolist() == [0.5, 0.5, 2]
+
+
+@pytest.mark.parametrize("mark", [None, ",", "."])
+def test_stored_numbers_do_not_depend_on_the_decimal_mark(tmp_path, mark):
+    cells = ["6.096", "1.100", "123456789012345.679"]
+    beside = ["1.5"] * 3 if mark == "." else ["1,5"] * 3
+    table = pa.table({"x": pa.array(map(Decimal, cells)), "text": beside, "y": [1, 2, 3]})
+    pq.write_table(table, tmp_path / "t.parquet")
+    data = read_xy(tmp_path / "t.parquet", "y", options=ReadOptions(decimal=mark))
+    assert data.X.tolist() == [[float(cell), 1.5] for cell in cells]
+
+
+def test_no_file_of_a_folder_is_skipped_in_silence(tmp_path):
+    (tmp_path / "part-0.csv").write_text(text(rows=ROWS[:2]))
+    (tmp_path / "part-1").write_text(text(rows=[ROWS[0], *ROWS[2:4]]))
+    (tmp_path / "part-2.GZ").write_bytes(gzip.compress(text(rows=[ROWS[0], ROWS[4]]).encode()))
+    for name, content in {"part-3": "", "LICENSE": "Free.", "more.dat": CLEAN}.items():
+        (tmp_path / name).write_text(content)
+    data = read_xy(tmp_path, "price")
+    assert_clean(data)
+    assert len(data.notes) == 1
+    assert data.notes[0].endswith("'more.dat'.")
+
+
+@pytest.mark.parametrize(("name", "word"), [("t.dta", "Stata"), ("t.ARFF.gz", "ARFF")])
+def test_another_format_is_named(tmp_path, name, word):
+    (tmp_path / name).write_text("@relation")
+    with pytest.raises(ValueError, match=f"{word} files are not supported"):
+        read_xy(tmp_path / name, "y")
+
+
+def test_an_option_for_another_format_is_named(read):
+    assert "--sheet does not apply" in read(CLEAN, sheet="Data").notes[0]
+
+
+def test_a_table_can_be_read_after_the_main_thread_ends(tmp_path):
+    (tmp_path / "t.csv").write_text(CLEAN)
+    code = """
+import threading
+from fastreg.data.tables import read_xy
+read_xy("t.csv", "price")
+def late():
+    threading.main_thread().join()
+    print(len(read_xy("t.csv", "price").y))
+threading.Thread(target=late).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split() == [b"4"]

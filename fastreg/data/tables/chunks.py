@@ -1,18 +1,22 @@
 """What every file format hands to the rest of the reader."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from fastreg.core.limits import MAX_CELL_CHARACTERS
 from fastreg.data.tables.names import Header
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+T = TypeVar("T")
+
+FORMATS = "CSV, TSV, Parquet, Excel or libsvm"
 CHUNK_CELLS = 1 << 20
 FOOTNOTE, TOTALS = "nothing after the first cell", "a row of totals"
 
@@ -20,6 +24,27 @@ FOOTNOTE, TOTALS = "nothing after the first cell", "a row of totals"
 def chunk_rows(width: int) -> int:
     """Rows to a chunk: enough to hide the cost of a call per column, few enough to stay small."""
     return max(CHUNK_CELLS // max(width, 1), CHUNK_CELLS >> 12, 1)
+
+
+def batched(rows: Iterable[T], count: int, characters: Callable[[T], int]) -> Iterator[list[T]]:
+    """Lists of `count` rows, or of fewer where the rows are very long."""
+    batch, size = [], 0
+    for row in rows:
+        batch.append(row)
+        size += characters(row)
+        if len(batch) == count or size > MAX_CELL_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def check_cell(characters: int, place: str) -> None:
+    """Refuse a cell that is too long."""
+    if characters > MAX_CELL_CHARACTERS:
+        raise ValueError(
+            f"{place} has a cell of more than {MAX_CELL_CHARACTERS:,} characters, the limit"
+        )
 
 
 @dataclass(frozen=True)

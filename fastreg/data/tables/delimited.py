@@ -3,48 +3,72 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
 
+from fastreg.core.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
 from fastreg.data.options import ReadOptions
-from fastreg.data.tables.chunks import Chunk, Part, chunk_rows
+from fastreg.data.tables.chunks import FORMATS, Chunk, Part, batched, chunk_rows
 from fastreg.data.tables.layout import HEAD_ROWS, Layout, find_layout, locate_header
+from fastreg.data.tables.names import check_columns
 
 _SEPARATORS = ",;\t| "
 _HEAD_CHARACTERS = 1 << 18
-_LONGEST_CELL = 1 << 24
+_COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_QUOTED_OR_TAB = re.compile(r'("[^"]*")|\t')
+_ALIGNED = re.compile(r"\d {2,}[-+.\d]")
 
 
-@contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[io.TextIOWrapper]:
-    """The file as text, unpacked if its name ends in .gz, .bz2 or .zst."""
+def split_suffix(path: Path) -> tuple[str, str | None]:
+    """A file's suffix in lower case, and its compression: (".csv", "gzip") for `a.csv.gz`."""
+    compression = _COMPRESSIONS.get(path.suffix.lower())
+    return (path.with_suffix("") if compression else path).suffix.lower(), compression
+
+
+def _unpacked(path: Path) -> pa.NativeFile:
+    return pa.input_stream(path, compression=split_suffix(path)[1])
+
+
+def read_lines(path: Path, encoding: str) -> Iterator[str]:
+    """A text file's lines, with their ends. No more of a line is read than the limit allows."""
     try:
-        with io.TextIOWrapper(pa.input_stream(path), encoding=encoding, newline="") as text:
-            yield text
+        with io.TextIOWrapper(_unpacked(path), encoding=encoding, newline="") as text:
+            for number, line in enumerate(iter(partial(text.readline, MAX_CELL_CHARACTERS), ""), 1):
+                if len(line) == MAX_CELL_CHARACTERS:
+                    raise ValueError(
+                        f"{path}, line {number} is too long: the limit for a line or a cell is "
+                        f"{MAX_CELL_CHARACTERS:,} characters, and for columns {MAX_COLUMNS:,}"
+                    )
+                yield line
     except UnicodeError:
-        raise ValueError(
-            f"{path} is not {encoding} text. Name its encoding with --encoding "
-            "(Excel on Windows writes cp1252, or utf-16 as 'Unicode text'), or save it as UTF-8."
-        ) from None
+        raise _not_text(path, encoding) from None
+
+
+def _not_text(path: Path, encoding: str) -> ValueError:
+    return ValueError(
+        f"{path} is not {encoding} text. If it is text, name its encoding with --encoding (Excel "
+        "on Windows writes cp1252, or utf-16 as 'Unicode text'). If not, save it in a supported "
+        f"format: {FORMATS}."
+    )
 
 
 def head_lines(path: Path, options: ReadOptions) -> list[str]:
     """The first lines of a text file: fewer if they are very long."""
     lines: list[str] = []
     size, least = 0, (options.header_row or 0) + 12
-    with open_text(path, options.encoding) as text:
-        for line in islice(text, least + HEAD_ROWS):
-            lines.append(line if lines else line.removeprefix("\ufeff"))
-            size += len(line)
-            if size > _HEAD_CHARACTERS and len(lines) >= least:
-                break
+    for line in islice(read_lines(path, options.encoding), least + HEAD_ROWS):
+        lines.append(line if lines else line.removeprefix("\ufeff"))
+        size += len(line)
+        if size > _HEAD_CHARACTERS and len(lines) >= least:
+            break
+    if lines and "\0" in lines[0]:
+        raise _not_text(path, options.encoding)
     return lines
 
 
@@ -95,7 +119,7 @@ class DelimitedFile(Part):
     def _regular_batches(self) -> Iterator[pa.RecordBatch]:
         names = [str(j) for j in range(len(self.header.names))]
         with pyarrow.csv.open_csv(
-            self.path,
+            _unpacked(self.path),
             pyarrow.csv.ReadOptions(
                 column_names=names,
                 skip_rows=self.skip_lines,
@@ -116,16 +140,16 @@ class DelimitedFile(Part):
 
     def _irregular_batches(self, done: int) -> Iterator[list[pa.Array]]:
         width = len(self.header.names)
-        with open_text(self.path, self.encoding) as text:
-            records = _reader(islice(text, self.skip_lines, None), self.separator)
-            numbered = islice(enumerate(records, self.layout.skip + 1), done, None)
-            rows = (r if len(r) == width else self._fitted(r, row) for row, r in numbered)
-            try:
-                while batch := list(islice(rows, chunk_rows(8 * width))):
-                    cells = zip(*batch, strict=True)
-                    yield [pa.array([c or None for c in column], pa.string()) for column in cells]
-            except csv.Error as error:
-                raise ValueError(f"{self.path}: {error}. Is a quote never closed?") from None
+        lines = islice(read_lines(self.path, self.encoding), self.skip_lines, None)
+        records = _reader(lines, self.separator)
+        numbered = islice(enumerate(records, self.layout.skip + 1), done, None)
+        rows = (r if len(r) == width else self._fitted(r, row) for row, r in numbered)
+        try:
+            for batch in batched(rows, chunk_rows(8 * width), lambda row: len("".join(row))):
+                cells = zip(*batch, strict=True)
+                yield [pa.array([c or None for c in column], pa.string()) for column in cells]
+        except csv.Error as error:
+            raise ValueError(f"{self.path}: {error}. Is a quote never closed?") from None
 
     def _fitted(self, cells: list[str], row: int) -> list[str]:
         """A row of the wrong length is safe only if no cell can have slipped sideways."""
@@ -144,9 +168,18 @@ class DelimitedFile(Part):
         )
 
 
-def _reader(lines: Iterator[str] | Sequence[str], separator: str) -> "csv._reader":  # type: ignore[name-defined]
-    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+def _reader(lines: Iterable[str], separator: str) -> "csv._reader":  # type: ignore[name-defined]
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    if separator == " ":
+        lines = map(_spaces_only, lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _spaces_only(line: str) -> str:
+    """Where spaces separate cells, tabs do too, and neither starts a cell at the line's end."""
+    if "\t" in line:
+        line = _QUOTED_OR_TAB.sub(lambda found: found[1] or " ", line)
+    return line.rstrip() + "\n"
 
 
 def open_delimited(
@@ -160,10 +193,15 @@ def open_delimited(
             declared[1] if declared else _find_separator(lines, wanted, options)
         )
         reader = _reader(lines, separator)
-        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+        rows, ends = [], []
+        for row in reader:
+            check_columns(len(row), path)
+            rows.append(row)
+            ends.append(reader.line_num)
     except csv.Error as error:
         raise ValueError(f"{path} is not a table: {error}") from None
-    layout = find_layout(rows, wanted, options, str(path))
+    quoted_start = all(line.startswith('"') for line in lines[1:] if line.strip())
+    layout = find_layout(rows, wanted, options, str(path), separator, quoted_start)
     # Arrow neither sees a quote that follows a space nor joins runs of spaces.
     padded = separator == " " or any(f'{separator} "' in line for line in lines)
     skip_lines = ends[layout.skip - 1] if layout.skip else 0
@@ -176,16 +214,24 @@ def open_delimited(
 def _find_separator(lines: list[str], wanted: Sequence[str], options: ReadOptions) -> str:
     """The one that reveals the wanted names, then gives rows as long as the header."""
 
-    def merit(separator: str) -> tuple[int, bool, float, int]:
-        rows = list(_reader(lines, separator))
+    def merit(separator: str) -> tuple[int, bool, float, bool, bool]:
+        rows = []
+        for row in _reader(lines, separator):
+            if len(row) > MAX_COLUMNS:  # it wins, to be refused, unless another splits evenly
+                return 0, True, 0.5, False, False
+            rows.append(row)
         at, found = locate_header(rows, wanted, options.header_row)
         width, body = len(rows[at]), [row for row in rows[at + 1 :] if row]
         even = sum(len(row) == width for row in body) / max(len(body), 1)
         splits = width > 1 and (separator != " " or even == 1)
         # Commas also occur inside numbers, so they lose a tie with any other separator.
-        return found, splits, round(even, 1), separator in ";\t|"
+        return found, splits, round(even, 1), separator == " " and aligned, separator in ";\t|"
 
     present = [s for s in _SEPARATORS if any(s in line for line in lines)] or [","]
+    tabbed = " " in present and 2 * sum("\t" in line for line in lines) > len(lines)
+    aligned = tabbed and any(map(_ALIGNED.search, lines))
+    if tabbed and not aligned:  # the spaces are inside cells
+        present.remove(" ")
     if len(present) == 1 and present[0] in lines[0] and present != [" "]:
         return present[0]
     return max(dict.fromkeys([*present, "\t"]), key=merit)

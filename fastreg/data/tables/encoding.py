@@ -1,5 +1,6 @@
 """From parsed cells to the design matrix: numbers as they are, then a 0/1 column a level."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,11 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from fastreg.core.limits import MAX_LEVELS, MAX_SPARSE_COLUMNS
+from fastreg.core.wording import listed
 from fastreg.data.tables.libsvm import take_features
 from fastreg.data.tables.names import label_key, quoted
-from fastreg.data.tables.schema import Block, Gaps, Labels, Schema
+from fastreg.data.tables.numbers import DOUBTFUL_LABEL
+from fastreg.data.tables.schema import Block, Gaps, Schema
 
-MAX_LEVELS = 1000
+MOST_ROWS_UNUSED = "Most rows were not used."  # starts the note that is shown before all else
 
 
 @dataclass(frozen=True)
@@ -25,13 +29,15 @@ class Category:
 class Encoding:
     """Every level has a column here. `free_columns` says which of them a fit may use.
 
-    If `sparse`, the numeric names are libsvm indices, ascending.
+    If `sparse`, the numeric names are libsvm indices, ascending. `decimal_marks` has the mark of
+    each numeric column for which the table settled it.
     """
 
     numeric: tuple[str, ...]
     categories: tuple[Category, ...] = ()
     exact_labels: bool = False
     sparse: bool = False
+    decimal_marks: dict[str, str] = field(default_factory=dict, compare=False)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -112,7 +118,7 @@ class Tally:
     @classmethod
     def of(cls, schema: Schema, block: Block) -> "Tally":
         pairs = zip(schema.categorical, block.labels, strict=True)
-        spellings = {column.name: _count(labels) for column, labels in pairs}
+        spellings = {column.name: labels.counts() for column, labels in pairs}
         tally = cls(schema, block.size, block.gaps, spellings)
         if not isinstance(block.numbers, np.ndarray):
             tally.indices = set(np.unique(block.numbers.indices).tolist())
@@ -129,6 +135,8 @@ class Tally:
         self.rows += other.rows
         self.gaps.add(other.gaps)
         self.indices |= other.indices
+        if len(self.indices) > MAX_SPARSE_COLUMNS:
+            raise ValueError(f"The limit for a libsvm table is {MAX_SPARSE_COLUMNS:,} features")
         self.sums = self.sums + other.sums
         self.last = self.last if other.last is None else other.last
         for name, counts in other.spellings.items():
@@ -148,13 +156,21 @@ class Tally:
             for column in self.schema.categorical
         )
         numeric = tuple(column.name for column in self.schema.numeric)
-        return Encoding(numeric, tuple(categories), self.schema.options.exact_labels)
+        marks = {
+            c.name: c.format.decimal for c in self.schema.numeric if c.format and c.format.grouped
+        }
+        return Encoding(numeric, tuple(categories), self.schema.options.exact_labels, False, marks)
 
     def notes(self) -> list[str]:
         """All that the user should know about how the table was read. Refuses a useless one."""
-        left_out = self.gaps.describe(self.rows, "were left out")
+        left_out = [
+            note + self._how_to_keep_rows()
+            for note in self.gaps.describe(self.rows, "were left out")
+        ]
         if not self.used:
-            raise ValueError(" ".join(["No row is complete.", *left_out, "See --ignore."]))
+            raise ValueError(" ".join(["No row is complete.", *left_out]))
+        if 2 * self.used <= self.rows:
+            left_out = [f"{MOST_ROWS_UNUSED} {note}" for note in left_out]
         if self._ends_in_totals():
             raise ValueError(
                 "The last row is the sum of the rows above it. Remove it, or label it 'Total' "
@@ -167,7 +183,33 @@ class Tally:
             for name in self.spellings
             if (groups := [group for group in self._groups(name) if len(group) > 1])
         ]
-        return [*self.schema.notes, *left_out, *merged]
+        return [*left_out, *self.schema.notes, *merged, *self._doubtful_levels()]
+
+    def _how_to_keep_rows(self) -> str:
+        """Advice to ignore the features with most gaps, until the rest cost a tenth of the rows."""
+        features = (*self.schema.numeric, *self.schema.categorical)
+        reasons = self.gaps.reasons
+        gaps = Counter(
+            {c.name: reasons[c.gap_reason][0] for c in features if c.gap_reason in reasons}
+        )
+        remaining, flags = gaps.total(), []
+        for name, count in gaps.most_common(len(features) - 1):
+            if 10 * min(remaining, self.gaps.rows) > self.rows:
+                flags.append(f"--ignore {shlex.quote(name)}")
+                remaining -= count
+        return f" To keep more rows, give {listed(flags, 40, ' ')}" if flags else ""
+
+    def _doubtful_levels(self) -> list[str]:
+        """A note on levels such as "-", which among numbers would be gaps."""
+        levels = [
+            f"{spelling!r} in {name!r}"
+            for name, counts in self.spellings.items()
+            for spelling in sorted(counts)
+            if spelling.lower() in DOUBTFUL_LABEL
+        ]
+        if not levels or self.schema.options.exact_labels:
+            return []
+        return [f"Read as levels: {listed(levels)}. If one marks a gap, name it in --missing."]
 
     def _ends_in_totals(self) -> bool:
         """Whether the target and most features add up. Small whole numbers can do so by chance."""
@@ -184,11 +226,3 @@ class Tally:
                 spelling
             )
         return [groups[key] for key in sorted(groups)]
-
-
-def _count(labels: Labels) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for code, count in enumerate(np.bincount(labels.codes).tolist()):
-        if count:
-            counts[labels.spellings[code]] += count
-    return counts

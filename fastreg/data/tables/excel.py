@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks. A sheet is read whole: the formats cap its size."""
+"""Excel and OpenDocument workbooks. A sheet is read whole."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from fastreg.data.options import ReadOptions
-from fastreg.data.tables.chunks import Chunk, Part
+from fastreg.data.tables.chunks import FORMATS, Chunk, Part, check_cell
+from fastreg.data.tables.extent import UNREADABLE, check_extent, stored_extents
 from fastreg.data.tables.layout import HEAD_ROWS, Layout, find_layout, locate_header
 from fastreg.data.tables.names import name_key, quoted
 from fastreg.data.tables.numbers import AMBIGUOUS
@@ -46,6 +47,7 @@ def open_sheet(path: Path, wanted: Sequence[str], options: ReadOptions) -> Sheet
 
 def _read_grids(path: Path, sheet: str | None) -> dict[str, list[list]]:
     try:
+        extents = stored_extents(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
             if sheet is not None:
@@ -54,14 +56,20 @@ def _read_grids(path: Path, sheet: str | None) -> dict[str, list[list]]:
                     raise ValueError(
                         f"{path} has no sheet {sheet!r}, only {quoted(book.sheet_names)}."
                     )
-            return {name: grid for name in names if (grid := _grid(book, name))}
-    except CalamineError as error:
-        raise ValueError(f"{path} is not a workbook that can be read: {error}") from None
+            for name in extents.keys() & names:
+                check_extent(path, name, *extents[name])
+            return {name: grid for name in names if (grid := _grid(book, name, path))}
+    except (CalamineError, *UNREADABLE) as error:
+        raise ValueError(
+            f"{path} is not a workbook that can be read: {error}. "
+            f"The supported formats are {FORMATS}."
+        ) from None
 
 
-def _grid(book: CalamineWorkbook, name: str) -> list[list]:
+def _grid(book: CalamineWorkbook, name: str, path: Path) -> list[list]:
     """The sheet's cells, with empty rows above so that rows keep their numbers."""
     sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    check_extent(path, name, sheet.height, sheet.width)
     rows = sheet.to_python(preserve_errors=True, empty_as_none=True)
     return [[None] * sheet.width] * sheet.start[0] + rows if sheet.start else []
 
@@ -76,6 +84,9 @@ def _array(cells: Sequence[object]) -> pa.Array:
 
 
 def _text(cell: object) -> str:
+    if isinstance(cell, str):
+        check_cell(len(cell), "The workbook")
+        return cell
     if isinstance(cell, float):
         text = repr(cell).removesuffix(".0")
         # Among numbers stored as text, a true 1.234 must not pass for a thousand and more.

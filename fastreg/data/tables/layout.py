@@ -17,6 +17,7 @@ from fastreg.data.tables.numbers import MISSING_NUMBER, SPREADSHEET_ERROR
 HEAD_ROWS = 200
 _STARTS_AS_NUMBER = re.compile(r"\s*[-+−($€£¥.,]{0,3}\d")
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
+_HEADER_ADVICE = " If that row is no header, give --header-row 0, or the header's row."
 _TOTALS = [
     case(word) + end
     for word in ("total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt")
@@ -109,8 +110,15 @@ def locate_header(rows: Rows, wanted: Sequence[str], given: int | None) -> tuple
     return best, found
 
 
-def find_layout(rows: Rows, wanted: Sequence[str], options: ReadOptions, origin: str) -> Layout:
-    """The layout of a grid, from its first rows."""
+def find_layout(
+    rows: Rows,
+    wanted: Sequence[str],
+    options: ReadOptions,
+    origin: str,
+    separator: str | None = None,
+    quoted_start: bool = False,
+) -> Layout:
+    """The layout of a grid, from its first rows. `quoted_start`: each first cell is in quotes."""
     if not any(map(_filled, rows)):
         raise ValueError(f"{origin} is empty")
     at, found = locate_header(rows, wanted, options.header_row)
@@ -120,13 +128,18 @@ def find_layout(rows: Rows, wanted: Sequence[str], options: ReadOptions, origin:
         notes.append(f"{origin} has no header: its columns are 'column 1', 'column 2' and so on.")
     body = [row for row in rows[skip:] if _filled(row) > min(1, len(names) - 1)]
     if body and all(len(row) == len(names) + 1 and row[-1].strip() for row in body):
-        _check_row_names(body, origin, at)
+        if not _has_row_names(body, separator, quoted_start):
+            raise ValueError(
+                f"{origin}: the rows have one cell more than the header in row {at + 1}. "
+                "Name every column, and put quotes round cells that hold the separator."
+            )
+        notes.append(f"{origin}: the header is a cell short, so each row's first cell is its name.")
         names.insert(0, "")
     text = _text_columns(body[1:] or body, len(names))
     if len(body) > 1 and _is_units(body, text, options):
         skip = rows.index(body[0], skip) + 1
         notes.append(f"{origin}, row {skip} was read as the columns' units, not as data.")
-    header = Header(names, origin, notes)
+    header = Header(names, origin, notes, _HEADER_ADVICE if skip > at and not found else "")
     labelled = {j for name in options.categorical for j in header.matches(name)}
     totals = [
         j
@@ -141,18 +154,20 @@ def _is_data(cells: Sequence[str]) -> bool:
     return not counts_columns and all(_NUMBER.fullmatch(cell) for cell in cells if cell.strip())
 
 
-def _check_row_names(body: Rows, origin: str, at: int) -> None:
-    """R leaves its column of row names out of the header. Decimal commas can look the same."""
+def _has_row_names(body: Rows, separator: str | None, quoted_start: bool) -> bool:
+    """Whether the first cells are the row names that R leaves out of the header.
+
+    A comma inside an unquoted number also gives each row one cell more, so commas need more proof.
+    """
     first = [row[0].strip() for row in body]
+    if len(set(first)) < len(first):
+        return False
+    named = not any(map(_STARTS_AS_NUMBER.match, first))
+    if separator != ",":
+        return quoted_start or named or all(map(str.isdecimal, first))
     numbered = first == [str(i + 1) for i in range(len(first))]
-    named = len(set(first)) == len(first) and not any(map(_STARTS_AS_NUMBER.match, first))
-    if not (numbered or named) or all(
-        row[-1].isdigit() and "." not in "".join(row) for row in body
-    ):
-        raise ValueError(
-            f"{origin}: the rows have one cell more than the header in row {at + 1}. "
-            "Name every column, and put quotes round cells that hold the separator."
-        )
+    split_number = all(row[-1].isdigit() and "." not in "".join(row) for row in body)
+    return (quoted_start and not named) or ((numbered or named) and not split_number)
 
 
 def _text_columns(body: Rows, width: int) -> tuple[int, ...]:

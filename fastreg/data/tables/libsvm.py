@@ -4,21 +4,20 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from fastreg.data.tables.chunks import Chunk, Part, chunk_rows
-from fastreg.data.tables.delimited import open_text
+from fastreg.data.tables.chunks import Chunk, Part, batched, chunk_rows
+from fastreg.data.tables.delimited import read_lines
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 LABEL = "label"
-_LINE = re.compile(r"[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[^\s:,;]+)*")
+_LINE = re.compile(r"[-+.\deE]+(\s+qid:\d+)?(\s+\d+:[^\s:,;]+)*+")
 _PAIR = re.compile(r"\s\d+:")
 
 
@@ -39,14 +38,14 @@ class LibsvmFile(Part):
     encoding: str
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
-        with open_text(self.path, self.encoding) as text:
-            numbered = ((row, line) for row, line in enumerate(map(_content, text), 1) if line)
-            while batch := list(islice(numbered, chunk_rows(100))):
-                rows, lines = zip(*batch, strict=True)
-                fields = [[*line.split(None, 1), ""] for line in lines]
-                columns = [pa.array([row[j] for row in fields]) for j in positions]
-                features = self._parse([row[1] for row in fields], rows)
-                yield Chunk(str(self.path), columns, np.array(rows), sparse=features)
+        contents = map(_content, read_lines(self.path, self.encoding))
+        numbered = ((row, line) for row, line in enumerate(contents, 1) if line)
+        for batch in batched(numbered, chunk_rows(100), lambda pair: len(pair[1])):
+            rows, lines = zip(*batch, strict=True)
+            fields = [[*line.split(None, 1), ""] for line in lines]
+            columns = [pa.array([row[j] for row in fields]) for j in positions]
+            features = self._parse([row[1] for row in fields], rows)
+            yield Chunk(str(self.path), columns, np.array(rows), sparse=features)
 
     def _parse(self, lines: Sequence[str], rows: Sequence[int]) -> "csr_array":
         from scipy.sparse import csr_array

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
+from fastreg.core.limits import MAX_COLUMNS
 from fastreg.core.wording import listed
 
 _GAPS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u200b\ufeff]+")
@@ -37,14 +38,29 @@ def quoted(names: Sequence[str]) -> str:
     return listed([repr(name[:60]) for name in names])
 
 
+def check_columns(count: int, origin: object) -> None:
+    """Refuse a table that has too many columns."""
+    if count > MAX_COLUMNS:
+        raise ValueError(f"{origin} has more than {MAX_COLUMNS:,} columns, which is the limit")
+
+
 class Header:
     """The column names of one file. A name matches exactly if it can, else by `name_key`.
 
-    `notes` tell the user what was assumed in finding them.
+    `notes` tell the user what was assumed in finding the names, and `advice` what to try if one is
+    absent. `row_labels` are the positions of the columns that the file itself marks as an index.
     """
 
-    def __init__(self, written: Sequence[str], origin: str, notes: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        written: Sequence[str],
+        origin: str,
+        notes: Sequence[str] = (),
+        advice: str = "",
+        row_labels: Sequence[int] = (),
+    ) -> None:
         self.written, self.origin, self.notes = tuple(written), origin, tuple(notes)
+        self.advice, self.row_labels = advice, row_labels
         self.names = tuple(tidy(name) or f"column {j + 1}" for j, name in enumerate(written))
         self._exact: dict[str, list[int]] = defaultdict(list)
         self._loose: dict[str, list[int]] = defaultdict(list)
@@ -54,6 +70,10 @@ class Header:
 
     def matches(self, name: str) -> list[int]:
         return self._exact.get(name) or self._loose.get(name_key(name), [])
+
+    def describe(self) -> str:
+        """The names, for a message about a column that is absent."""
+        return f"Its columns are {quoted(self.names)}.{self.advice}"
 
     def find(self, name: str) -> int:
         """The position of the one column of that name."""
@@ -66,7 +86,5 @@ class Header:
         if not found:
             close = difflib.get_close_matches(name_key(name), self._loose, n=1)
             hint = f" Did you mean {self.names[self._loose[close[0]][0]]!r}?" if close else ""
-            raise ValueError(
-                f"{self.origin} has no column {name!r}.{hint} Its columns are {quoted(self.names)}."
-            )
+            raise ValueError(f"{self.origin} has no column {name!r}.{hint} {self.describe()}")
         return found[0]

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 # Lower case. "None" or "-" is a gap among numbers, but may well be a category.
-MISSING_LABEL = ("", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
-MISSING_NUMBER = (*MISSING_LABEL, "none", "missing", "n.a.", "-nan", "-", "--", "–", "—", "?", ".")
+MISSING_LABEL = ("", "na", "n/a", "n.a.", "#n/a", "nan", "-nan", "null", "<na>", "\\n", "?", ".")
+DOUBTFUL_LABEL = ("none", "missing", "-", "--", "–", "—")
+MISSING_NUMBER = (*MISSING_LABEL, *DOUBTFUL_LABEL)
 SPREADSHEET_ERROR = re.compile(r"#[A-Z/0_]+[!?]|#{3,}|Err:\d+")
 AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _CODE = re.compile(r"-?(\d+([.,]\d+)?|inf)")
@@ -17,6 +18,8 @@ _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 # Made once: `Array.cast` spends longer on these than on a short column.
 _CAST, _TO_FLOAT = pc.get_function("cast"), pc.CastOptions.unsafe(pa.float64())
 CURRENCY = "$€£¥₹₩₽"
+CURRENCY_UNIT = re.compile(f"[A-Z]{{0,2}}[{CURRENCY}]|USD|EUR|GBP|CHF")
+MULTIPLIER = re.compile(rf"%|(k|K|M|B|bn|mn|[Mm]io\.?|[mb]illion|thousand)[{CURRENCY}]?")
 _SPACERS = " \u00a0\u202f\u2009'’"
 
 
@@ -30,7 +33,7 @@ def grammar(decimal: str, grouped: bool) -> str:
 
 
 def is_numeric(kind: pa.DataType) -> bool:
-    return pa.types.is_floating(kind) or pa.types.is_integer(kind)
+    return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -42,6 +45,8 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 def plain_numbers(cells: pa.Array) -> np.ndarray | None:
     """The cells as floats, if each is empty or written as a program would write it."""
+    if pa.types.is_decimal(cells.type):  # Arrow's direct cast is not correctly rounded
+        cells = as_text(cells)
     try:
         return _CAST.call([cells], _TO_FLOAT).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
@@ -66,10 +71,18 @@ class NumberFormat:
         codes = [float(m.replace(",", ".")) for m in self.missing if _CODE.fullmatch(m)]
         return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
+    @property
+    def _needs_unit(self) -> bool:
+        """850 among the likes of 12.7k is not 850k, but 850 among prices is a price."""
+        return bool(self.unit) and not CURRENCY_UNIT.fullmatch(self.unit)
+
     def _parse(self, cells: pa.Array) -> np.ndarray:
-        typed = is_numeric(cells.type)
-        cells = cells if typed else as_text(cells)
-        if (values := plain_numbers(cells) if typed else self._parse_bare(cells)) is not None:
+        if is_numeric(cells.type) and (values := plain_numbers(cells)) is not None:
+            if MULTIPLIER.fullmatch(self.unit):  # a spreadsheet stores 5% as 0.05
+                return np.where(np.abs(values) > (self.unit == "%"), np.inf, values)
+            return values
+        cells = as_text(cells)
+        if (values := self._parse_bare(cells)) is not None:
             return values
         text = pc.utf8_trim_whitespace(cells)
         spellings = pa.array([*MISSING_NUMBER, *map(str.lower, self.missing)])
@@ -78,7 +91,7 @@ class NumberFormat:
         return self._parse_dressed(text) if (values := self._parse_bare(text)) is None else values
 
     def _parse_bare(self, text: pa.Array) -> np.ndarray | None:
-        if self.unit == "%":
+        if self._needs_unit:
             return None
         if self.decimal == ",":
             # With the two marks swapped, a stray point fails the cast as a comma would.
@@ -97,7 +110,10 @@ class NumberFormat:
         valid = pc.match_substring_regex(bare, f"^[-+]?{grammar(self.decimal, self.grouped)}$")
         digits = pc.replace_substring_regex(bare, f"[^-+0-9eE{self.decimal}]", "")
         digits = pc.replace_substring(digits, ",", ".")
-        if self.unit == "%":  # 5 among percentages could mean 5% or 500%
-            valid = pc.and_(valid, pc.match_substring_regex(text, "^[^eE]*%"))
+        if self._needs_unit:
+            zero = pc.match_substring_regex(text, "^[0.,]+$")
+            valid = pc.and_(valid, pc.or_(pc.match_substring(text, self.unit), zero))
+        if self.unit == "%":
+            valid = pc.and_not(valid, pc.match_substring_regex(digits, "[eE]"))
             digits = pc.binary_join_element_wise(digits, "e-2", "")
         return pc.if_else(valid, digits, "inf").cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -1,5 +1,6 @@
 """Which columns a job uses, and their cells as numbers and labels."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,6 +29,11 @@ class Column:
     position: int
     format: NumberFormat | None
 
+    @property
+    def gap_reason(self) -> str:
+        """The key in `Gaps.reasons` of the rows that lack this column."""
+        return f"no value for {self.name!r}"
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -35,6 +41,14 @@ class Labels:
 
     codes: np.ndarray
     spellings: list[str]
+
+    def counts(self) -> Counter[str]:
+        """How many rows hold each spelling. No value may be missing."""
+        counts: Counter[str] = Counter()
+        for code, count in enumerate(np.bincount(self.codes).tolist()):
+            if count:
+                counts[self.spellings[code]] += count
+        return counts
 
 
 @dataclass
@@ -148,7 +162,7 @@ class Schema:
             place = chunk.place(row) + (f", written {written!r}" if written else "")
             if written and columns[j].format is None:
                 place += "; if that is a label, fit with --exact-labels"
-            reasons[f"no value for {columns[j].name!r}"] = int(absent[j].sum()), place
+            reasons[columns[j].gap_reason] = int(absent[j].sum()), place
         unusable = aside | absent.any(axis=0)
         return Gaps(int(unusable.sum()), reasons), np.flatnonzero(~unusable)
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.libsvm import LABEL
-from fastreg.data.tables.names import Header, quoted
+from fastreg.data.tables.names import Header
 from fastreg.data.tables.numbers import NumberFormat
 from fastreg.data.tables.schema import Column, Schema
-from fastreg.data.tables.survey import Kind, survey
+from fastreg.data.tables.survey import NUMERIC_KINDS, Kind, recount_labels, survey
 from fastreg.data.tables.table import FileTable, open_table
 
 
@@ -19,10 +19,10 @@ def open_for_fit(
     wanted = [name for text in features or () for name in {text, *text.split(",")}]
     table = open_table(path, [target, *wanted] if target else wanted, options)
     if table.sparse:
-        return table, _sparse_schema(path, target, features, options)
+        return table, _sparse_schema(path, target, features, options, table.notes)
     header = table.header
     if target is None:
-        raise ValueError(f"Name the column to predict with --target: {quoted(header.names)}.")
+        raise ValueError(f"Name the column to predict with --target. {header.describe()}")
     goal = header.find(target)
     labelled = [header.find(name) for name in _split(header, options.categorical)]
     positions = _feature_positions(header, goal, features, options)
@@ -30,12 +30,18 @@ def open_for_fit(
     if response.kind is Kind.EMPTY:
         raise ValueError(f"{path} has no rows with a value for {header.names[goal]!r}")
 
-    numeric, categorical, notes = [], [], table.notes
+    kinds = {j: profile.kind for j, profile in zip(positions, profiles, strict=True)}
+    if not features:
+        kinds |= dict.fromkeys(header.row_labels, Kind.STORED_INDEX)
+    doubtful = [j for j in positions if kinds[j] is Kind.IDENTIFIER and j not in labelled]
+    kinds |= recount_labels(table, doubtful, options)
+
+    numeric, categorical, notes = [], [], list(table.notes)
     for j, profile in zip(positions, profiles, strict=True):
-        name, kind = header.names[j], profile.kind
+        name, kind = header.names[j], kinds[j]
         if j in labelled or kind is Kind.CATEGORY:
             categorical.append(Column(name, j, None))
-        elif kind is Kind.NUMBER or (features and kind in _NUMERIC):
+        elif kind is Kind.NUMBER or (features and kind in NUMERIC_KINDS):
             numeric.append(Column(name, j, profile.format))
         elif features:
             raise ValueError(f"{path}: column {name!r} {kind.value}.{_REMEDIES[kind]}")
@@ -44,7 +50,7 @@ def open_for_fit(
     if not numeric and not categorical:
         raise ValueError(" ".join([f"{path} has no column to use as a feature.", *notes]))
     goal_column = Column(header.names[goal], goal, response.format)
-    if response.kind not in _NUMERIC:
+    if response.kind not in NUMERIC_KINDS:
         raise ValueError(
             f"{path}: the target must hold numbers, but {goal_column.name!r} {response.kind.value}."
         )
@@ -52,12 +58,13 @@ def open_for_fit(
     return table, Schema(tuple(numeric), tuple(categorical), goal_column, options, tuple(notes))
 
 
-_NUMERIC = Kind.NUMBER, Kind.INDEX, Kind.SERIAL_DATE
 _REMEDIES = {
     Kind.IDENTIFIER: " To give each value a coefficient, name it in --categorical.",
     Kind.DATE: " Turn it into a number, or name it in --categorical.",
     Kind.INDEX: " To use it, name it in --features.",
     Kind.SERIAL_DATE: " To use it, name it in --features.",
+    Kind.STORED_INDEX: " To use it, name it in --features.",
+    Kind.MANY_LABELS: "",
     Kind.EMPTY: "",
 }
 
@@ -96,12 +103,17 @@ def unit_notes(columns: Sequence[Column]) -> list[str]:
 
 
 def _sparse_schema(
-    path: Path, target: str | None, features: Sequence[str] | None, options: ReadOptions
+    path: Path,
+    target: str | None,
+    features: Sequence[str] | None,
+    options: ReadOptions,
+    notes: tuple[str, ...],
 ) -> Schema:
     if features or options.ignore or options.categorical:
         raise ValueError(
             f"{path} is a libsvm file, whose features are all used, as numbers: "
             "--features, --ignore and --categorical do not apply."
         )
-    notes = () if target in (None, LABEL) else (f"{path}: the target is each line's first field.",)
+    if target not in (None, LABEL):
+        notes += (f"{path}: the target is each line's first field.",)
     return Schema((), (), Column(LABEL, 0, NumberFormat(missing=options.missing)), options, notes)

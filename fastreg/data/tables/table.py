@@ -4,22 +4,39 @@ import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
 from fastreg.data.options import ReadOptions
-from fastreg.data.tables.chunks import Chunk, Part
-from fastreg.data.tables.delimited import DelimitedFile, head_lines, open_delimited
-from fastreg.data.tables.excel import open_sheet
+from fastreg.data.tables.chunks import FORMATS, Chunk, Part
+from fastreg.data.tables.delimited import DelimitedFile, head_lines, open_delimited, split_suffix
+from fastreg.data.tables.excel import Sheet, open_sheet
 from fastreg.data.tables.libsvm import LABEL, LibsvmFile, is_libsvm
-from fastreg.data.tables.names import Header
+from fastreg.data.tables.names import Header, quoted
 from fastreg.data.tables.parquet import RowGroups, open_parquet
 
-_TABLE_FILE = re.compile(
-    r"(?!readme)[^._~].*\.(csv|tsv|tab|txt|parquet|parq|pq|xls[xmb]?|ods|(lib)?svm|part)"
-    r"(\.(gz|bz2|zst))?",
-    re.IGNORECASE,
-)
+_NOT_DATA = re.compile(r"[._~]|readme|licen[cs]e(\.\w+)?$", re.IGNORECASE)
+_TABLE_SUFFIX = re.compile(r"|\.(csv|tsv|tab|txt|parquet|parq|pq|xls[xmb]?|ods|(lib)?svm|part)")
+_UNSUPPORTED = {
+    suffix: name
+    for name, suffixes in {
+        "ARFF": ".arff",
+        "Arrow": ".arrow .feather",
+        "HDF5": ".h5 .hdf5",
+        "HTML or XML": ".htm .html .xml",
+        "JSON": ".json .jsonl .ndjson",
+        "MATLAB": ".mat",
+        "NumPy": ".npy .npz",
+        "pickle": ".pickle .pkl",
+        "R": ".rda .rdata .rds",
+        "SAS": ".sas7bdat .xpt",
+        "SPSS": ".sav",
+        "Stata": ".dta",
+        "archive": ".7z .tar .xz .zip",
+    }.items()
+    for suffix in suffixes.split()
+}
 _HELD_BYTES = 1 << 22  # of a file whose name rules out compression
 
 
@@ -29,6 +46,7 @@ class FileTable:
 
     header: Header
     parts: tuple[Part, ...]
+    notes: tuple[str, ...] = ()
 
     @property
     def sparse(self) -> bool:
@@ -44,17 +62,17 @@ class FileTable:
         first = self.parts[0]
         return first.separator if isinstance(first, DelimitedFile) else None
 
-    @property
-    def notes(self) -> list[str]:
-        return [note for part in self.parts for note in part.header.notes]
-
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         """A thread reads each chunk while the caller works on the one before."""
         source = self.chunks_on_demand(positions)
         with ThreadPoolExecutor(1) as reader:
             chunk = next(source, None)
             while chunk is not None:
-                following = reader.submit(next, source, None)
+                try:
+                    following = reader.submit(next, source, None)
+                except RuntimeError:  # Python starts no thread once the main one has ended
+                    yield from chain([chunk], source)
+                    return
                 yield chunk
                 chunk = following.result()
 
@@ -68,26 +86,52 @@ class FileTable:
 
 def open_table(path: Path, wanted: Sequence[str], options: ReadOptions) -> FileTable:
     """Find the format and layout. `wanted` are names that the header is expected to hold."""
-    if not path.is_dir():
+    notes = []
+    if path.is_dir():
+        files, others = folder_files(path)
+        parts = [
+            part
+            for file in files
+            for part in _open_file(file, wanted, options, _partition(file.relative_to(path)))
+        ]
+        _check_same_columns(parts)
+        if others:
+            names = quoted([str(file.relative_to(path)) for file in others])
+            notes.append(
+                f"{path}: these files were not read, as their names are not tables': {names}."
+            )
+    else:
         parts = _open_file(path, wanted, options, {})
         small = path.stat().st_size <= _HELD_BYTES and path.suffix in (".csv", ".tsv", ".txt")
         if small and isinstance(parts[0], DelimitedFile):
             parts = [replace(parts[0], held=True)]
-        return FileTable(parts[0].header, tuple(parts))
-    parts = [
-        part
-        for file in table_files(path)
-        for part in _open_file(file, wanted, options, _partition(file.relative_to(path)))
-    ]
+    notes += [note for part in parts for note in part.header.notes]
+    notes += [f"{flag} does not apply to {path}." for flag in _idle_options(parts, options)]
+    return FileTable(parts[0].header, tuple(parts), tuple(notes))
+
+
+def _check_same_columns(parts: Sequence[Part]) -> None:
     first = parts[0].header
     for header in {part.header.names: part.header for part in parts}.values():
         for one, other in (first, header), (header, first):
             if lacking := [name for name in one.names if not other.matches(name)]:
                 raise ValueError(
-                    f"{other.origin} has no column {lacking[0]!r}, which {one.origin} has. "
-                    "The files of a folder must have the same columns."
+                    f"{other.origin} has no column {lacking[0]!r}, which {one.origin} has. The "
+                    "files of a folder must have the same columns, or names that start with '_'."
                 )
-    return FileTable(first, tuple(parts))
+
+
+def _idle_options(parts: Sequence[Part], options: ReadOptions) -> list[str]:
+    """The options that were given, but that mean nothing in these formats."""
+    formats = set(map(type, parts))
+    idle = {
+        "--sheet": options.sheet is not None and Sheet not in formats,
+        "--separator": options.separator and DelimitedFile not in formats,
+        "--header-row": options.header_row is not None and formats <= {RowGroups, LibsvmFile},
+        "--encoding": options.encoding != "utf-8" and formats <= {RowGroups, Sheet},
+        "--decimal": options.decimal == "," and formats == {LibsvmFile},
+    }
+    return [flag for flag in idle if idle[flag]]
 
 
 def _open_file(
@@ -99,6 +143,8 @@ def _open_file(
         signature = file.read(4)
     if signature == b"PAR1":
         return list(open_parquet(path, partition))
+    if name := _UNSUPPORTED.get(split_suffix(path)[0]):
+        raise ValueError(f"{path}: {name} files are not supported. Save it as {FORMATS}.")
     if signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         return [open_sheet(path, wanted, options)]
     lines = head_lines(path, options)
@@ -107,18 +153,27 @@ def _open_file(
     return [open_delimited(path, lines, wanted, options)]
 
 
-def table_files(folder: Path) -> list[Path]:
-    """In the order people number them: part 2 before part 10."""
-    files = [
-        file
-        for file in folder.rglob("*")
-        if _TABLE_FILE.fullmatch(file.name)
-        and file.is_file()
-        and not any(name[0] in "._" for name in file.relative_to(folder).parts)
-    ]
-    if not files:
-        raise ValueError(f"{folder} holds no CSV, TSV, Parquet, Excel or libsvm file")
-    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+def folder_files(folder: Path) -> tuple[list[Path], list[Path]]:
+    """A folder's tables, part 2 before part 10, and the other files that might hold data.
+
+    Spark and Hive write tables with no suffix, and leave empty files beside them.
+    """
+    tables, others = [], []
+    for file in sorted(folder.rglob("*"), key=_in_numeric_order):
+        hidden = any(name[0] in "._" for name in file.relative_to(folder).parts)
+        if hidden or _NOT_DATA.match(file.name) or not file.is_file():
+            continue
+        if not _TABLE_SUFFIX.fullmatch(suffix := split_suffix(file)[0]):
+            others.append(file)
+        elif suffix or file.stat().st_size:
+            tables.append(file)
+    if not tables:
+        raise ValueError(f"{folder} holds no file in a supported format: {FORMATS}")
+    return tables, others
+
+
+def _in_numeric_order(file: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file))
 
 
 def _partition(relative: Path) -> dict[str, str | None]:

@@ -12,15 +12,19 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fastreg.data.atomic import replacing
+from fastreg.data.tables.delimited import split_suffix
 from fastreg.data.tables.numbers import CURRENCY, as_text, is_numeric, plain_numbers
 
 Batches = Iterable[Sequence[pa.Array]]
 
 _FORMULA = r"^\s*[-+=@]"
 _HARMLESS = rf"^\s*[-+]([-+]*|[{CURRENCY}]?[\d.,'\p{{Zs}}]+([eE][-+]?\d+)?[ %\pL{CURRENCY}]*)$"
-_SHEET_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
-_SHEET_ROWS, _SHEET_COLUMNS = 1 << 20, 1 << 14
-_PACKED = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+# A number that float64 holds: up to 15 digits, or up to 17 significant ones with decimals.
+_SHEET_NUMBER = re.compile(
+    r"-?(0\.0*|(?=[0-9.]{,18}$)[1-9][0-9]{,14}\.)[0-9]{1,17}|-?(0|[1-9][0-9]{,14})"
+)
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1 << 20, 1 << 14, (1 << 15) - 1
+_PLAIN_SUFFIXES = "", ".csv", ".tsv", ".tab", ".txt", ".dat", ".data", ".out"
 
 
 def as_text_cell(text: str) -> str:
@@ -30,11 +34,14 @@ def as_text_cell(text: str) -> str:
 
 def text_separator(path: Path, preferred: str | None) -> str | None:
     """The separator for a file of this name, or None if the name asks for a typed format."""
-    suffix = (path.with_suffix("") if path.suffix in _PACKED else path).suffix.lower()
-    if suffix in (".xls", ".xlsm", ".xlsb", ".ods", ".json", ".svm"):
-        raise ValueError(f"{path}: the formats written are .csv, .tsv, .parquet and .xlsx")
-    if suffix in (".parquet", ".pq", ".xlsx"):
+    suffix, compression = split_suffix(path)
+    if suffix in (".parquet", ".pq", ".xlsx") and not compression:
         return None
+    if suffix not in _PLAIN_SUFFIXES:
+        raise ValueError(
+            f"{path}: the formats written are .csv, .tsv and .txt, each with or without .gz, .bz2 "
+            "or .zst, and .parquet and .xlsx"
+        )
     if suffix == ".csv":
         return ";" if preferred == ";" else ","
     return "\t" if suffix == ".tsv" else preferred or ","
@@ -44,7 +51,7 @@ def write_table(path: Path, names: Sequence[str], batches: Batches, separator: s
     """Write text if there is a `separator`, else the format that the name says."""
     with replacing(path) as draft:
         if separator:
-            with pa.output_stream(draft, compression=_PACKED.get(path.suffix)) as file:
+            with pa.output_stream(draft, compression=split_suffix(path)[1]) as file:
                 for columns in chain([[pa.array([name]) for name in names]], batches):
                     file.write(_lines(columns, separator))
         elif path.suffix.lower() == ".xlsx":
@@ -106,13 +113,19 @@ def _write_workbook(path: Path, names: Sequence[str], batches: Batches) -> None:
                 return value
         if _SHEET_NUMBER.fullmatch(str(value)):
             return float(str(value))
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", str(value)))
+        escaped = ILLEGAL_CHARACTERS_RE.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
+        if len(escaped.encode("utf-16-le")) > 2 * _SHEET_CHARACTERS:
+            raise ValueError(
+                f"The cell {escaped[:30]!r}... is longer than the {_SHEET_CHARACTERS:,} characters "
+                "that a sheet allows; write .csv or .parquet"
+            )
+        text = WriteOnlyCell(sheet, escaped)
         text.data_type = "s"
         return text
 
-    sheet.append([cell(name) for name in names])
     rows = 1
     try:
+        sheet.append([cell(name) for name in names])
         for columns in batches:
             rows += len(columns[0])
             if rows > _SHEET_ROWS or len(names) > _SHEET_COLUMNS:
