@@ -152,9 +152,9 @@ class LinearRegression(_LeastSquares):
 
         Inheriting from it would make every program import all of `sklearn.linear_model`.
         """
-        linear_model = sys.modules.get("sklearn.linear_model")
-        if linear_model and not isinstance(self, linear_model.LinearRegression):
-            linear_model.LinearRegression.register(LinearRegression)
+        theirs = sys.modules.get("sklearn.linear_model._base")
+        if theirs and not isinstance(self, theirs.LinearRegression):
+            theirs.LinearRegression.register(LinearRegression)
         return super().__sklearn_clone__()
 
 
