@@ -62,9 +62,7 @@ def column_names(X: object) -> list[Hashable] | None:
         return None
     # An Arrow table's `columns` are its data.
     names = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
-    if names is None:
-        return None
-    return names.tolist() if hasattr(names, "tolist") else list(names)
+    return None if names is None else np.asarray(names, dtype=object).tolist()
 
 
 def as_matrix(X: MatrixLike) -> Matrix:
@@ -227,6 +225,8 @@ def _unwrap(values: Any, name: str) -> Matrix:
 
 
 def _unwrap_frame(frame: "pd.DataFrame") -> Matrix:
+    if getattr(frame, "_can_fast_transpose", False):  # one array: `dtypes` would cost a small fit
+        return frame.to_numpy()
     dtypes = frame.dtypes.tolist()
     distinct = set(dtypes)
     if not all(dtype.kind in "biuf" for dtype in distinct):

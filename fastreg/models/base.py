@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 from collections.abc import Callable
 from typing import ClassVar, TypeAlias, TypeVar, cast
 
@@ -69,7 +70,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
         """
         self._require_fitted()
         names = checks.column_names(X)
-        self._check_names(X, names)
+        self._check_names(names)
         read, apply = (as_rows, lazy_predict) if checks.is_dask(X) else (checks.as_matrix, predict)
         matrix = read(X)
         self._check_width(matrix.shape[1])
@@ -103,9 +104,9 @@ class LinearModel(RegressorMixin, BaseEstimator):
 
         self._require_fitted()
         model = getattr(linear_model, self._counterpart)()
-        defaults, known = type(self)().get_params(deep=False), model.get_params(deep=False)
+        defaults, known = inspect.signature(type(self)).parameters, model.get_params(deep=False)
         for name, value in self._sklearn_parameters().items():
-            if name in known and repr(value) != repr(defaults[name]):
+            if name in known and repr(value) != repr(defaults[name].default):
                 setattr(model, name, value)
         for name, value in vars(self).items():
             if name.endswith("_") and not name.startswith("_"):
@@ -127,7 +128,7 @@ class LinearModel(RegressorMixin, BaseEstimator):
         With `reset` the features are recorded; without, they must be those recorded.
         """
         if not reset:
-            self._check_names(X, checks.column_names(X))
+            self._check_names(checks.column_names(X))
         positive = self.__dict__.get("positive", False)
         problem = Problem(X, y, 0.0, 0.0, self.fit_intercept, sample_weight, positive)
         rows = problem.rows
@@ -166,16 +167,19 @@ class LinearModel(RegressorMixin, BaseEstimator):
 
     def _record_features(self, d: int, names: checks.Names | None) -> None:
         self.n_features_in_ = d
-        if names is not None and all(isinstance(name, str) for name in names):
+        if _are_names(names):
             self.feature_names_in_ = np.array(names, dtype=object)
         else:
             self.__dict__.pop("feature_names_in_", None)
 
-    def _check_names(self, X: MatrixLike, names: checks.Names | None) -> None:
+    def _check_names(self, names: checks.Names | None) -> None:
         known = self.__dict__.get("feature_names_in_")
-        if names != (None if known is None else known.tolist()):
-            # scikit-learn words the error or warning, if one is due.
-            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        same = not _are_names(names) if known is None else names == known.tolist()
+        if not same:  # scikit-learn words the error or warning, and knows pandas in every version
+            import pandas as pd
+
+            header = pd.DataFrame(columns=names)
+            validate_data(self, header, reset=False, skip_check_array=True, ensure_2d=False)
 
     def _check_width(self, d: int) -> None:
         expected = self.__dict__.get("n_features_in_") or np.shape(self.coef_)[-1]
@@ -208,3 +212,8 @@ class LinearModel(RegressorMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.target_tags.multi_output = self._several_targets
         return tags
+
+
+def _are_names(labels: checks.Names | None) -> bool:
+    """Whether these column labels count as feature names, which must all be strings."""
+    return labels is not None and all(isinstance(label, str) for label in labels)

@@ -216,14 +216,19 @@ class SGDRegressor(LinearModel):
         solver, fitted = replace(self._solver(), tol=0.0, max_iter=1), hasattr(self, "coef_")
         known = fitted and hasattr(self, "n_features_in_")
         problem = self._penalised(self._problem(X, y, sample_weight, reset=not known)[0])
-        state = SGDState(problem.d)
-        if fitted:
-            coef = checks.as_start(np.ravel(self.coef_), (problem.d,), "coef_")
-            given = np.ravel(getattr(self, "intercept_", 0.0))
-            (intercept,) = checks.as_start(given, (1,), "intercept_")
-            steps = checks.check_number("t_", getattr(self, "t_", 1.0), low=1) - 1
-            state = getattr(self, "_state", state).moved_to(coef, intercept, steps)
+        state = self._assigned_state(problem.d) if fitted else SGDState(problem.d)
         return self._run(solver, solver.epochs(problem, state, self.alpha, is_chunk=True), state)
+
+    def _assigned_state(self, d: int) -> SGDState:
+        """Return a copy of the last run's state, with any result that was assigned since."""
+        last, intercept = getattr(self, "_state", None), np.ravel(getattr(self, "intercept_", 0.0))
+        if last and last.is_at(self.coef_, intercept):
+            state = last.copy()
+        else:
+            coef = checks.as_start(np.ravel(self.coef_), (d,), "coef_")
+            state = SGDState(d, coef, checks.as_start(intercept, (1,), "intercept_")[0])
+        state.scalars["steps"] = checks.check_number("t_", getattr(self, "t_", 1.0), low=1) - 1
+        return state
 
     def _run(self, solver: SGD, epochs: Iterator[State], state: SGDState) -> Self:
         solution = solver.follow(_printed(epochs) if self.verbose else epochs, Request())

@@ -74,12 +74,7 @@ class Inference:
     """
 
     def __init__(self, fit: Fit, fit_intercept: bool, rows: Rows | None = None) -> None:
-        self.fit, self.fit_intercept, self.n, self.rank = (
-            fit,
-            fit_intercept,
-            fit.rows,
-            fit.factor.rank,
-        )
+        self.fit, self.fit_intercept, self.n = fit, fit_intercept, fit.rows
         self.coef, self.intercept, self.rss = fit.coef, fit.intercept, fit.rss
         self.columns = self.weights = None
         if rows and not fit_intercept and fit.moments is None and self.rank < self.n:
@@ -92,9 +87,13 @@ class Inference:
     def __getstate__(self) -> dict[str, object]:
         if self.coef.shape[1] <= MAX_KEPT_COLUMNS:
             return vars(self)
-        fitted = ("fit_intercept", "n", "rank", "coef", "intercept", "rss")
-        derived = ("singular_values", "unit_variances", "null_model")
+        fitted = ("fit_intercept", "n", "coef", "intercept", "rss")
+        derived = ("rank", "singular_values", "unit_variances", "null_model")
         return {name: getattr(self, name) for name in fitted + derived}
+
+    @cached_property
+    def rank(self) -> int:
+        return self.fit.factor.rank
 
     @cached_property
     def singular_values(self) -> np.ndarray:

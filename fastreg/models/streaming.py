@@ -115,7 +115,7 @@ class StreamingModel(LinearModel):
         """
         before, names = self._stream or self._resume(), checks.column_names(X)
         if before:
-            self._check_names(X, names)
+            self._check_names(names)
         if checks.is_dask(X):
             rows = Partitions.of(X, y, sample_weight)
             chunk, vector = rows.moments(), rows.y.ndim == 1
@@ -134,6 +134,7 @@ class StreamingModel(LinearModel):
         for name in self._results:
             self.__dict__.pop(name, None)
         if not (before and before.can_defer(options)):
+            self._check_options()
             self._solve_stream()
         return self
 
@@ -151,7 +152,6 @@ class StreamingModel(LinearModel):
             return
         model = copy.copy(self)
         model.__dict__.update(stream.options)
-        model._check_options()
         try:
             model._fit_problem(model._problem_of(merge(stream.levels)), stream.vector)
         except IllConditioned:

@@ -65,15 +65,17 @@ def cross_validate(
     plain = ours and type(estimator).fit.__module__.startswith("fastreg.")
     data = Rows.of(X, y, sample_weight) if plain else None
     if data and suits_moments(data):
-        rows = _from_moments(clone(estimator), data, folds)
+        rows = _from_moments(estimator, data, folds)
     else:
         rows = _from_rows(estimator, X, y, sample_weight, groups, folds)
-    return pd.DataFrame(np.array(rows), columns=_COLUMNS.copy()).rename_axis("fold")
+    return pd.DataFrame(np.array(rows), pd.RangeIndex(len(rows), name="fold"), _COLUMNS.copy())
 
 
-def _from_moments(template: StreamingModel, rows: Rows, folds: list[Fold]) -> list[list[float]]:
+def _from_moments(estimator: StreamingModel, rows: Rows, folds: list[Fold]) -> list[list[float]]:
     def score(split: Split) -> list[float]:
-        model = copy.copy(template).fit_moments(split.training.moments())
+        model = copy.copy(estimator)  # `clone` takes longer than a small fit
+        model.__dict__.pop("coef_", None)  # no warm start may bring in the held-out rows
+        model.fit_moments(split.training.moments())
         held_out = rows.take(folds[split.fold].test)
         predicted = predict(held_out.X, model.coef_, model.intercept_)
         return metrics(held_out.Y.reshape(predicted.shape), predicted, held_out.weights)

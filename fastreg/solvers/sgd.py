@@ -42,15 +42,15 @@ class SGDState:
             return self.vectors[sgd.TOTAL, : self.d] / count, now["intercept_total"] / count
         return self.vectors[sgd.COEF, : self.d].copy(), now["intercept"]
 
-    def moved_to(self, coef: np.ndarray, intercept: float, steps: float) -> "SGDState":
-        """Return a copy that goes on from here. A new point resets the momentum and the average."""
+    def is_at(self, coef: np.ndarray, intercept: np.ndarray) -> bool:
+        """Whether these are the slopes and the one intercept that `answer` gives."""
         own_coef, own_intercept = self.answer()
-        unmoved = intercept == own_intercept and np.array_equal(coef, own_coef)
-        state = SGDState(self.d, coef, intercept)
-        if unmoved:
-            state.vectors[:], state.scalars[:] = self.vectors, self.scalars
-            state.usual_loss = self.usual_loss
-        state.scalars["steps"] = steps
+        return intercept.tolist() == [own_intercept] and np.array_equal(coef, own_coef)
+
+    def copy(self) -> "SGDState":
+        state = SGDState(self.d)
+        state.vectors[:], state.scalars[:] = self.vectors, self.scalars
+        state.usual_loss = self.usual_loss
         return state
 
 

@@ -123,6 +123,7 @@ def test_a_stream_of_many_columns_outlives_a_pickle():
 
 
 @every_estimator
+@pytest.mark.usefixtures("current_sklearn")
 def test_to_sklearn_predicts_the_same_without_fastreg(name):
     X, y = gaussian(40, 3)
     frame, model = pd.DataFrame(X, columns=list("abc")), make(name)

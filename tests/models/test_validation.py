@@ -8,7 +8,7 @@ from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit, check_
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastreg import LinearRegression, Ridge, cross_validate
+from fastreg import Lasso, LinearRegression, Ridge, cross_validate
 from fastreg.core.rows import Rows
 from fastreg.selection.folds import make_folds
 from fastreg.selection.splits import Splits
@@ -87,3 +87,11 @@ def test_a_nan_is_located_in_the_whole_table(rng):
     X[77, 1] = np.nan
     with pytest.raises(ValueError, match="column 1, row 77"):
         cross_validate(Ridge(), X, np.zeros(100))
+
+
+def test_a_fitted_estimator_is_not_changed(rng):
+    X, y = rng.normal(size=(30, 3)), rng.normal(size=30)
+    model = Lasso(0.01, warm_start=True).fit(X[:, :2], y)
+    before = dict(vars(model))
+    assert_allclose(cross_validate(model, X, y), plain_loop(model, X, y, 5))
+    assert all(value is before[name] for name, value in vars(model).items())
