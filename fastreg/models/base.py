@@ -71,10 +71,14 @@ class LinearModel(RegressorMixin, BaseEstimator):
         self._require_fitted()
         names = checks.column_names(X)
         self._check_names(names)
-        read, apply = (as_rows, lazy_predict) if checks.is_dask(X) else (checks.as_matrix, predict)
-        matrix = read(X)
+        coef = np.asarray(self.coef_)
+        if checks.is_dask(X):
+            blocks = as_rows(X)
+            self._check_width(blocks.shape[1])
+            return cast(np.ndarray, lazy_predict(blocks, coef, self.intercept_, names))
+        matrix = checks.as_matrix(X)
         self._check_width(matrix.shape[1])
-        return apply(matrix, np.asarray(self.coef_), self.intercept_, names)
+        return predict(matrix, coef, self.intercept_, names)
 
     def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the R² of the predictions, averaged over the targets."""

@@ -8,23 +8,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fastreg.core import checks
+from fastreg.core.layout import Matrix
 from fastreg.core.predict import predict
 
+if TYPE_CHECKING:
+    import pandas as pd
+    from dask.array import Array
 
-def as_rows(X: Any) -> Any:
-    """A Dask array or DataFrame of features as a 2-D Dask array."""
+
+def as_rows(X: checks.MatrixLike) -> "Array":
+    """Convert a Dask array or DataFrame of features to a 2-D Dask array."""
     matrix = as_array(X, "X")
     if matrix.ndim != 2 or not matrix.shape[1] >= 1:
         raise ValueError(f"X must be 2-D, with a known number of columns; got shape {matrix.shape}")
     return matrix
 
 
-def as_array(collection: Any, name: str) -> Any:
+def as_array(collection: Any, name: str) -> "Array":
     """Convert to a Dask array without computing: a DataFrame's block heights stay unknown."""
     import dask.array as da
 
@@ -46,8 +52,8 @@ def as_array(collection: Any, name: str) -> Any:
     return da.Array({**collection.__dask_graph__(), **graph}, layer, chunks, dtype=np.float64)
 
 
-def with_heights(arrays: dict[str, Any]) -> dict[str, Any]:
-    """The same arrays, with the rows of each block counted in one pass if they are unknown."""
+def with_heights(arrays: dict[str, "Array"]) -> dict[str, "Array"]:
+    """Return the arrays, with the rows of each block counted in one pass if they are unknown."""
     import dask.array as da
 
     unknown = {name: a for name, a in arrays.items() if math.isnan(a.shape[0])}
@@ -59,18 +65,24 @@ def with_heights(arrays: dict[str, Any]) -> dict[str, Any]:
     return arrays | known
 
 
-def chunked_like(X: Any, array: Any) -> Any:
-    """A NumPy or Dask array, cut where X's rows are."""
+def chunked_like(X: "Array", array: "Array | np.ndarray") -> "Array":
+    """Cut a NumPy or Dask array into the same blocks of rows as X."""
     import dask.array as da
 
     chunks = (X.chunks[0], *array.shape[1:])
-    return array.rechunk(chunks) if checks.is_dask(array) else da.from_array(array, chunks, False)
+    if isinstance(array, da.Array):
+        return array.rechunk(chunks)
+    return da.from_array(array, chunks, name=False)
 
 
 def map_rows(
-    task: Callable[..., np.ndarray], arrays: Sequence[Any], dtype: Any, width: int, height: int = 0
-) -> Any:
-    """The 2-D array of `task(first row, *blocks)`, fused with the tasks that make the blocks.
+    task: Callable[..., np.ndarray],
+    arrays: Sequence[Any],
+    dtype: DTypeLike,
+    width: int,
+    height: int = 0,
+) -> "Array":
+    """Stack each `task(first row, *blocks)`, fused with the tasks that make the blocks.
 
     A result has `height` rows, or by default its block's. What is not a Dask array is passed whole.
     """
@@ -92,9 +104,9 @@ def map_rows(
 
 
 def lazy_predict(
-    X: Any, coef: np.ndarray, intercept: float | np.ndarray, names: checks.Names | None
-) -> Any:
-    """A Dask array with the row blocks of X, which is from `as_rows`."""
+    X: "Array", coef: np.ndarray, intercept: float | np.ndarray, names: checks.Names | None
+) -> "Array":
+    """Return the predictions as a Dask array with the row blocks of X, which is from `as_rows`."""
     task = partial(_predict, coef.copy(), np.copy(intercept), names)
     predicted = map_rows(task, [X], np.float64, width=len(np.atleast_2d(coef)))
     return predicted[:, 0] if coef.ndim == 1 else predicted
@@ -103,13 +115,13 @@ def lazy_predict(
 @dataclass(frozen=True)
 class _Place:
     block: int
-    first_row: Any  # NaN if the blocks before are uncounted
+    first_row: float  # NaN if the blocks before are uncounted
 
 
-def _located(task: Callable[..., np.ndarray], place: _Place, *blocks: Any) -> np.ndarray:
+def _located(task: Callable[..., np.ndarray], place: _Place, *blocks: object) -> np.ndarray:
     """Run the task so that errors count rows from the top, or else name the partition."""
     known = not math.isnan(place.first_row)
-    token = checks.FIRST_ROW.set(place.first_row if known else 0)
+    token = checks.FIRST_ROW.set(int(place.first_row) if known else 0)
     try:
         return task(place.first_row, *blocks)
     except ValueError as error:
@@ -121,16 +133,20 @@ def _located(task: Callable[..., np.ndarray], place: _Place, *blocks: Any) -> np
 
 
 def _predict(
-    coef: np.ndarray, intercept: float | np.ndarray, names: checks.Names | None, _: int, block: Any
+    coef: np.ndarray,
+    intercept: float | np.ndarray,
+    names: checks.Names | None,
+    _: int,
+    block: Matrix,
 ) -> np.ndarray:
     if not block.shape[0]:
         return np.empty((0, len(np.atleast_2d(coef))))
     return predict(checks.as_matrix(block), coef, intercept, names).reshape(block.shape[0], -1)
 
 
-def _height(_: int, block: Any) -> np.ndarray:
+def _height(_: int, block: Matrix) -> np.ndarray:
     return np.array([[block.shape[0]]])
 
 
-def _floats(frame: Any) -> np.ndarray:
+def _floats(frame: "pd.DataFrame") -> np.ndarray:
     return frame.to_numpy(dtype=np.float64, na_value=np.nan)

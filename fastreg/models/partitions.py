@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastreg.core import checks
 from fastreg.core.limits import check_summary_fits
@@ -22,6 +23,12 @@ from fastreg.selection.folds import CV, fold_labels
 from fastreg.selection.metrics import r_squared
 from fastreg.selection.splits import moments_of
 
+if TYPE_CHECKING:
+    from dask.array import Array
+
+# Given a block's rows and the fold of each, if there are folds, returns items that can be added.
+BlockJob: TypeAlias = Callable[[Rows, np.ndarray], Sequence[object]]
+
 _FAN_IN = 4  # results merged by one task
 
 
@@ -29,15 +36,15 @@ _FAN_IN = 4  # results merged by one task
 class Partitions:
     """X is a Dask array. y and the weights, Dask or NumPy, pair with its rows by position."""
 
-    X: Any
-    y: Any
-    sample_weight: Any  # also None, or one number
+    X: "Array"
+    y: "Array | np.ndarray"
+    sample_weight: "Array | ArrayLike | None"
     names: checks.Names | None
-    labels: Any = None  # each row's fold,
+    labels: "Array | None" = None  # each row's fold,
     edges: tuple[int, ...] = ()  # or the rows at which consecutive folds meet
 
     @classmethod
-    def of(cls, X: Any, y: Any, weights: Any) -> Self:
+    def of(cls, X: checks.MatrixLike, y: Any, weights: Any) -> Self:
         """Check the shapes and types that are known without computing anything."""
         matrix, names = as_rows(X), checks.column_names(X)
         if checks.is_dask(y):
@@ -93,7 +100,7 @@ class Partitions:
         errors = variance[:k] + moments.mean[:k] ** 2
         return float(r_squared(errors, variance[k:]).mean())
 
-    def total(self, job: Callable[[Rows, Any], Sequence[Any]]) -> list[Any]:
+    def total(self, job: BlockJob) -> list[Any]:
         """Return the count of rows, then each item of `job(rows, folds)` summed over the blocks."""
         arrays = self._arrays().values()
         paired = all(checks.is_dask(a) and a.numblocks[0] == self.X.numblocks[0] for a in arrays)
@@ -104,7 +111,7 @@ class Partitions:
                 return self._total(job)
         return self._aligned()._total(job)
 
-    def _total(self, job: Callable[[Rows, Any], Sequence[Any]]) -> list[Any]:
+    def _total(self, job: BlockJob) -> list[Any]:
         """Sum in a fixed tree, so that it does not matter which worker did what, or died."""
         arrays = [self.X, self.y, self.sample_weight, self.labels]
         blocks = map_rows(partial(_run, job, self.names, self.edges), arrays, object, 1, 1)
@@ -114,7 +121,7 @@ class Partitions:
         return list(total)
 
     def _arrays(self) -> dict[str, Any]:
-        arrays = {"X": self.X, "y": self.y, "sample_weight": self.sample_weight}
+        arrays: dict[str, Any] = {"X": self.X, "y": self.y, "sample_weight": self.sample_weight}
         return {name: array for name, array in arrays.items() if np.ndim(array)}
 
     def _aligned(self) -> Self:
@@ -126,7 +133,10 @@ class Partitions:
                     f"X has shape {X.shape} and {name} has shape {array.shape}: "
                     "inconsistent numbers of samples"
                 )
-        return replace(self, X=X, **{name: chunked_like(X, a) for name, a in arrays.items()})
+        cut = {name: chunked_like(X, array) for name, array in arrays.items()}
+        return replace(
+            self, X=X, y=cut["y"], sample_weight=cut.get("sample_weight", self.sample_weight)
+        )
 
     def _check_memory(self, count: int) -> None:
         """Refuse a merge that cannot hold its inputs and result, each of `count` summaries."""
@@ -143,7 +153,7 @@ class Partitions:
 
 
 def _run(
-    job: Callable[[Rows, Any], Sequence[Any]],
+    job: BlockJob,
     names: checks.Names | None,
     edges: tuple[int, ...],
     first_row: int,
@@ -165,7 +175,7 @@ def _run(
     return box
 
 
-def _moments(rows: Rows, _: Any) -> list[Moments]:
+def _moments(rows: Rows, _: np.ndarray) -> list[Moments]:
     return [rows.stable_moments()]
 
 
@@ -178,7 +188,7 @@ def _fold_moments(count: int, rows: Rows, labels: np.ndarray) -> list[Moments]:
 
 
 def _residual_moments(
-    coef: np.ndarray, intercept: float | np.ndarray, rows: Rows, _: Any
+    coef: np.ndarray, intercept: float | np.ndarray, rows: Rows, _: np.ndarray
 ) -> list[Moments]:
     checks.check_finite(rows.Y, "y")
     predicted = predict(rows.X, coef, intercept, rows.names).reshape(rows.Y.shape)

@@ -21,21 +21,21 @@ class Factor(Protocol):
     def condition(self) -> float: ...
 
     def solve(self, right: np.ndarray) -> np.ndarray:
-        """Its pseudo-inverse times a vector or matrix."""
+        """Multiply a vector or matrix by the pseudo-inverse."""
 
     def inverse_root(self) -> np.ndarray:
-        """A matrix B with B B' its pseudo-inverse."""
+        """Return a matrix B for which B B' is the pseudo-inverse."""
 
     def identifiable(self, mean: np.ndarray) -> np.ndarray:
         """Whether the data determine the intercept, and then each slope, given X's means."""
 
     def singular_values(self) -> np.ndarray:
-        """Those of its square root, largest first; zeros may be left out."""
+        """Return the square roots of the eigenvalues, largest first; zeros may be left out."""
 
 
 @dataclass(frozen=True, eq=False)
 class RowProducts:
-    """What remains of a wide solve. It keeps no rows, so it cannot solve again."""
+    """X X' from a wide solve. It gives the rank and singular values, but cannot solve again."""
 
     upper: np.ndarray  # the upper triangle of X X', centred and weighted
     rank: int
@@ -46,7 +46,7 @@ class RowProducts:
 
 @dataclass(eq=False)
 class Fit:
-    """The answers for k targets."""
+    """The coefficients and sums of squares of k targets, and the factor that gave them."""
 
     coef: np.ndarray  # k x d
     intercept: np.ndarray
@@ -84,7 +84,7 @@ class DirectSolution(Solution):
 
 
 def join(fits: list[Fit]) -> Fit:
-    """One fit from those of groups of targets on the same X."""
+    """Join the fits of groups of targets on the same X."""
     if len(fits) == 1:
         return fits[0]
     d = fits[0].coef.shape[1]
