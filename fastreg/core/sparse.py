@@ -16,13 +16,17 @@ def compressed(X: Sparse) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return read_only(values), indices, starts
 
 
+def column_entries(X: Sparse) -> np.ndarray:
+    """The number of entries that each column stores."""
+    return np.diff(X.indptr) if X.format == "csc" else np.bincount(X.indices, minlength=X.shape[1])
+
+
 def full_column_shift(X: Sparse, weights: np.ndarray | None) -> np.ndarray:
     """The heaviest row's entry for each column that is mostly full, by weight; zero elsewhere."""
     n, d = X.shape
     shift = np.zeros(d)
     if weights is None:
-        entries = np.diff(X.indptr) if X.format == "csc" else np.bincount(X.indices, minlength=d)
-        full, anchor = np.flatnonzero(entries > n / 2), 0
+        full, anchor = np.flatnonzero(column_entries(X) > n / 2), 0
     else:
         pattern = type(X)((np.ones(len(X.data)), X.indices, X.indptr), shape=X.shape)
         full, anchor = np.flatnonzero(weights @ pattern > weights.sum() / 2), int(weights.argmax())

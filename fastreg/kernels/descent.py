@@ -22,13 +22,15 @@ LOSS, ERROR, ITERATION, PASSES = range(-4, 0)
 
 _COUNTS = "method max_iter by_loss_change logged iteration passes age recheck"
 _GIVEN = "tol weight l2 null_loss least_curvature rounding step beta"
-_MEASURED = "loss peak error noise highest lowest slope gained"
+_MEASURED = "loss first_loss peak error noise margin highest lowest slope gained"
 RUN = np.dtype(
     [(name, np.int64) for name in _COUNTS.split()]
     + [(name, np.float64) for name in f"{_GIVEN} {_MEASURED}".split()]
 )
 
 _EPS = 2.0**-52
+_FLAT = 1e-8  # a direction of less curvature, with the columns standardised, may be a null one
+_MAX_MARGIN = 128.0  # how far a gradient's true rounding error may exceed the estimate, `noise`
 
 
 @kernel
@@ -115,7 +117,7 @@ def _take_gradient(run: Any, vectors: np.ndarray, gradient: np.ndarray, loss: fl
     if run.method == HEAVY_BALL:
         unstable = loss > run.peak and run.step * curvature > 2 * (1 + run.beta) * length
     if run.iteration == 0:
-        run.peak = max(loss, run.null_loss)
+        run.first_loss, run.peak = loss, max(loss, run.null_loss)
     elif run.method == HEAVY_BALL:
         run.peak = max(loss, run.peak)
     run.loss, run.gained = loss, 0.0
@@ -152,7 +154,17 @@ def _next_point(run: Any, vectors: np.ndarray) -> None:
 
 @reassociating_kernel
 def _line_search(run: Any, vectors: np.ndarray, product: np.ndarray, curvature: float) -> None:
-    """Move to the minimum along the direction p in `PROBE`, given H p and p'Hp."""
+    """Move to the minimum along the direction p in `PROBE`, given H p and p'Hp.
+
+    Rounding leaves a trace of the null space in a gradient, which no step can reduce, and along
+    which steps would grow without end. So a flat direction whose slope could be rounding is not
+    taken: the run restarts, and allows for more rounding.
+    """
+    square = 0.0
+    for j in range(len(vectors[0]) - 1):
+        square += vectors[PROBE, j] ** 2 / vectors[METRIC, j] if vectors[METRIC, j] else 0.0
+    if curvature < _FLAT * square and run.slope < _MAX_MARGIN * run.noise * math.sqrt(square):
+        run.slope, run.margin = 0.0, min(2 * run.margin, _MAX_MARGIN)
     step = run.slope / curvature if curvature > 0 else 0.0
     for j in range(len(vectors[0]) - 1):
         vectors[COEF, j] += step * vectors[PROBE, j]
@@ -184,7 +196,7 @@ def _error_bound(run: Any, vectors: np.ndarray) -> float:
     size = 0.0
     for j in range(len(vectors[0]) - 1):
         size += vectors[GRADIENT, j] * vectors[METRIC, j] * vectors[GRADIENT, j]
-    beyond_rounding = math.sqrt(size) - run.noise
+    beyond_rounding = math.sqrt(size) - run.margin * run.noise
     if beyond_rounding <= 0:
         return 0.0
     excess = min(beyond_rounding**2 / (2 * run.least_curvature), run.loss)

@@ -13,8 +13,9 @@ from fastreg.models.base import Seed
 from fastreg.models.inference import Inference, Summary
 from fastreg.models.streaming import StreamingModel
 from fastreg.solvers.base import Solver
-from fastreg.solvers.dispatch import choose, conjugate_gradient, solve
+from fastreg.solvers.dispatch import choose, solve
 from fastreg.solvers.fit import DirectSolution
+from fastreg.solvers.least_norm import LeastNorm
 from fastreg.solvers.normal import NormalEquations
 from fastreg.solvers.qr import QR
 
@@ -244,7 +245,7 @@ class Ridge(_LeastSquares):
             if self.solver in ("qr", "svd"):
                 return QR()
             if self.solver == "sparse_cg":
-                return conjugate_gradient(problem, self.tol, self.max_iter)
+                return LeastNorm(self.tol, self.max_iter)
         return choose(problem, self.tol, self.max_iter)
 
     def _sklearn_parameters(self) -> dict[str, object]:

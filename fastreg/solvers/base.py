@@ -18,6 +18,11 @@ class Request:
     history: bool = False
     callback: Callable[[np.ndarray], bool | None] | None = None
 
+    @property
+    def follows_each(self) -> bool:
+        """Whether every iterate is wanted."""
+        return self.history or self.callback is not None
+
 
 def each_target(
     solve_one: Callable[[Problem, Request], Solution], problem: Problem, request: Request
@@ -26,7 +31,7 @@ def each_target(
     count = problem.sample.n_targets
     if count == 1:
         return solve_one(problem, request)
-    if request.history or request.callback:
+    if request.follows_each:
         raise UnsupportedProblem(f"history and callback follow one target, but y has {count}")
     solutions = []
     for k in range(count):

@@ -9,8 +9,8 @@ from fastreg.core import checks
 from fastreg.core.problem import Problem
 from fastreg.core.solution import Solution
 from fastreg.solvers.base import Request, Solver
-from fastreg.solvers.conjugate import ConjugateGradient
 from fastreg.solvers.coordinate import CoordinateDescent
+from fastreg.solvers.least_norm import LeastNorm
 from fastreg.solvers.nonnegative import NonNegative
 from fastreg.solvers.normal import NormalEquations
 
@@ -41,14 +41,14 @@ def solve(
 
 
 def choose(problem: Problem, tol: float | None = None, max_iter: int | None = None) -> Solver:
-    """`tol` and `max_iter` are for `conjugate_gradient`, should it be the choice."""
+    """`tol` and `max_iter` are for `LeastNorm`, should it be the choice."""
     if problem.l1:
         return CoordinateDescent()
     if problem.positive:
         return NonNegative()
     rows = problem.sample.rows
     if rows and rows.is_sparse and not _worth_factoring(problem):
-        return conjugate_gradient(problem, tol, max_iter)
+        return LeastNorm(tol, max_iter)
     return NormalEquations()
 
 
@@ -60,13 +60,3 @@ def _worth_factoring(problem: Problem) -> bool:
     if problem.l2:  # Cholesky will do: is it cheaper than a hundred passes of conjugate gradients?
         return d < n and d**3 < 3000 * problem.rows.entries
     return d < n and n * d * d <= 4e9  # QR, which alone finds the rank, must be affordable
-
-
-def conjugate_gradient(problem: Problem, tol: float | None, max_iter: int | None) -> Solver:
-    """In place of a direct solver: `tol` is a relative error in the fitted values."""
-    # Preconditioning changes the norm in which the answer is smallest; a ridge makes it unique.
-    return ConjugateGradient(
-        tol=(1e-12 if tol is None else tol) ** 2,
-        max_iter=max_iter or 10_000 + 10 * min(problem.n, problem.d),
-        precondition=problem.l2 > 0,
-    )

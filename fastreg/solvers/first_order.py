@@ -9,11 +9,12 @@ import numpy as np
 
 from fastreg.core.checks import check_choice, check_count, check_flag, check_number
 from fastreg.core.layout import aligned_zeros
-from fastreg.core.limits import EPS
 from fastreg.core.problem import Problem
+from fastreg.core.solution import Solution
 from fastreg.kernels import descent
 from fastreg.kernels.gradient import BLOCK
 from fastreg.kernels.simd import LANES
+from fastreg.solvers.base import Request
 from fastreg.solvers.iterative import Iterative, State
 from fastreg.solvers.quadratic import Quadratic
 from fastreg.solvers.spectrum import least_curvature
@@ -66,9 +67,16 @@ class FirstOrder(Iterative):
 
     def states(self, problem: Problem, start: np.ndarray | None, each: bool) -> Iterator[State]:
         self.require_smooth(problem)
-        f, d = self._quadratic(problem), problem.d
+        return self._states(self._quadratic(problem), start, each)
+
+    def on(self, f: Quadratic, request: Request) -> Solution:
+        """`run`, for a problem that is set up already."""
+        return self.follow(self._states(f, request.start, request.follows_each), request)
+
+    def _states(self, f: Quadratic, start: np.ndarray | None, each: bool) -> Iterator[State]:
+        problem, d = f.problem, f.problem.d
         runs, vectors, set_up = self._begin(f, start)
-        spans = f.spans()
+        spans, origin = f.spans(), None if each else vectors[descent.COEF, :d].copy()
         block = max(2, min(256, _WORK_AHEAD // f.work)) if each else 1
         log = np.empty((block, d + 4))
         out, scratch = aligned_zeros(d + LANES), aligned_zeros(BLOCK)
@@ -80,6 +88,11 @@ class FirstOrder(Iterative):
             else:
                 descent.advance(runs, vectors, log, *f.sweep(vectors[descent.PROBE], spans))
             logged = log[: runs["logged"][0]]
+            if origin is not None and len(logged) and logged[-1, descent.LOSS] > runs["first_loss"]:
+                # The start was never logged, and the run may have to fall back on it.
+                level = f.mean[d] - (origin * f.mean[:d]).sum()
+                yield State(origin, level, 0, set_up, runs["first_loss"].item(), math.inf)
+                origin = None
             coefs = logged[:, :d]
             if self.precondition and f.dependence and not problem.l2:
                 coefs = f.dependence.least_norm(coefs)  # rescaled steps stray into the null space
@@ -109,9 +122,6 @@ class FirstOrder(Iterative):
         vectors[descent.PROBE, d] = 1.0
         tuning = self._tune(f, scale)
         bounded = self.tol > 0 and self.stop == "error"
-        # A gradient's entry is uncertain by a few units in the last place, and by what rounding
-        # took from the entries of a column with a large offset, which averages out over the rows.
-        offsets = np.minimum(f.mean[:d] ** 2 * metric, 1e8).sum() / f.problem.n
         values = {
             "method": self._method,
             "max_iter": min(self.max_iter, 2**62),
@@ -121,7 +131,8 @@ class FirstOrder(Iterative):
             "l2": l2,
             "null_loss": f.variance[d] / 2,
             "least_curvature": least_curvature(f, metric) if bounded else 0.0,
-            "rounding": 4 * EPS * math.sqrt(d + offsets),
+            "rounding": f.rounding,
+            "margin": 1.0,
             "step": tuning.step,
             "beta": tuning.beta,
             "loss": math.inf,

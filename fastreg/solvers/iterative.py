@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,20 +40,22 @@ class Iterative(Solver):
         return each_target(self._run_one, problem, request)
 
     def _run_one(self, problem: Problem, request: Request) -> Solution:
-        each = request.history or request.callback is not None
-        return self.follow(self.states(problem, request.start, each), request)
+        return self.follow(self.states(problem, request.start, request.follows_each), request)
 
     def follow(self, states: Iterator[State], request: Request) -> Solution:
-        """Take states until one ends the run."""
-        losses = []
+        """Take states until one ends the run. If that is worse than the start, the start stands."""
+        losses, start = [], None
         for state in states:
+            if not state.n_iter:
+                start = replace(state, coef=state.coef.copy())
             if request.history:
                 losses.append(state.loss)
             if status := self._verdict(state, request):
                 break
+        answer = start if start and state.loss > start.loss else state
         return Solution(
-            coef=state.coef,
-            intercept=float(state.intercept),
+            coef=answer.coef,
+            intercept=float(answer.intercept),
             status=status or Status.MAX_ITER,
             solver=type(self).__name__,
             n_iter=state.n_iter,

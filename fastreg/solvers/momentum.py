@@ -12,6 +12,7 @@ from fastreg.solvers.spectrum import extremes
 
 # Polyak's exact pair is on the edge of stability, where the error first grows by a factor near κ.
 _MARGIN = 1.01
+_DAMPING = 4  # the least `max_iter` √(μ / L) that Polyak's pair is tuned for
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class Momentum(FirstOrder):
             return _plain_step(self.step, self.beta, f, scale)
         lowest, highest, passes = extremes(f, scale, need_lowest=True)
         if self.step is None:
+            if self.tol:  # tuned for modes too slow to reach, the fast ones would never settle
+                lowest = max(lowest, highest * min(_DAMPING / self.max_iter, 1) ** 2)
             step, beta = descent.polyak(lowest, _MARGIN * highest)
             return Tuning(step, beta, passes)
         beta = max((1 - (self.step * end) ** 0.5) ** 2 for end in (lowest, highest))

@@ -1,16 +1,18 @@
 """A smooth problem as the first-order solvers see it: centred rows that give gradients."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from fastreg.core import threads
-from fastreg.core.columns import mean_and_variance, with_unit_step
+from fastreg.core.columns import column_precision, mean_and_variance, with_unit_step
 from fastreg.core.layout import UNWEIGHTED, Matrix, aligned_zeros, by_rows, flat, read_only
-from fastreg.core.limits import MAX_CONDITION
+from fastreg.core.limits import EPS, MAX_CONDITION, SINGLE_EPS
 from fastreg.core.problem import Problem
 from fastreg.core.sparse import compressed, full_column_shift, shifted
 from fastreg.kernels import gradient
+from fastreg.kernels.precision import SINGLE
 from fastreg.kernels.simd import LANES
 from fastreg.solvers.rank import Dependence, find_dependence
 from fastreg.solvers.root import Root
@@ -27,6 +29,7 @@ class Quadratic:
     weight: float
     mean: np.ndarray  # of the columns of [X, y]; zeros without an intercept
     variance: np.ndarray  # about `mean`
+    rounding: float  # of a gradient, as a share of the residual, with the columns standardised
     passes: int  # that the set-up took
     root: np.ndarray | None = None  # root'root is the centred [X, y]' S [X, y]
     dependence: Dependence | None = None  # if the root shows dependent columns
@@ -49,7 +52,9 @@ class Quadratic:
         if not np.isfinite(variance).all() or variance.min(where=variance > 0, initial=1) < 1e-280:
             data.refuse_values()
         rows = _rows(X, y, data.weights, np.concatenate([mean, level]))
-        return cls(problem, rows, data.weight, np.concatenate([mean + shift, level]), variance, 1)
+        mean = np.concatenate([mean + shift, level])
+        rounding = _gradient_rounding(problem, mean, variance, column_precision(data.X))
+        return cls(problem, rows, data.weight, mean, variance, rounding, 1)
 
     @classmethod
     def from_moments(cls, problem: Problem, precompute: bool) -> "Quadratic":
@@ -69,7 +74,10 @@ class Quadratic:
             data = problem.rows
             rows = _rows(with_unit_step(data.X), data.y, data.weights, mean)
         variance = squares / used.weight
-        return cls(problem, rows, used.weight, mean, variance, passes, root, found, precompute)
+        rounding = _gradient_rounding(problem, mean, variance, None)
+        return cls(
+            problem, rows, used.weight, mean, variance, rounding, passes, root, found, precompute
+        )
 
     @property
     def work(self) -> int:
@@ -96,6 +104,22 @@ class Quadratic:
             out += other
             squares += more
         return out, squares
+
+
+def _gradient_rounding(
+    problem: Problem, mean: np.ndarray, variance: np.ndarray, precision: np.ndarray | None
+) -> float:
+    """A few units in the last place of each entry, and what X's own rounding adds over the rows.
+
+    The rounding of float32 columns matters only where no root or ridge keeps a run from fitting it.
+    """
+    diagonal = variance[:-1] + problem.l2
+    offsets = mean[:-1] ** 2 / np.where(diagonal > 0, diagonal, np.inf)
+    square = EPS**2 * (problem.d + offsets.sum() / problem.n)
+    if precision is not None and SINGLE in precision:
+        exposed = (precision == SINGLE) & (problem.l2 * MAX_CONDITION < diagonal)
+        square += SINGLE_EPS**2 * (1 + offsets).max(where=exposed, initial=0) / problem.n
+    return 4 * math.sqrt(square)
 
 
 def _rows(X: Matrix, y: np.ndarray, weights: np.ndarray | None, mean: np.ndarray) -> gradient.Rows:

@@ -6,7 +6,7 @@ doubtful: that of float32 entries, or of an offset that centring has since hidde
 direction is kept only if it explains y.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ from fastreg.kernels.precision import SINGLE
 from fastreg.solvers.root import Root
 
 # Standardising hides a column's offset but keeps its rounding. These shares of its norm allow for
-# an offset of 1e9 standard deviations, and of 1e3 in float32.
+# an offset of 1e8 standard deviations, and of 1e3 in float32.
 _HIDDEN, _HIDDEN_SINGLE = 3e-7, 1e-4
 # Such rounding stands far below all other distances. Those of polynomials fall step by step.
 _CLIFF, _CLIFF_SINGLE = 1e4, 30.0
@@ -134,6 +134,10 @@ def _explain_y(
     """Whether each candidate fits more of a target than chance, or the basis's rounding, could."""
     from scipy.special import stdtrit
 
+    if root.moments and not root.fit_intercept:
+        # The rounding of a subtracted mean is a constant, which would fit the mean of y.
+        mean = np.append(root.moments.mean[: root.d], np.zeros(root.Y.shape[1]))
+        root = Root.of_moments(replace(root.moments, mean=mean), fit_intercept=False)
     columns = np.append(basis, candidates)
     rank, size = len(basis), len(columns)
     degrees = root.n - size - root.fit_intercept

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -186,3 +188,22 @@ def test_wide_ridge_keeps_its_digits_in_any_units(seed, fit, exact_fit):
     rng = np.random.default_rng(seed)
     X, y = rng.normal(size=(4, 7)) * 10.0 ** rng.integers(-8, 8, 7), rng.normal(size=4)
     assert_allclose(terms(fit(X, y, l2=0.25)), exact_fit(X, y, 1.0), rtol=1e-9)
+
+
+@pytest.mark.parametrize("l2", [1e-9, 1e-3, 10.0])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_wide_positive_ridge_is_optimal_in_linear_memory(l2, seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(20, 1000)) * 10.0 ** rng.integers(-2, 3, 1000), rng.normal(size=20)
+    solve(Problem(X[:, :50], y, l2=l2, positive=True))  # compile first
+    tracemalloc.start()
+    found = solve(Problem(X, y, l2=l2, positive=True))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.converged
+    assert peak < 20 * X.nbytes
+    used = found.coef > 0
+    A, b = X - X.mean(axis=0), y - y.mean()
+    left, singular, _ = np.linalg.svd(A[:, used], full_matrices=False)
+    dual = left[:, :19] @ (b @ left[:, :19] / (singular[:19] ** 2 + 20 * l2))
+    assert_allclose(found.coef, np.maximum(dual @ A, 0), atol=1e-9 * found.coef.max())
