@@ -1,5 +1,6 @@
 """`ElasticNet` and `Lasso`."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
@@ -70,6 +71,7 @@ class L1Model(LinearModel):
         )
 
 
+@dataclass(eq=False, repr=False)
 class ElasticNet(L1Model, StreamingModel):
     """Minimise |y - X w - b|^2 / 2n + alpha l1_ratio |w|_1 + alpha (1 - l1_ratio) |w|^2 / 2.
 
@@ -102,37 +104,23 @@ class ElasticNet(L1Model, StreamingModel):
     array([1.])
     """
 
+    alpha: float = 1.0
+    _: KW_ONLY
+    l1_ratio: float = 0.5
+    fit_intercept: bool = True
+    precompute: Precompute = "auto"
+    max_iter: int = MAX_ITER
+    copy_X: bool = True
+    tol: float = TOL
+    warm_start: bool = False
+    positive: bool = False
+    random_state: Seed = None
+    selection: str = "cyclic"
+
     path = staticmethod(enet_path)
     _counterpart = "ElasticNet"
     _results = (*StreamingModel._results, "dual_gap_", "n_iter_")
     __metadata_request__fit: ClassVar = {"check_input": UNUSED}
-
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        l1_ratio: float = 0.5,
-        fit_intercept: bool = True,
-        precompute: Precompute = "auto",
-        max_iter: int = MAX_ITER,
-        copy_X: bool = True,
-        tol: float = TOL,
-        warm_start: bool = False,
-        positive: bool = False,
-        random_state: Seed = None,
-        selection: str = "cyclic",
-    ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.precompute = precompute
-        self.max_iter = max_iter
-        self.copy_X = copy_X
-        self.tol = tol
-        self.warm_start = warm_start
-        self.positive = positive
-        self.random_state = random_state
-        self.selection = selection
 
     def fit(
         self,
@@ -168,6 +156,7 @@ class ElasticNet(L1Model, StreamingModel):
         return solution
 
 
+@dataclass(eq=False, repr=False)
 class Lasso(ElasticNet):
     """Minimise |y - X w - b|^2 / 2n + alpha |w|_1.
 
@@ -188,32 +177,6 @@ class Lasso(ElasticNet):
     array([2.])
     """
 
-    _counterpart = "Lasso"
+    l1_ratio: float = field(default=1.0, init=False)
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        fit_intercept: bool = True,
-        precompute: Precompute = "auto",
-        copy_X: bool = True,
-        max_iter: int = MAX_ITER,
-        tol: float = TOL,
-        warm_start: bool = False,
-        positive: bool = False,
-        random_state: Seed = None,
-        selection: str = "cyclic",
-    ) -> None:
-        super().__init__(
-            alpha,
-            l1_ratio=1.0,
-            fit_intercept=fit_intercept,
-            precompute=precompute,
-            max_iter=max_iter,
-            copy_X=copy_X,
-            tol=tol,
-            warm_start=warm_start,
-            positive=positive,
-            random_state=random_state,
-            selection=selection,
-        )
+    _counterpart = "Lasso"

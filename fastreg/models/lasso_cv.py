@@ -1,6 +1,7 @@
 """`ElasticNetCV` and `LassoCV`."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Self
 
 import numpy as np
@@ -30,6 +31,7 @@ from fastreg.solvers.lasso.path import solve_path
 from fastreg.solvers.lasso.record import MAX_ITER, TOL
 
 
+@dataclass(eq=False, repr=False)
 class ElasticNetCV(L1Model):
     """An elastic net whose alpha and l1_ratio have the lowest mean held-out squared error.
 
@@ -57,42 +59,25 @@ class ElasticNetCV(L1Model):
     1.0
     """
 
+    _: KW_ONLY
+    l1_ratio: ArrayLike = 0.5
+    eps: float = 0.001
+    alphas: ArrayLike = 100
+    fit_intercept: bool = True
+    precompute: Precompute = "auto"
+    max_iter: int = MAX_ITER
+    tol: float = TOL
+    cv: CV = None
+    copy_X: bool = True
+    verbose: int = 0
+    n_jobs: int | None = None
+    positive: bool = False
+    random_state: Seed = None
+    selection: str = "cyclic"
+
     path = staticmethod(enet_path)
     _counterpart = "ElasticNetCV"
     _several_targets = False
-
-    def __init__(
-        self,
-        *,
-        l1_ratio: ArrayLike = 0.5,
-        eps: float = 1e-3,
-        alphas: ArrayLike = 100,
-        fit_intercept: bool = True,
-        precompute: Precompute = "auto",
-        max_iter: int = MAX_ITER,
-        tol: float = TOL,
-        cv: CV = None,
-        copy_X: bool = True,
-        verbose: int = 0,
-        n_jobs: int | None = None,
-        positive: bool = False,
-        random_state: Seed = None,
-        selection: str = "cyclic",
-    ) -> None:
-        self.l1_ratio = l1_ratio
-        self.eps = eps
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.precompute = precompute
-        self.max_iter = max_iter
-        self.tol = tol
-        self.cv = cv
-        self.copy_X = copy_X
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.positive = positive
-        self.random_state = random_state
-        self.selection = selection
 
     @all_or_nothing
     def fit(
@@ -162,6 +147,7 @@ class ElasticNetCV(L1Model):
         return self
 
 
+@dataclass(eq=False, repr=False)
 class LassoCV(ElasticNetCV):
     """A lasso whose alpha has the lowest mean held-out squared error.
 
@@ -183,37 +169,7 @@ class LassoCV(ElasticNetCV):
     0.01
     """
 
+    l1_ratio: float = field(default=1.0, init=False)
+
     path = staticmethod(lasso_path)
     _counterpart = "LassoCV"
-    l1_ratio = 1.0
-
-    def __init__(
-        self,
-        *,
-        eps: float = 1e-3,
-        alphas: ArrayLike = 100,
-        fit_intercept: bool = True,
-        precompute: Precompute = "auto",
-        max_iter: int = MAX_ITER,
-        tol: float = TOL,
-        copy_X: bool = True,
-        cv: CV = None,
-        verbose: int = False,
-        n_jobs: int | None = None,
-        positive: bool = False,
-        random_state: Seed = None,
-        selection: str = "cyclic",
-    ) -> None:
-        self.eps = eps
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.precompute = precompute
-        self.max_iter = max_iter
-        self.tol = tol
-        self.copy_X = copy_X
-        self.cv = cv
-        self.verbose = verbose
-        self.n_jobs = n_jobs
-        self.positive = positive
-        self.random_state = random_state
-        self.selection = selection

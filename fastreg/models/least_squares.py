@@ -1,6 +1,7 @@
 """`LinearRegression` and `Ridge`."""
 
 import sys
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -48,6 +49,7 @@ class _LeastSquares(StreamingModel):
             self._inference = fit and Inference(fit, self.fit_intercept)
 
 
+@dataclass(eq=False, repr=False)
 class LinearRegression(_LeastSquares):
     """Ordinary least squares, to the digits that the data allow; of minimum norm if not unique.
 
@@ -78,25 +80,16 @@ class LinearRegression(_LeastSquares):
     (array([2.]), array([9.]))
     """
 
+    _: KW_ONLY
+    fit_intercept: bool = True
+    copy_X: bool = True
+    tol: float | None = None
+    n_jobs: int | None = None
+    positive: bool = False
+
     _counterpart = "LinearRegression"
     _keeps_column_y = True
     _results = (*StreamingModel._results, "_inference")
-    _inference: Inference | None  # None after an iterative or non-negative solve
-
-    def __init__(
-        self,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        tol: float | None = None,
-        n_jobs: int | None = None,
-        positive: bool = False,
-    ) -> None:
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.tol = tol
-        self.n_jobs = n_jobs
-        self.positive = positive
 
     def _solve(self, problem: Problem) -> Solution:
         solver = choose(problem, self.tol)
@@ -104,7 +97,7 @@ class LinearRegression(_LeastSquares):
             solver = NormalEquations(cutoff=self.tol)
         with threads.at_most(self.n_jobs):
             solution = self._solve_with(problem, solver)
-        self._inference = None
+        self._inference: Inference | None = None  # an iterative or non-negative solve has none
         if isinstance(solution, DirectSolution):
             self._inference = Inference(solution.fit, problem.fit_intercept, problem.sample.rows)
         return solution
@@ -159,6 +152,7 @@ class LinearRegression(_LeastSquares):
         return super().__sklearn_clone__()
 
 
+@dataclass(eq=False, repr=False)
 class Ridge(_LeastSquares):
     """Minimise |y - X w - b|^2 + alpha |w|^2.
 
@@ -189,29 +183,18 @@ class Ridge(_LeastSquares):
     array([1.])
     """
 
+    alpha: ArrayLike = 1.0
+    _: KW_ONLY
+    fit_intercept: bool = True
+    copy_X: bool = True
+    max_iter: int | None = None
+    tol: float | None = None
+    solver: str = "auto"
+    positive: bool = False
+    random_state: Seed = None
+
     _counterpart = "Ridge"
     _results = (*StreamingModel._results, "n_iter_")
-
-    def __init__(
-        self,
-        alpha: ArrayLike = 1.0,
-        *,
-        fit_intercept: bool = True,
-        copy_X: bool = True,
-        max_iter: int | None = None,
-        tol: float | None = None,
-        solver: str = "auto",
-        positive: bool = False,
-        random_state: Seed = None,
-    ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.copy_X = copy_X
-        self.max_iter = max_iter
-        self.tol = tol
-        self.solver = solver
-        self.positive = positive
-        self.random_state = random_state
 
     def _check_options(self) -> None:
         super()._check_options()

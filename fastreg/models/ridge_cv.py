@@ -1,5 +1,6 @@
 """`RidgeCV`: ridge regression with alpha chosen by leave-one-out or k-fold cross-validation."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -23,6 +24,7 @@ from fastreg.solvers.dispatch import solve
 from fastreg.solvers.ridge import Decomposition, PrimalRidge, decompose, ridge_fits
 
 
+@dataclass(eq=False, repr=False)
 class RidgeCV(LinearModel):
     """Ridge regression at the alpha that scores best in cross-validation.
 
@@ -48,26 +50,16 @@ class RidgeCV(LinearModel):
     0.1
     """
 
-    _counterpart = "RidgeCV"
+    alphas: ArrayLike = (0.1, 1.0, 10.0)
+    _: KW_ONLY
+    fit_intercept: bool = True
+    scoring: str | Scorer | None = None
+    cv: CV = None
+    gcv_mode: str | None = None
+    store_cv_results: bool = False
+    alpha_per_target: bool = False
 
-    def __init__(
-        self,
-        alphas: ArrayLike = (0.1, 1.0, 10.0),
-        *,
-        fit_intercept: bool = True,
-        scoring: str | Scorer | None = None,
-        cv: CV = None,
-        gcv_mode: str | None = None,
-        store_cv_results: bool = False,
-        alpha_per_target: bool = False,
-    ) -> None:
-        self.alphas = alphas
-        self.fit_intercept = fit_intercept
-        self.scoring = scoring
-        self.cv = cv
-        self.gcv_mode = gcv_mode
-        self.store_cv_results = store_cv_results
-        self.alpha_per_target = alpha_per_target
+    _counterpart = "RidgeCV"
 
     @all_or_nothing
     def fit(
