@@ -14,6 +14,7 @@ class Status(StrEnum):
     MAX_ITER = (
         "max_iter reached, not converged: raise max_iter, loosen tol, or standardise the features"
     )
+    STALLED = "rounding allows no closer answer, not converged: standardise the features"
     DIVERGED = "diverged: use a smaller step or scale the features"
     STOPPED = "stopped by the callback, not converged"
 

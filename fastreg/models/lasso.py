@@ -16,8 +16,7 @@ from fastreg.core.solution import Solution, Status
 from fastreg.models.base import LinearModel, Seed
 from fastreg.models.lasso_path import Precompute, check_products, checked_options, enet_path, report
 from fastreg.models.streaming import StreamingModel
-from fastreg.solvers.lasso.path import Options, solve_path
-from fastreg.solvers.lasso.record import MAX_ITER, TOL
+from fastreg.solvers.lasso.path import MAX_ITER, TOL, Options, solve_path
 from fastreg.solvers.lasso.route import wants_gram
 
 

@@ -27,8 +27,7 @@ from fastreg.models.routing import route, routed_folds, search_router
 from fastreg.selection.folds import CV
 from fastreg.selection.search import Fits, search
 from fastreg.selection.splits import Split, Splits
-from fastreg.solvers.lasso.path import solve_path
-from fastreg.solvers.lasso.record import MAX_ITER, TOL
+from fastreg.solvers.lasso.path import MAX_ITER, TOL, solve_path
 
 
 @dataclass(eq=False, repr=False)

@@ -12,8 +12,7 @@ from fastreg.core.checks import MatrixLike
 from fastreg.core.columns import mean_and_variance
 from fastreg.core.problem import Problem
 from fastreg.core.rows import Rows
-from fastreg.solvers.lasso.path import Options, largest_l1, solve_path
-from fastreg.solvers.lasso.record import MAX_ITER, TOL, Path
+from fastreg.solvers.lasso.path import MAX_ITER, TOL, Options, Path, largest_l1, solve_path
 from fastreg.solvers.lasso.route import wants_gram
 
 Precompute: TypeAlias = bool | str | ArrayLike

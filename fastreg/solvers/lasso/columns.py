@@ -13,7 +13,8 @@ from fastreg.core.problem import Problem
 from fastreg.core.sparse import compressed, full_column_shift, shifted
 from fastreg.kernels.gather import add_rows, gather, select_columns
 from fastreg.kernels.sweep import sweep_dense, sweep_sparse
-from fastreg.solvers.lasso.record import Penalty
+
+Penalty = tuple[float, float, bool]  # l1 and l2, both times the total weight, and `positive`
 
 
 class Columns:

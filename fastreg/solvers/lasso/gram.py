@@ -1,6 +1,7 @@
 """The exact answer from cross-products alone, at a cost that does not depend on N."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,7 +9,9 @@ from fastreg.core.layout import aligned_zeros, read_only
 from fastreg.core.moments import Moments
 from fastreg.kernels.active_set import BATCH, COEF, NORMS, SIGN, VECTORS, XY, follow
 from fastreg.kernels.simd import LANES
-from fastreg.solvers.lasso.record import Path
+
+if TYPE_CHECKING:
+    from fastreg.solvers.lasso.path import Path
 
 
 class ActiveSet:
@@ -63,7 +66,7 @@ class ActiveSet:
         return coefs
 
 
-def on_gram(used: Moments, path: Path, each: bool = False) -> Iterator[None]:
+def on_gram(used: Moments, path: "Path", each: bool = False) -> Iterator[None]:
     """An iteration is one step. `used` are the moments that the fit works on."""
     d, weight, rows = used.d, used.weight, slice(path.done, None)
     products = used.cross[d]

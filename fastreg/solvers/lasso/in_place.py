@@ -4,6 +4,7 @@ If its columns are well-conditioned, these cost less than the Gram matrix; if no
 """
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from fastreg.core.problem import Problem
 from fastreg.kernels.gap import measure
 from fastreg.kernels.sweep import sweep_in_place
 from fastreg.solvers.lasso.columns import Columns
-from fastreg.solvers.lasso.record import Path
+
+if TYPE_CHECKING:
+    from fastreg.solvers.lasso.path import Path
 
 _MIN_COLUMNS = 500
 _COLUMNS_PER_SWEEP = 45  # the Gram matrix of D columns, with its solve, costs D / 45 full sweeps
@@ -25,7 +28,7 @@ def suits_in_place(problem: Problem) -> bool:
     return problem.d >= _MIN_COLUMNS and problem.rows.X.flags.f_contiguous
 
 
-def in_place(columns: Columns, path: Path) -> Iterator[None]:
+def in_place(columns: Columns, path: "Path") -> Iterator[None]:
     """Try the next penalty, as one iteration. Returns unfinished once it falls behind schedule."""
     t, coef, d = path.done, path.latest.copy(), len(path.latest)
     penalty = path.penalty(columns.weight)

@@ -1,14 +1,17 @@
 """The choice of method: the whole Gram matrix, a working set's, or sweeps."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from fastreg.core.problem import Problem
 from fastreg.solvers.lasso.columns import Columns
 from fastreg.solvers.lasso.gram import on_gram
 from fastreg.solvers.lasso.in_place import in_place, suits_in_place
-from fastreg.solvers.lasso.record import Path
 from fastreg.solvers.lasso.sweeps import on_columns
 from fastreg.solvers.lasso.working_set import SMALL_SHARE, on_working_set
+
+if TYPE_CHECKING:
+    from fastreg.solvers.lasso.path import Path
 
 _TINY = 64  # columns: so few that nothing else is worth starting
 _NARROW = 256  # their Gram matrix costs no more than the passes of a working set
@@ -32,21 +35,25 @@ def wants_gram(problem: Problem, penalties: int, precompute: bool | None) -> boo
 
 
 def advance(
-    problem: Problem, path: Path, precompute: bool | None, each: bool = False
+    problem: Problem, path: "Path", precompute: bool | None, each: bool = False
 ) -> Iterator[None]:
     """Run the cheapest method that suits, and hand over to another if the support outgrows it."""
     if not wants_gram(problem, len(path.l1s), precompute):
         columns = Columns(problem)
         tall = problem.d <= problem.n and precompute is None and not problem.rows.is_sparse
         if path.l1s.all() and not problem.rows.is_sparse:
+            path.route = "working set"
             yield from on_working_set(columns, path, _working_set_limit(problem, tall), tall)
         if not (path.finished or tall):
+            path.route = "sweeps"
             yield from on_columns(columns, path)
         if not path.finished and suits_in_place(problem):
+            path.route = "sweeps"
             yield from in_place(columns, path)
     if not path.finished:
         path.n_passes += 1
         path.moments = problem.moments()
+        path.route = "gram"
         yield from on_gram(path.moments.about(problem.fit_intercept), path, each)
 
 

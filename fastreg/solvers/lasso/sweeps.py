@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fastreg.kernels.gap import LARGEST, measure
-from fastreg.solvers.lasso.columns import Columns, DenseBlock, SparseBlock, strongest
+from fastreg.solvers.lasso.columns import Columns, DenseBlock, Penalty, SparseBlock, strongest
 from fastreg.solvers.lasso.gram import ActiveSet
-from fastreg.solvers.lasso.record import Path, Penalty
+
+if TYPE_CHECKING:
+    from fastreg.solvers.lasso.path import Path
 
 _DEPTH = 5  # sweeps that one extrapolation combines
 _MAX_CYCLES = 40  # of those, in an iteration
@@ -61,7 +64,7 @@ class Descent:
         self.coef = active.solve_all((np.array([l1]), np.array([l2]), positive), terms)[0]
         self.residual = self.columns.y - self.block.predict(self.coef)
 
-    def score(self, path: Path, penalty: Penalty, outside: float = 0.0) -> float:
+    def score(self, path: "Path", penalty: Penalty, outside: float = 0.0) -> float:
         """The gap, if no other column pulls harder than `outside`."""
         t, columns, block = path.done, self.columns, self.block
         squares = columns.yy, float(np.einsum("i,i", self.residual, self.residual))
@@ -71,7 +74,7 @@ class Descent:
         path.score(slice(t, t + 1), columns.yy, columns.weight)
         return path.gaps[t]
 
-    def record(self, path: Path, penalty: Penalty, outside: float = 0.0) -> None:
+    def record(self, path: "Path", penalty: Penalty, outside: float = 0.0) -> None:
         """End an iteration."""
         t = path.done
         self.score(path, penalty, outside)
@@ -91,7 +94,7 @@ class Descent:
         return (shift * (shift / 2 - self.residual)).sum() + penalties.sum()
 
 
-def plain_sweeps(columns: Columns, path: Path) -> Iterator[None]:
+def plain_sweeps(columns: Columns, path: "Path") -> Iterator[None]:
     """The textbook method: an iteration is one cyclic sweep over every column."""
     descent = Descent(columns, np.arange(len(path.latest)), path.latest)
     path.n_passes += 1
@@ -103,7 +106,7 @@ def plain_sweeps(columns: Columns, path: Path) -> Iterator[None]:
         yield
 
 
-def on_columns(columns: Columns, path: Path) -> Iterator[None]:
+def on_columns(columns: Columns, path: "Path") -> Iterator[None]:
     """An iteration sweeps over the support and the likeliest entrants, then reads all of X."""
     descent = Descent(columns, path.latest.nonzero()[0], path.latest)
     pulls, slow = _outside(descent, path.positive), False
@@ -125,7 +128,7 @@ def on_columns(columns: Columns, path: Path) -> Iterator[None]:
         yield
 
 
-def _improve(descent: Descent, path: Path, penalty: Penalty, share: float, slow: bool) -> bool:
+def _improve(descent: Descent, path: "Path", penalty: Penalty, share: float, slow: bool) -> bool:
     """Cut the set's gap to `share` of itself, or to `tol`. Returns whether sweeps were slow."""
     m = len(descent.chosen)
     gap = descent.score(path, penalty)

@@ -1,6 +1,7 @@
 """The exact answer for a dense X of which few columns matter, from the Gram matrix of those few."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,7 +9,9 @@ from fastreg.kernels.gap import LARGEST
 from fastreg.kernels.gather import scatter
 from fastreg.solvers.lasso.columns import Columns, strongest
 from fastreg.solvers.lasso.gram import ActiveSet
-from fastreg.solvers.lasso.record import Path
+
+if TYPE_CHECKING:
+    from fastreg.solvers.lasso.path import Path
 
 SMALL_SHARE = 12  # a copy of one column in so many is small beside X
 
@@ -56,7 +59,7 @@ class WorkingSet:
         self.active.describe(self.xy[:m])
         return True
 
-    def solve(self, path: Path, rows: slice) -> np.ndarray:
+    def solve(self, path: "Path", rows: slice) -> np.ndarray:
         """One iteration on these penalties. Returns the pulls on all columns, a row a penalty."""
         columns, m = self.columns, len(self.members)
         penalties = path.l1s[rows] * columns.weight, path.l2s[rows] * columns.weight, path.positive
@@ -83,7 +86,7 @@ class WorkingSet:
         self.active = ActiveSet(self.gram, self.columns.yy, self.active.coef[:m])
 
 
-def on_working_set(columns: Columns, path: Path, limit: int, hasty: bool) -> Iterator[None]:
+def on_working_set(columns: Columns, path: "Path", limit: int, hasty: bool) -> Iterator[None]:
     """An iteration solves on the set exactly, then reads X to find the columns that it missed.
 
     Returns unfinished if that takes more than `limit` columns; if `hasty`, once it seems likely to.
