@@ -116,7 +116,7 @@ def _check_output(output: Path, *inputs: Path) -> None:
 
 @contextmanager
 def _row_counter() -> Iterator[Callable[[str, int], None]]:
-    """Rows done in the current step: live on a terminal, now and then in a log."""
+    """Show the rows done in the current step: live on a terminal, now and then in a log."""
     current, done, logged = "", 0, time.monotonic()
 
     def advance(step: str, rows: int) -> None:

@@ -10,7 +10,7 @@ import typer
 from fastreg.data.options import ReadOptions
 
 
-def _option(text: str, metavar: str | None = None, *flags: str) -> Any:
+def _option(text: str, metavar: str | None = None, *flags: str) -> typer.models.OptionInfo:
     return typer.Option(
         *flags, help=text, metavar=metavar, rich_help_panel="Reading the table", show_default=False
     )

@@ -1,5 +1,7 @@
 """A model fitted to a user's table, in words and columns for the terminal."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fastreg.data.tables.encoding import MOST_ROWS_UNUSED
@@ -58,7 +60,7 @@ def describe(fit: FileFit) -> str:
     return "\n\n".join(filter(None, paragraphs))
 
 
-def _aligned(rows: list) -> str:
+def _aligned(rows: Sequence[tuple[str, ...]]) -> str:
     left, right = min(max(len(row[0]) for row in rows), 50), max(len(row[1]) for row in rows)
     lines = (f"  {name:<{left}}  {value:>{right}} {' '.join(rest)}" for name, value, *rest in rows)
     return "\n".join(line.rstrip() for line in lines)

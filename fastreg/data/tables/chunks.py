@@ -22,7 +22,7 @@ FOOTNOTE, TOTALS = "nothing after the first cell", "a row of totals"
 
 
 def chunk_rows(width: int) -> int:
-    """Rows to a chunk: enough to hide the cost of a call per column, few enough to stay small."""
+    """The rows in a chunk: enough to hide the cost of a call per column, yet little memory."""
     return max(CHUNK_CELLS // max(width, 1), CHUNK_CELLS >> 12, 1)
 
 
@@ -51,14 +51,14 @@ def check_cell(characters: int, place: str) -> None:
 class Chunk:
     """Consecutive rows as written: text from a text file, typed values from a typed one.
 
-    `rows` numbers them as a spreadsheet would. `asides` marks, by reason, those that are no
+    `rows` numbers them as a spreadsheet would. `non_data` marks, by reason, those that are no
     observations, such as a footnote. A libsvm chunk also holds its features, parsed, in `sparse`.
     """
 
     origin: str
     columns: Sequence[pa.Array]
     rows: np.ndarray
-    asides: dict[str, np.ndarray] = field(default_factory=dict)
+    non_data: dict[str, np.ndarray] = field(default_factory=dict)
     sparse: "csr_array | None" = None
 
     def place(self, row: int) -> str:

@@ -15,7 +15,7 @@ import pyarrow.csv
 from fastreg.core.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.chunks import FORMATS, Chunk, Part, batched, chunk_rows
-from fastreg.data.tables.layout import HEAD_ROWS, Layout, find_layout, locate_header
+from fastreg.data.tables.grid import HEAD_ROWS, TableGrid, find_table, locate_header
 from fastreg.data.tables.names import check_columns
 
 _SEPARATORS = ",;\t| "
@@ -74,24 +74,24 @@ def head_lines(path: Path, options: ReadOptions) -> list[str]:
 
 @dataclass(frozen=True)
 class DelimitedFile(Part):
-    """`skip_lines` exceeds the layout's count of rows where a heading holds a line break.
+    """A text file. `skip_lines` exceeds `grid.skip` where a heading holds a line break.
 
-    If `held`, the cells are parsed once and kept for later passes.
+    If `cached`, the cells are parsed once and kept for later passes.
     """
 
-    layout: Layout
+    grid: TableGrid
     path: Path
     encoding: str
     separator: str
     skip_lines: int
     padded: bool
     line_length: int
-    held: bool = False
+    cached: bool = False
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
-        row, last = self.layout.skip + 1, ""
-        for columns in self._kept if self.held else self._batches():
-            yield self.layout.chunk(columns, row, positions)
+        row, last = self.grid.skip + 1, ""
+        for columns in self._cache if self.cached else self._batches():
+            yield self.grid.chunk(columns, row, positions)
             row, last = row + len(columns[0]), columns[-1][-1].as_py() or ""
         # Both parsers let a quote that is never closed swallow the rest of the file.
         if "\n" in last and last.count(self.separator) >= max(len(self.header.names) - 1, 1):
@@ -101,7 +101,7 @@ class DelimitedFile(Part):
         return self.path.stat().st_size // self.line_length
 
     @cached_property
-    def _kept(self) -> list[list[pa.Array]]:
+    def _cache(self) -> list[list[pa.Array]]:
         return list(self._batches())
 
     def _batches(self) -> Iterator[list[pa.Array]]:
@@ -142,7 +142,7 @@ class DelimitedFile(Part):
         width = len(self.header.names)
         lines = islice(read_lines(self.path, self.encoding), self.skip_lines, None)
         records = _reader(lines, self.separator)
-        numbered = islice(enumerate(records, self.layout.skip + 1), done, None)
+        numbered = islice(enumerate(records, self.grid.skip + 1), done, None)
         rows = (r if len(r) == width else self._fitted(r, row) for row, r in numbered)
         try:
             for batch in batched(rows, chunk_rows(8 * width), lambda row: len("".join(row))):
@@ -152,7 +152,7 @@ class DelimitedFile(Part):
             raise ValueError(f"{self.path}: {error}. Is a quote never closed?") from None
 
     def _fitted(self, cells: list[str], row: int) -> list[str]:
-        """A row of the wrong length is safe only if no cell can have slipped sideways."""
+        """Pad or cut a row of the wrong length, if no cell can have slipped sideways."""
         width = len(self.header.names)
         if not any(map(str.strip, cells[width if len(cells) > width else 1 :])):
             return (cells + [""] * width)[:width]
@@ -201,20 +201,20 @@ def open_delimited(
     except csv.Error as error:
         raise ValueError(f"{path} is not a table: {error}") from None
     quoted_start = all(line.startswith('"') for line in lines[1:] if line.strip())
-    layout = find_layout(rows, wanted, options, str(path), separator, quoted_start)
+    grid = find_table(rows, wanted, options, str(path), separator, quoted_start)
     # Arrow neither sees a quote that follows a space nor joins runs of spaces.
     padded = separator == " " or any(f'{separator} "' in line for line in lines)
-    skip_lines = ends[layout.skip - 1] if layout.skip else 0
+    skip_lines = ends[grid.skip - 1] if grid.skip else 0
     length = len(max(lines[skip_lines:] or lines, key=len).encode(options.encoding))
     return DelimitedFile(
-        layout.header, layout, path, options.encoding, separator, skip_lines, padded, length
+        grid.header, grid, path, options.encoding, separator, skip_lines, padded, length
     )
 
 
 def _find_separator(lines: list[str], wanted: Sequence[str], options: ReadOptions) -> str:
-    """The one that reveals the wanted names, then gives rows as long as the header."""
+    """Choose the separator that reveals the wanted names, then by rows as long as the header."""
 
-    def merit(separator: str) -> tuple[int, bool, float, bool, bool]:
+    def score(separator: str) -> tuple[int, bool, float, bool, bool]:
         rows = []
         for row in _reader(lines, separator):
             if len(row) > MAX_COLUMNS:  # it wins, to be refused, unless another splits evenly
@@ -234,4 +234,4 @@ def _find_separator(lines: list[str], wanted: Sequence[str], options: ReadOption
         present.remove(" ")
     if len(present) == 1 and present[0] in lines[0] and present != [" "]:
         return present[0]
-    return max(dict.fromkeys([*present, "\t"]), key=merit)
+    return max(dict.fromkeys([*present, "\t"]), key=score)

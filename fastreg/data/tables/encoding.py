@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from fastreg.data.tables.libsvm import take_features
 from fastreg.data.tables.names import label_key, quoted
 from fastreg.data.tables.numbers import DOUBTFUL_LABEL
 from fastreg.data.tables.schema import Block, Gaps, Schema
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 MOST_ROWS_UNUSED = "Most rows were not used."  # starts the note that is shown before all else
 
@@ -27,7 +30,7 @@ class Category:
 
 @dataclass(frozen=True)
 class Encoding:
-    """Every level has a column here. `free_columns` says which of them a fit may use.
+    """The columns of the design matrix. Each level has one; a fit uses only `free_columns`.
 
     If `sparse`, the numeric names are libsvm indices, ascending. `decimal_marks` has the mark of
     each numeric column for which the table settled it.
@@ -73,7 +76,7 @@ class Encoding:
         """For each category, the column in which each row has its 1."""
         return [self.level_columns(k, c.spellings)[c.codes] for k, c in enumerate(block.labels)]
 
-    def matrix(self, block: Block, rows: np.ndarray) -> Any:
+    def matrix(self, block: Block, rows: np.ndarray) -> "np.ndarray | csr_array":
         """These rows of the block's design matrix: column-major, or CSR if `sparse`."""
         if self.sparse:
             return take_features(block.numbers[rows], self._indices)
@@ -105,15 +108,15 @@ class Encoding:
 
 @dataclass
 class Tally:
-    """What the blocks so far held. Adding is exact, so chunking cannot change the encoding."""
+    """Counts of a table's rows, gaps and labels. They add exactly, however it is chunked."""
 
     schema: Schema
     rows: int = 0
     gaps: Gaps = field(default_factory=Gaps)
     spellings: dict[str, Counter[str]] = field(default_factory=dict)
     indices: set[int] = field(default_factory=set)
-    sums: Any = 0.0  # of the numeric features and the target
-    last: Any = None  # their values in the last complete row
+    sums: np.ndarray | float = 0.0  # of the numeric features and the target
+    last: np.ndarray | None = None  # their values in the last complete row
 
     @classmethod
     def of(cls, schema: Schema, block: Block) -> "Tally":
@@ -148,7 +151,7 @@ class Tally:
                 )
 
     def encoding(self) -> Encoding:
-        """Levels are in alphabetical order, each under its commonest spelling."""
+        """The encoding, with levels in alphabetical order, each under its commonest spelling."""
         if self.indices:
             return Encoding(tuple(map(str, sorted(self.indices))), sparse=True)
         categories = (
@@ -156,13 +159,11 @@ class Tally:
             for column in self.schema.categorical
         )
         numeric = tuple(column.name for column in self.schema.numeric)
-        marks = {
-            c.name: c.format.decimal for c in self.schema.numeric if c.format and c.format.grouped
-        }
+        marks = {c.name: c.format.decimal for c in self.schema.numeric if c.format.grouped}
         return Encoding(numeric, tuple(categories), self.schema.options.exact_labels, False, marks)
 
     def notes(self) -> list[str]:
-        """All that the user should know about how the table was read. Refuses a useless one."""
+        """The notes on how the table was read. Raises if no row is usable, or the last is a sum."""
         left_out = [
             note + self._how_to_keep_rows()
             for note in self.gaps.describe(self.rows, "were left out")
@@ -183,7 +184,13 @@ class Tally:
             for name in self.spellings
             if (groups := [group for group in self._groups(name) if len(group) > 1])
         ]
-        return [*left_out, *self.schema.notes, *merged, *self._doubtful_levels()]
+        return [
+            *left_out,
+            *self.schema.notes,
+            *self.schema.unit_notes(),
+            *merged,
+            *self._doubtful_levels(),
+        ]
 
     def _how_to_keep_rows(self) -> str:
         """Advice to ignore the features with most gaps, until the rest cost a tenth of the rows."""
@@ -212,17 +219,17 @@ class Tally:
         return [f"Read as levels: {listed(levels)}. If one marks a gap, name it in --missing."]
 
     def _ends_in_totals(self) -> bool:
-        """Whether the target and most features add up. Small whole numbers can do so by chance."""
+        """Whether the last row sums the others. Under six rows, that may happen by chance."""
         if self.last is None or self.used < 6:
             return False
         adds_up = np.isclose(self.sums, 2 * self.last, rtol=1e-6, atol=0) & (self.last != 0)
         return len(adds_up) > 1 and adds_up[-1] and adds_up[:-1].mean() >= 0.5
 
     def _groups(self, name: str) -> list[list[str]]:
+        """The spellings of each of a category's levels, commonest first."""
         counts = self.spellings.get(name, Counter())
         groups: dict[str, list[str]] = {}
         for spelling in sorted(counts, key=lambda text: (-counts[text], text)):
-            groups.setdefault(label_key(spelling, self.schema.options.exact_labels), []).append(
-                spelling
-            )
+            key = label_key(spelling, self.schema.options.exact_labels)
+            groups.setdefault(key, []).append(spelling)
         return [groups[key] for key in sorted(groups)]

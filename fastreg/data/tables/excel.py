@@ -11,19 +11,19 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVis
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.chunks import FORMATS, Chunk, Part, check_cell
 from fastreg.data.tables.extent import UNREADABLE, check_extent, stored_extents
-from fastreg.data.tables.layout import HEAD_ROWS, Layout, find_layout, locate_header
+from fastreg.data.tables.grid import HEAD_ROWS, TableGrid, find_table, locate_header
 from fastreg.data.tables.names import name_key, quoted
 from fastreg.data.tables.numbers import AMBIGUOUS
 
 
 @dataclass(frozen=True)
 class Sheet(Part):
-    layout: Layout
+    grid: TableGrid
     columns: list[pa.Array]
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         if self.columns:
-            yield self.layout.chunk(self.columns, self.layout.skip + 1, positions)
+            yield self.grid.chunk(self.columns, self.grid.skip + 1, positions)
 
 
 def open_sheet(path: Path, wanted: Sequence[str], options: ReadOptions) -> Sheet:
@@ -40,9 +40,9 @@ def open_sheet(path: Path, wanted: Sequence[str], options: ReadOptions) -> Sheet
         raise ValueError(
             f"{path}: sheets {quoted(best)} {which} the columns asked for. Choose with --sheet."
         )
-    layout = find_layout(heads[best[0]], wanted, options, f"{path}, sheet {best[0]!r}")
-    cells = zip(*grids[best[0]][layout.skip :], strict=True)
-    return Sheet(layout.header, layout, [_array(column) for column in cells])
+    grid = find_table(heads[best[0]], wanted, options, f"{path}, sheet {best[0]!r}")
+    cells = zip(*grids[best[0]][grid.skip :], strict=True)
+    return Sheet(grid.header, grid, [_array(column) for column in cells])
 
 
 def _read_grids(path: Path, sheet: str | None) -> dict[str, list[list]]:

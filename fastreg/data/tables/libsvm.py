@@ -32,7 +32,7 @@ def is_libsvm(lines: Sequence[str]) -> bool:
 
 @dataclass(frozen=True)
 class LibsvmFile(Part):
-    """As cells, a row is its label and the rest of its line."""
+    """A libsvm file. Its two columns of cells are the label and the rest of the line."""
 
     path: Path
     encoding: str

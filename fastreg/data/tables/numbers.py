@@ -1,6 +1,7 @@
 """Numbers as people write them, parsed to the nearest float64."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,6 @@ import pyarrow.compute as pc
 # Lower case. "None" or "-" is a gap among numbers, but may well be a category.
 MISSING_LABEL = ("", "na", "n/a", "n.a.", "#n/a", "nan", "-nan", "null", "<na>", "\\n", "?", ".")
 DOUBTFUL_LABEL = ("none", "missing", "-", "--", "–", "—")
-MISSING_NUMBER = (*MISSING_LABEL, *DOUBTFUL_LABEL)
 SPREADSHEET_ERROR = re.compile(r"#[A-Z/0_]+[!?]|#{3,}|Err:\d+")
 AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _CODE = re.compile(r"-?(\d+([.,]\d+)?|inf)")
@@ -23,8 +23,19 @@ MULTIPLIER = re.compile(rf"%|(k|K|M|B|bn|mn|[Mm]io\.?|[mb]illion|thousand)[{CURR
 _SPACERS = " \u00a0\u202f\u2009'’"
 
 
+def missing_numbers(extra: Iterable[str]) -> set[str]:
+    """The spellings of a missing number, in lower case, with those of `--missing`."""
+    return {*MISSING_LABEL, *DOUBTFUL_LABEL, *map(str.lower, extra)}
+
+
+def without_gaps(cells: pa.Array, missing: set[str]) -> pa.Array:
+    """The cells as trimmed text, with null for each spelling in `missing`."""
+    text = pc.utf8_trim_whitespace(as_text(cells))
+    return pc.if_else(pc.is_in(pc.utf8_lower(text), pa.array(missing)), None, text)
+
+
 def grammar(decimal: str, grouped: bool) -> str:
-    """An unsigned number. Only if `grouped` may the other mark stand between thousands."""
+    """The pattern of an unsigned number. If `grouped`, the other mark may separate thousands."""
     marks = _SPACERS + ({".": ",", ",": "."}[decimal] if grouped else "")
     whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:[{marks}][0-9]{{3}})+"
     if grouped and decimal == ".":
@@ -66,14 +77,14 @@ class NumberFormat:
     missing: tuple[str, ...] = ()
 
     def parse(self, cells: pa.Array) -> np.ndarray:
-        """NaN for a missing value; infinity for anything else that is not a finite number."""
+        """The cells as floats: NaN if missing, and infinity if not a finite number."""
         values = self._parse(cells)
         codes = [float(m.replace(",", ".")) for m in self.missing if _CODE.fullmatch(m)]
         return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
     @property
     def _needs_unit(self) -> bool:
-        """850 among the likes of 12.7k is not 850k, but 850 among prices is a price."""
+        """Whether a cell without the unit is an error: 850 among 12.7k is, but not among prices."""
         return bool(self.unit) and not CURRENCY_UNIT.fullmatch(self.unit)
 
     def _parse(self, cells: pa.Array) -> np.ndarray:
@@ -82,15 +93,13 @@ class NumberFormat:
                 return np.where(np.abs(values) > (self.unit == "%"), np.inf, values)
             return values
         cells = as_text(cells)
-        if (values := self._parse_bare(cells)) is not None:
+        if (values := self._parse_plain(cells)) is not None:
             return values
-        text = pc.utf8_trim_whitespace(cells)
-        spellings = pa.array([*MISSING_NUMBER, *map(str.lower, self.missing)])
-        gaps = pc.is_in(pc.utf8_lower(text), spellings)
-        text = pc.if_else(gaps, None, text)
-        return self._parse_dressed(text) if (values := self._parse_bare(text)) is None else values
+        text = without_gaps(cells, missing_numbers(self.missing))
+        values = self._parse_plain(text)
+        return self._parse_formatted(text) if values is None else values
 
-    def _parse_bare(self, text: pa.Array) -> np.ndarray | None:
+    def _parse_plain(self, text: pa.Array) -> np.ndarray | None:
         if self._needs_unit:
             return None
         if self.decimal == ",":
@@ -100,15 +109,15 @@ class NumberFormat:
             text = pa.Array.from_buffers(text.type, len(text), [*index, swapped], -1, text.offset)
         return plain_numbers(text)
 
-    def _parse_dressed(self, text: pa.Array) -> np.ndarray:
-        """Units, thousands marks, and the minus signs of typesetters and accountants."""
-        bare = pc.replace_substring(text, "−", "-")
+    def _parse_formatted(self, text: pa.Array) -> np.ndarray:
+        """Parse units, thousands marks, and the minus signs of typesetters and accountants."""
+        number = pc.replace_substring(text, "−", "-")
         if self.unit:
             unit = f"[\\s\u00a0\u202f]*\\Q{self.unit}\\E[\\s\u00a0]*"
-            bare = pc.replace_substring_regex(bare, f"^([-+(]?){unit}|{unit}(\\)?)$", r"\1\2")
-        bare = pc.replace_substring_regex(bare, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
-        valid = pc.match_substring_regex(bare, f"^[-+]?{grammar(self.decimal, self.grouped)}$")
-        digits = pc.replace_substring_regex(bare, f"[^-+0-9eE{self.decimal}]", "")
+            number = pc.replace_substring_regex(number, f"^([-+(]?){unit}|{unit}(\\)?)$", r"\1\2")
+        number = pc.replace_substring_regex(number, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
+        valid = pc.match_substring_regex(number, f"^[-+]?{grammar(self.decimal, self.grouped)}$")
+        digits = pc.replace_substring_regex(number, f"[^-+0-9eE{self.decimal}]", "")
         digits = pc.replace_substring(digits, ",", ".")
         if self._needs_unit:
             zero = pc.match_substring_regex(text, "^[0.,]+$")

@@ -23,7 +23,7 @@ _PART_ROWS = 1 << 20
 
 @dataclass(frozen=True)
 class RowGroups(Part):
-    """`constants` are the last columns' values, from folder names such as `year=2024`."""
+    """Some row groups of a file. `constants` fill the columns of folders such as `year=2024`."""
 
     path: Path
     groups: range
@@ -43,20 +43,19 @@ class RowGroups(Part):
                 self._check_unpacked_size(file.metadata, names)
                 for batch in file.iter_batches(chunk_rows(len(names)), self.groups, names):
                     self._check_cells(batch)
-                    columns = [
-                        _plain(batch[stored[j]])
-                        if j < len(stored)
-                        else pa.repeat(
-                            pa.scalar(self.constants[j - len(stored)], "str"), len(batch)
-                        )
-                        for j in positions
-                    ]
+                    columns = [self._column(batch, stored, j) for j in positions]
                     yield Chunk(self.header.origin, columns, np.arange(row, row + len(batch)))
                     row += len(batch)
         except FileNotFoundError:
             raise
         except (pa.ArrowException, OSError, KeyError) as error:
             raise ValueError(f"{self.path} cannot be read from row {row} on: {error}") from None
+
+    def _column(self, batch: pa.RecordBatch, stored: list[str], position: int) -> pa.Array:
+        if position >= len(stored):
+            return pa.repeat(pa.scalar(self.constants[position - len(stored)], "str"), len(batch))
+        column = batch[stored[position]]  # most of Arrow's functions do not take string views
+        return column.cast(pa.string()) if pa.types.is_string_view(column.type) else column
 
     def _check_unpacked_size(self, metadata: pq.FileMetaData, names: Sequence[str]) -> None:
         """Refuse huge cells before they are unpacked."""
@@ -79,11 +78,6 @@ class RowGroups(Part):
             if column.type in (pa.string(), pa.large_string()):
                 longest = pc.max(pc.binary_length(column)).as_py()
                 check_cell(longest or 0, f"{self.path}, column {name!r}")
-
-
-def _plain(column: pa.Array) -> pa.Array:
-    """Most of Arrow's functions do not take string views."""
-    return column.cast(pa.string()) if pa.types.is_string_view(column.type) else column
 
 
 def open_parquet(path: Path, partition: dict[str, str | None]) -> list[RowGroups]:

@@ -9,9 +9,9 @@ import numpy as np
 from fastreg.data.bundled import Dataset
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.encoding import Tally
+from fastreg.data.tables.inference import infer_columns
 from fastreg.data.tables.schema import Column, Schema
 from fastreg.data.tables.selection import open_for_fit
-from fastreg.data.tables.survey import survey
 from fastreg.data.tables.table import open_table
 
 _DEFAULTS = ReadOptions()
@@ -19,7 +19,7 @@ _DEFAULTS = ReadOptions()
 
 @dataclass(frozen=True)
 class TableData(Dataset):
-    """`notes` are for the user: which rows and columns were left out, and why."""
+    """A table as `X`, `y` and `names`. `notes` say which rows and columns were left out."""
 
     notes: tuple[str, ...]
 
@@ -30,9 +30,24 @@ def read_xy(
     features: Sequence[str] | None = None,
     options: ReadOptions = _DEFAULTS,
 ) -> TableData:
-    """The complete rows of a table, with text one-hot encoded and each first level dropped.
+    """Read a table's complete rows, with text one-hot encoded and each first level dropped.
 
-    X is C-ordered float64, or CSR for a libsvm file, which needs no `target`.
+    Parameters
+    ----------
+    path : a CSV, TSV, Parquet, Excel or libsvm file, or a folder of them.
+    target : the column to predict. A libsvm file needs none.
+    features : the columns to use. By default, every column of numbers or categories.
+    options : what the content leaves open, such as the encoding.
+
+    Returns
+    -------
+    TableData, whose `X` is C-ordered float64, or CSR for a libsvm file.
+
+    Examples
+    --------
+    >>> data = read_xy("houses.csv", "price")  # doctest: +SKIP
+    >>> data.names  # doctest: +SKIP
+    ('size', 'city=Oslo')
     """
     table, schema = open_for_fit(Path(path), target, features, options)
     tally, blocks = Tally(schema), []
@@ -68,10 +83,9 @@ def read_columns(
         [name for name in names if name not in optional or header.matches(name)]
         for names in (numeric, text)
     )
-    positions = [header.find(name) for name in numeric]
-    formats = [profile.format for profile in survey(table, positions, options)]
-    labels = tuple(Column(name, header.find(name), None) for name in text)
-    schema = Schema(tuple(map(Column, numeric, positions, formats)), labels, None, options)
+    found = infer_columns(table, [header.find(name) for name in numeric], options)
+    labels = tuple(Column(name, header.find(name)) for name in text)
+    schema = Schema(tuple(found), labels, None, options)
     pieces = []
     for block in schema.blocks(table):
         for reason, (_, place) in block.gaps.reasons.items():

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from enum import Enum
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
+from fastreg.core.limits import MAX_LEVELS
+from fastreg.core.wording import listed
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.chunks import FOOTNOTE, Chunk
 from fastreg.data.tables.names import tidy
@@ -20,14 +23,36 @@ from fastreg.data.tables.numbers import (
 )
 from fastreg.data.tables.table import FileTable
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class ColumnKind(Enum):
+    """What a column holds. The values complete the sentence "The column ..."."""
+
+    NUMBER = "holds numbers"
+    CATEGORY = "holds text"
+    IDENTIFIER = "looks like an identifier: most of its values differ"
+    MANY_LABELS = f"looks like an identifier: it has more than {MAX_LEVELS:,} different values"
+    STORED_INDEX = "is the index of the data frame that was saved"
+    INDEX = "numbers the rows"
+    DATE = "holds dates or times"
+    SERIAL_DATE = "looks like dates as a spreadsheet counts them"
+    EMPTY = "is empty"
+
+    @property
+    def numeric(self) -> bool:
+        return self in (ColumnKind.NUMBER, ColumnKind.INDEX, ColumnKind.SERIAL_DATE)
+
 
 @dataclass(frozen=True)
 class Column:
-    """A column in use: numbers in the given format, or labels if there is none."""
+    """A column of a table. `format` says how to read it if it is used as numbers."""
 
     name: str
     position: int
-    format: NumberFormat | None
+    kind: ColumnKind = ColumnKind.CATEGORY
+    format: NumberFormat = field(default_factory=NumberFormat)
 
     @property
     def gap_reason(self) -> str:
@@ -65,10 +90,11 @@ class Gaps:
             self.reasons[reason] = before + count, first
 
     def describe(self, total: int, fate: str) -> list[str]:
+        """One note with the commonest reasons, or no note if every row can be used."""
         ranked = sorted(self.reasons.items(), key=lambda item: (-item[1][0], item[0]))
-        why = [f"{reason} in {count:,} (first: {place})" for reason, (count, place) in ranked[:8]]
-        why += [f"{len(ranked) - 8:,} more columns with gaps"] * (len(ranked) > 8)
-        return [f"{self.rows:,} of {total:,} rows {fate}: {'; '.join(why)}."] if self.rows else []
+        why = [f"{reason} in {count:,} (first: {place})" for reason, (count, place) in ranked]
+        summary = f"{self.rows:,} of {total:,} rows {fate}: {listed(why, 8, '; ')}."
+        return [summary] if self.rows else []
 
 
 @dataclass(frozen=True)
@@ -78,7 +104,7 @@ class Block:
     `numbers` has a column for each numeric feature; from libsvm it is the chunk's sparse matrix.
     """
 
-    numbers: Any
+    numbers: "np.ndarray | csr_array"
     labels: list[Labels]
     y: np.ndarray
     kept: np.ndarray
@@ -88,6 +114,8 @@ class Block:
 
 @dataclass(frozen=True)
 class Schema:
+    """The columns that a job uses, and the notes that tell the user how they were chosen."""
+
     numeric: tuple[Column, ...]
     categorical: tuple[Column, ...]
     target: Column | None
@@ -96,24 +124,37 @@ class Schema:
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        return (*self.numeric, *([self.target] if self.target else []), *self.categorical)
+        return (*self._numbers, *self.categorical)
+
+    @property
+    def _numbers(self) -> tuple[Column, ...]:
+        return (*self.numeric, self.target) if self.target else self.numeric
+
+    def unit_notes(self) -> list[str]:
+        return [
+            f"Column {column.name!r} was read as "
+            + ("fractions: 5% is 0.05." if unit == "%" else f"numbers in {unit!r}.")
+            for column in self._numbers
+            if (unit := column.format.unit)
+        ]
 
     def blocks(self, table: FileTable) -> Iterator[Block]:
-        for chunk in table.chunks([column.position for column in self.columns]):
+        for chunk in table.prefetched_chunks([column.position for column in self.columns]):
             yield self.parse(chunk, chunk.columns)
 
     def parse(self, chunk: Chunk, cells: Sequence[pa.Array]) -> Block:
         """Parse `cells`, the chunk's columns in the order of `self.columns`."""
-        size, columns = len(chunk.rows), self.columns
-        values = np.empty((len(columns) - len(self.categorical), size))
-        labels = []
-        for j, column in enumerate(columns):
-            if column.format:
-                values[j] = column.format.parse(cells[j])
-            else:
-                labels.append(self._labels(cells[j]))
+        size = len(chunk.rows)
+        values = np.empty((len(self._numbers), size))
+        for j, column in enumerate(self._numbers):
+            values[j] = column.format.parse(cells[j])
+        labels = [self._labels(column) for column in cells[len(values) :]]
         gaps, kept = Gaps(), np.arange(size)
-        if chunk.asides or not np.isfinite(values).all() or any(c.codes.min() < 0 for c in labels):
+        if (
+            chunk.non_data
+            or not np.isfinite(values).all()
+            or any(c.codes.min() < 0 for c in labels)
+        ):
             gaps, kept = self._find_gaps(chunk, cells, values, labels)
             values = values.take(kept, axis=1)
             labels = [Labels(column.codes[kept], column.spellings) for column in labels]
@@ -122,7 +163,7 @@ class Schema:
         return Block(numbers, labels, y, kept, size, gaps)
 
     def _labels(self, cells: pa.Array) -> Labels:
-        """Until `_find_gaps` has seen it, a spreadsheet error has the code -2."""
+        """Encode a column's labels. A spreadsheet error gets the code -2, for `_find_gaps`."""
         encoded = as_text(cells).dictionary_encode()
         spellings = [tidy(text) for text in encoded.dictionary.to_pylist()]
         usual = ("",) if self.options.exact_labels else MISSING_LABEL
@@ -140,53 +181,50 @@ class Schema:
         columns = self.columns
         bad = np.vstack([np.isinf(values), *(column.codes == -2 for column in labels)])
         absent = np.vstack([np.isnan(values), *(column.codes == -1 for column in labels)])
-        asides = dict(chunk.asides)
-        if FOOTNOTE in asides:  # a lone cell may be all that a model needs
-            asides[FOOTNOTE] = asides[FOOTNOTE] & (bad | absent).any(axis=0)
-        aside = np.any([np.zeros(len(chunk.rows), bool), *asides.values()], axis=0)
+        non_data = dict(chunk.non_data)
+        if FOOTNOTE in non_data:  # a lone cell may be all that a model needs
+            non_data[FOOTNOTE] = non_data[FOOTNOTE] & (bad | absent).any(axis=0)
+        aside = np.any([np.zeros(len(chunk.rows), bool), *non_data.values()], axis=0)
         bad, absent = bad & ~aside, absent & ~aside
         if bad.any():
             row = int(bad.any(axis=0).argmax())
             j = int(bad[:, row].argmax())
-            optional = self.target not in (None, columns[j])
-            cell = str(cells[j][row].as_py())
-            raise _bad_cell(chunk.place(row), columns[j], cell, optional)
+            cell = str(cells[j][row].as_py()).strip()
+            fault = self._explain_bad_cell(columns[j], cell)
+            raise ValueError(
+                f"{chunk.place(row)}, column {columns[j].name!r}: {cell[:60]!r} {fault}"
+            )
         reasons = {
             reason: (int(marks.sum()), chunk.place(int(marks.argmax())))
-            for reason, marks in asides.items()
+            for reason, marks in non_data.items()
             if marks.any()
         }
         for j in map(int, np.flatnonzero(absent.any(axis=1))):
             row = int(absent[j].argmax())
             written = str(cells[j][row].as_py() or "").strip()
             place = chunk.place(row) + (f", written {written!r}" if written else "")
-            if written and columns[j].format is None:
+            if written and j >= len(values):
                 place += "; if that is a label, fit with --exact-labels"
             reasons[columns[j].gap_reason] = int(absent[j].sum()), place
         unusable = aside | absent.any(axis=0)
         return Gaps(int(unusable.sum()), reasons), np.flatnonzero(~unusable)
 
-
-def _bad_cell(place: str, column: Column, cell: str, optional: bool) -> ValueError:
-    """A column is `optional` if the job could do without it, as a fit can without a feature."""
-    start = f"{place}, column {column.name!r}: {cell[:60]!r}"
-    style = column.format
-    if style is None or SPREADSHEET_ERROR.fullmatch(cell.strip()):
-        return ValueError(
-            f"{start} is a spreadsheet error. Correct it, or count it as missing with --missing."
-        )
-    if not style.grouped and AMBIGUOUS.search(cell) and cell.count(",") + cell.count(".") == 1:
-        return ValueError(
-            f"{start} is ambiguous: its mark may stand before decimals or between thousands. "
-            "Name the decimal mark with --decimal . or --decimal ,"
-        )
-    if {".": ",", ",": "."}[style.decimal] in cell and not any(map(str.isalpha, cell)):
-        return ValueError(
-            f"{start} is not a number with the decimal mark {style.decimal!r}. "
-            "Correct it, or name the mark with --decimal."
-        )
-    expected = f"a number in {style.unit!r}" if style.unit else "a finite number"
-    other = ", or name the column in --categorical or --ignore" * optional
-    return ValueError(
-        f"{start} is not {expected}. Correct it, or count it as missing with --missing{other}."
-    )
+    def _explain_bad_cell(self, column: Column, cell: str) -> str:
+        """Why a cell cannot be read, and what the user can do about it."""
+        style, remedy = column.format, "Correct it, or count it as missing with --missing"
+        if SPREADSHEET_ERROR.fullmatch(tidy(cell)):
+            return f"is a spreadsheet error. {remedy}."
+        if not style.grouped and AMBIGUOUS.search(cell) and cell.count(",") + cell.count(".") == 1:
+            return (
+                "is ambiguous: its mark may stand before decimals or between thousands. "
+                "Name the decimal mark with --decimal . or --decimal ,"
+            )
+        if {".": ",", ",": "."}[style.decimal] in cell and not any(map(str.isalpha, cell)):
+            return (
+                f"is not a number with the decimal mark {style.decimal!r}. "
+                "Correct it, or name the mark with --decimal."
+            )
+        if self.target not in (None, column):  # a fit can do without a feature
+            remedy += ", or name the column in --categorical or --ignore"
+        expected = f"a number in {style.unit!r}" if style.unit else "a finite number"
+        return f"is not {expected}. {remedy}."

@@ -37,12 +37,12 @@ _UNSUPPORTED = {
     }.items()
     for suffix in suffixes.split()
 }
-_HELD_BYTES = 1 << 22  # of a file whose name rules out compression
+_CACHED_BYTES = 1 << 22  # of a file whose name rules out compression
 
 
 @dataclass(frozen=True)
 class FileTable:
-    """Column positions are those of `header`, the first file's; other files may differ in order."""
+    """The parts of one table. Column positions refer to `header`, which is the first file's."""
 
     header: Header
     parts: tuple[Part, ...]
@@ -62,9 +62,9 @@ class FileTable:
         first = self.parts[0]
         return first.separator if isinstance(first, DelimitedFile) else None
 
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
-        """A thread reads each chunk while the caller works on the one before."""
-        source = self.chunks_on_demand(positions)
+    def prefetched_chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+        """`chunks`, each read by a thread while the caller works on the one before."""
+        source = self.chunks(positions)
         with ThreadPoolExecutor(1) as reader:
             chunk = next(source, None)
             while chunk is not None:
@@ -76,7 +76,7 @@ class FileTable:
                 yield chunk
                 chunk = following.result()
 
-    def chunks_on_demand(self, positions: Sequence[int]) -> Iterator[Chunk]:
+    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         for part in self.parts:
             own = positions
             if part.header.names != self.header.names:
@@ -102,9 +102,9 @@ def open_table(path: Path, wanted: Sequence[str], options: ReadOptions) -> FileT
             )
     else:
         parts = _open_file(path, wanted, options, {})
-        small = path.stat().st_size <= _HELD_BYTES and path.suffix in (".csv", ".tsv", ".txt")
+        small = path.stat().st_size <= _CACHED_BYTES and path.suffix in (".csv", ".tsv", ".txt")
         if small and isinstance(parts[0], DelimitedFile):
-            parts = [replace(parts[0], held=True)]
+            parts = [replace(parts[0], cached=True)]
     notes += [note for part in parts for note in part.header.notes]
     notes += [f"{flag} does not apply to {path}." for flag in _idle_options(parts, options)]
     return FileTable(parts[0].header, tuple(parts), tuple(notes))

@@ -61,7 +61,7 @@ def write_table(path: Path, names: Sequence[str], batches: Batches, separator: s
 
 
 def _lines(columns: Sequence[pa.Array], separator: str) -> pa.Buffer:
-    """Arrow's own writer would put quotes round every cell, since all are text here."""
+    """Join columns into lines of text. Arrow's own writer would put every cell in quotes."""
     cells = [_field(column, separator).fill_null("") for column in columns]
     cells[-1] = pc.binary_join_element_wise(cells[-1], "\n", "")
     lines = pc.binary_join_element_wise(*cells, separator)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.chunks import FOOTNOTE, TOTALS, Chunk
 from fastreg.data.tables.names import Header, name_key
-from fastreg.data.tables.numbers import MISSING_NUMBER, SPREADSHEET_ERROR
+from fastreg.data.tables.numbers import SPREADSHEET_ERROR, missing_numbers
 
 HEAD_ROWS = 200
 _STARTS_AS_NUMBER = re.compile(r"\s*[-+−($€£¥.,]{0,3}\d")
@@ -29,7 +29,7 @@ Rows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableGrid:
     """The header, how many rows precede the data, and which columns hold text."""
 
     header: Header
@@ -45,16 +45,16 @@ class Layout:
         if len(columns) == 1:  # here an empty row is a missing value
             return Chunk(self.header.origin, chosen, rows)
         alone = _all_blank(columns[1:], np.ones(size, bool))
-        asides = {FOOTNOTE: _worded(columns[0], alone), TOTALS: self._totals(columns)}
+        non_data = {FOOTNOTE: _holds_words(columns[0], alone), TOTALS: self._totals(columns)}
         keep = ~_all_blank(columns[:1], alone)
         if not keep.all():
             mask = pa.array(keep)
             chosen, rows = [column.filter(mask) for column in chosen], rows[keep]
-        asides = {reason: marks[keep] for reason, marks in asides.items() if marks.any()}
-        return Chunk(self.header.origin, chosen, rows, asides)
+        non_data = {reason: marks[keep] for reason, marks in non_data.items() if marks.any()}
+        return Chunk(self.header.origin, chosen, rows, non_data)
 
     def _totals(self, columns: Sequence[pa.Array]) -> np.ndarray:
-        """Rows whose only text is a word such as "Total"."""
+        """Mark the rows whose only text is a word such as "Total"."""
         totals = np.zeros(len(columns[0]), bool)
         for j in self.total_columns:
             if pa.types.is_string(columns[j].type):
@@ -73,8 +73,8 @@ def _all_blank(columns: Sequence[pa.Array], among: np.ndarray) -> np.ndarray:
     return among
 
 
-def _worded(column: pa.Array, among: np.ndarray) -> np.ndarray:
-    """Which of these cells are neither a number nor a failed attempt at one."""
+def _holds_words(column: pa.Array, among: np.ndarray) -> np.ndarray:
+    """Mark the cells, of those in `among`, that start neither as a number nor as an error."""
     if not (among.any() and pa.types.is_string(column.type)):
         return np.zeros_like(among)
     pattern = f"^(?:{_STARTS_AS_NUMBER.pattern}|{SPREADSHEET_ERROR.pattern})"
@@ -82,7 +82,7 @@ def _worded(column: pa.Array, among: np.ndarray) -> np.ndarray:
     return among & ~numeric.to_numpy(zero_copy_only=False)
 
 
-def _filled(row: Sequence[str]) -> int:
+def _count_filled(row: Sequence[str]) -> int:
     return sum(map(bool, map(str.strip, row)))
 
 
@@ -97,7 +97,7 @@ def locate_header(rows: Rows, wanted: Sequence[str], given: int | None) -> tuple
         if given > len(rows):
             raise ValueError(f"--header-row {given}: the file has only {len(rows)} rows")
         return given - 1, len(keys.intersection(map(name_key, rows[given - 1])))
-    filled = [_filled(row) for row in rows]
+    filled = [_count_filled(row) for row in rows]
     typical = sorted(filled)[len(filled) * 3 // 4]
     best = next(i for i, count in enumerate(filled) if count >= min(typical, 0.7 * typical + 1))
     found = 0
@@ -110,23 +110,23 @@ def locate_header(rows: Rows, wanted: Sequence[str], given: int | None) -> tuple
     return best, found
 
 
-def find_layout(
+def find_table(
     rows: Rows,
     wanted: Sequence[str],
     options: ReadOptions,
     origin: str,
     separator: str | None = None,
     quoted_start: bool = False,
-) -> Layout:
-    """The layout of a grid, from its first rows. `quoted_start`: each first cell is in quotes."""
-    if not any(map(_filled, rows)):
+) -> TableGrid:
+    """Locate the table in a grid's first rows. If `quoted_start`, each first cell had quotes."""
+    if not any(map(_count_filled, rows)):
         raise ValueError(f"{origin} is empty")
     at, found = locate_header(rows, wanted, options.header_row)
     names, skip, notes = list(rows[at]), at + 1, []
     if options.header_row == 0 or (options.header_row is None and not found and _is_data(names)):
         names, skip = [f"column {j + 1}" for j in range(len(names))], at
         notes.append(f"{origin} has no header: its columns are 'column 1', 'column 2' and so on.")
-    body = [row for row in rows[skip:] if _filled(row) > min(1, len(names) - 1)]
+    body = [row for row in rows[skip:] if _count_filled(row) > min(1, len(names) - 1)]
     if body and all(len(row) == len(names) + 1 and row[-1].strip() for row in body):
         if not _has_row_names(body, separator, quoted_start):
             raise ValueError(
@@ -146,7 +146,7 @@ def find_layout(
         for j in {0, *text[:1]} - labelled
         if sum(row[j] in _TOTALS for row in body if j < len(row)) < 2
     ]
-    return Layout(header, skip, text, tuple(totals))
+    return TableGrid(header, skip, text, tuple(totals))
 
 
 def _is_data(cells: Sequence[str]) -> bool:
@@ -175,14 +175,13 @@ def _text_columns(body: Rows, width: int) -> tuple[int, ...]:
     return tuple(
         j
         for j, cells in enumerate(columns)
-        if 2 * sum(map(bool, map(_STARTS_AS_NUMBER.match, cells))) < _filled(cells)
+        if 2 * sum(map(bool, map(_STARTS_AS_NUMBER.match, cells))) < _count_filled(cells)
     )
 
 
 def _is_units(body: Rows, text_columns: Sequence[int], options: ReadOptions) -> bool:
-    """The first row has no number, no label that recurs, and more than one bad cell leaves."""
-    row, text = body[0], set(text_columns)
-    missing = {*MISSING_NUMBER, *map(str.lower, options.missing)}
+    """Whether the first row holds units: words where numbers belong, and no label that recurs."""
+    row, text, missing = body[0], set(text_columns), missing_numbers(options.missing)
     cells = [cell.strip() for j, cell in enumerate(row) if j not in text]
     words = [cell for cell in cells if cell.lower() not in missing]
     labels = [j for j in text if j < len(row) and row[j].strip()]
