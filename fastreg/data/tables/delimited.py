@@ -9,7 +9,9 @@ from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from fastreg.core.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
@@ -146,8 +148,9 @@ class DelimitedFile(Part):
         rows = (r if len(r) == width else self._fitted(r, row) for row, r in numbered)
         try:
             for batch in batched(rows, chunk_rows(8 * width), lambda row: len("".join(row))):
-                cells = zip(*batch, strict=True)
-                yield [pa.array([c or None for c in column], pa.string()) for column in cells]
+                cells = pa.array(batch, pa.list_(pa.string())).values
+                cells = pc.if_else(pc.equal(cells, ""), None, cells)
+                yield [cells.take(np.arange(j, len(cells), width)) for j in range(width)]
         except csv.Error as error:
             raise ValueError(f"{self.path}: {error}. Is a quote never closed?") from None
 

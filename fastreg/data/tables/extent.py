@@ -14,6 +14,7 @@ UNREADABLE = BadZipFile, ElementTree.ParseError, KeyError, RuntimeError, zlib.er
 _BLOCK_BYTES = 1 << 18
 _DECLARED = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb' r="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</)')
+_FAR_ADDRESS = re.compile(rb' r="(?:[A-Z]{3}|[A-Z]+\d{5})')  # past column ZZ or row 9,999
 _ODS_TAG = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)([ /][^>]*)?>")
 _ODS_REPEATS = re.compile(rb'-repeated="(\d+)"')
 _ODS_NAME = re.compile(rb'table:name="([^"]*)"')
@@ -74,12 +75,12 @@ def _xlsx_extent(xml: IO[bytes], limit: int) -> tuple[int, int]:
     """The last row and column with a value.
 
     The extent that a sheet declares counts cells that are only formatted. Where it is within the
-    limit, it spares scanning the rest of a long sheet.
+    limit, it spares the scan, unless the sheet is short and has an address far out.
     """
     rows = columns = 0
     for block in _blocks(xml):
         declared = _DECLARED.search(block, 0, 4096)
-        if declared and len(block) > _BLOCK_BYTES // 2:
+        if declared and (len(block) > _BLOCK_BYTES // 2 or not _FAR_ADDRESS.search(block)):
             extent = int(declared[2]), _column_number(declared[1])
             if extent[0] * extent[1] <= limit:
                 return extent

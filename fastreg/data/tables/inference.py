@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -75,6 +76,11 @@ def infer_columns(
     size = max(50, min(_SAMPLE, 200 * _SAMPLE // max(len(positions) + len(others), 1)))
     samples = _first_values(table, positions, others, missing, size)
     evidence = {j: _examine(samples[j], header.written[j].strip(), j, missing) for j in samples}
+    # The first labels of a large category mostly differ too, so judge such columns on more rows.
+    filled = (j for j in positions if len(samples[j]) == size)
+    if doubtful := [j for j in filled if evidence[j].kind is ColumnKind.IDENTIFIER]:
+        for j, cells in _first_values(table, doubtful, (), missing, _LEVELS_SAMPLE).items():
+            evidence[j] = _Evidence(_kind_of_labels(_count_values(cells, missing)))
     shown = {j: found.decimal for j, found in evidence.items() if found.decimal}
     marks, fitted = set(shown.values()), fitted_marks or {}
     agreed = marks.pop() if len(marks) == 1 else None
@@ -97,22 +103,11 @@ def infer_columns(
             )
         return agreed or usual, agreed is not None
 
-    formats = (NumberFormat(*decimal_mark(j), evidence[j].unit, options.missing) for j in positions)
+    style = cache(partial(NumberFormat, missing=options.missing))
     return [
-        Column(header.names[j], j, evidence[j].kind, style)
-        for j, style in zip(positions, formats, strict=True)
+        Column(header.names[j], j, evidence[j].kind, style(*decimal_mark(j), evidence[j].unit))
+        for j in positions
     ]
-
-
-def recount_labels(
-    table: FileTable, positions: Sequence[int], options: ReadOptions
-) -> dict[int, ColumnKind]:
-    """Judge apparent identifiers on more rows: a large category's first labels differ too."""
-    if not positions:
-        return {}
-    missing = missing_numbers(options.missing)
-    samples = _first_values(table, positions, (), missing, _LEVELS_SAMPLE)
-    return {j: _kind_of_labels(_count_values(cells, missing)) for j, cells in samples.items()}
 
 
 def _first_values(
@@ -138,7 +133,8 @@ def _extended(sample: pa.Array, cells: pa.Array, missing: set[str], size: int) -
     if not len(sample) and len(cells) and str(cells[0].as_py()).strip().lower() in missing:
         first = pc.index(without_gaps(cells, missing).is_valid(), True).as_py()
         cells = cells[first:] if first >= 0 else cells[:0]
-    cells = cells[: size - len(sample)]
+    if len(sample) + len(cells) > size:
+        cells = cells[: size - len(sample)]
     if cells.get_total_buffer_size() > MAX_CELL_CHARACTERS and cells.type == pa.string():
         cells = pc.utf8_slice_codeunits(cells, 0, _SAMPLED_CHARACTERS)
     if not len(sample):

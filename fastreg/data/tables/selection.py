@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fastreg.data.options import ReadOptions
-from fastreg.data.tables.inference import infer_columns, recount_labels
+from fastreg.data.tables.inference import infer_columns
 from fastreg.data.tables.libsvm import LABEL
 from fastreg.data.tables.names import Header
 from fastreg.data.tables.numbers import NumberFormat
@@ -53,8 +53,6 @@ def open_for_fit(
         kinds |= dict.fromkeys(header.row_labels, ColumnKind.STORED_INDEX)
     for name in _split(header, options.categorical):
         kinds[header.find(name)] = ColumnKind.CATEGORY
-    doubtful = [j for j in positions if kinds[j] is ColumnKind.IDENTIFIER]
-    kinds |= recount_labels(table, doubtful, options)
 
     numeric, categorical = [], []
     for column in columns:
