@@ -1,7 +1,7 @@
 """`ElasticNet` and `Lasso`."""
 
 from dataclasses import KW_ONLY, dataclass, field
-from typing import ClassVar, Self
+from typing import ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,14 +10,14 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from fastreg.core import checks
 from fastreg.core.checks import MatrixLike
-from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
-from fastreg.core.solution import Solution, Status
+from fastreg.core.solution import Solution
 from fastreg.models.base import LinearModel, Seed
-from fastreg.models.lasso_path import Precompute, check_products, checked_options, enet_path, report
+from fastreg.models.lasso_path import Precompute, check_products, checked_options, enet_path
 from fastreg.models.streaming import StreamingModel
-from fastreg.solvers.lasso.path import MAX_ITER, TOL, Options, solve_path
-from fastreg.solvers.lasso.route import wants_gram
+from fastreg.solvers.coordinate import CoordinateDescent, LassoSolution
+from fastreg.solvers.dispatch import solve
+from fastreg.solvers.lasso.path import MAX_ITER, TOL, Options
 
 
 class L1Model(LinearModel):
@@ -39,35 +39,15 @@ class L1Model(LinearModel):
 
     def _descend(
         self, problem: Problem, alpha: float, l1_ratio: float, start: np.ndarray | None = None
-    ) -> tuple[Solution, Moments | None]:
+    ) -> LassoSolution:
         """Solve at one penalty, and set `dual_gap_` and `n_iter_`."""
-        l1, l2, options = alpha * l1_ratio, alpha * (1 - l1_ratio), self._options()
-        count = problem.sample.n_targets
-        if count > 1 and l1 and wants_gram(problem, 1, options["precompute"]):
-            problem = problem.on(problem.moments())
-        starts = np.zeros((count, problem.d)) if start is None else np.atleast_2d(start)
-        parts = (problem.for_targets(slice(k, k + 1)) for k in range(count))
-        paths = [
-            solve_path(p, [l1], [l2], s, **options) for p, s in zip(parts, starts, strict=True)
-        ]
-        for path in paths:
-            report(type(self).__name__, path)
-        gaps, counts = [p.gaps[0] * p.null_loss for p in paths], [int(p.n_iter[0]) for p in paths]
-        self.dual_gap_ = gaps[0] if count == 1 else np.array(gaps)
-        self.n_iter_ = counts[0] if count == 1 else counts
-        coef, intercept = [p.coefs[0] for p in paths], [p.intercepts[0] for p in paths]
-        status = Status.CONVERGED if all(p.converged for p in paths) else Status.MAX_ITER
-        solution = Solution(
-            np.array(coef), np.array(intercept), status, "CoordinateDescent", max(counts), 0
-        )
-        return (
-            solution,
-            paths[0].moments
-            if count == 1
-            else problem.sample.moments()
-            if problem.sample.rows is None
-            else None,
-        )
+        penalised = problem.penalised(alpha * l1_ratio, alpha * (1 - l1_ratio))
+        solver = CoordinateDescent(**self._options())
+        solution = cast(LassoSolution, solve(penalised, solver, start=start))
+        self._warn_unless_converged(solution)
+        self.dual_gap_ = solution.duality_gap
+        self.n_iter_ = [part.n_iter for part in solution.by_target] or solution.n_iter
+        return solution
 
 
 @dataclass(eq=False, repr=False)
@@ -149,9 +129,8 @@ class ElasticNet(L1Model, StreamingModel):
                 np.ravel(self.coef_), (targets * problem.d,), "warm_start's coef_"
             )
             start = last if targets == 1 else last.reshape(targets, -1)
-        solution, self._moments = self._descend(
-            problem, float(self.alpha), float(self.l1_ratio), start
-        )
+        solution = self._descend(problem, float(self.alpha), float(self.l1_ratio), start)
+        self._moments = solution.moments
         return solution
 
 

@@ -137,7 +137,7 @@ class ElasticNetCV(L1Model):
         errors = np.moveaxis(search(splits, paths, grids.size * whole.d**2).mse[..., 0], 0, -1)
         best = np.unravel_index(errors.mean(axis=-1).argmin(), grids.shape)
         alpha, ratio = grids[best], ratios[best[0]]
-        solution, _ = self._descend(whole, float(alpha), ratio)
+        solution = self._descend(whole, float(alpha), ratio)
         self._store(solution.coef, solution.intercept, vector=True)
         self.alpha_, self.mse_path_ = alpha, np.squeeze(errors)
         self.alphas_ = grids if isinstance(alphas, int) and len(ratios) > 1 else grids[0]
