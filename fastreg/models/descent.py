@@ -276,5 +276,6 @@ def _hold_out(
 
 def _printed(states: Iterator[State]) -> Iterator[State]:
     for state in states:
-        print(f"Epoch {state.n_iter}: objective {state.loss:.6g}")
+        if state.n_iter:
+            print(f"Epoch {state.n_iter}: objective {state.loss:.6g}")
         yield state
