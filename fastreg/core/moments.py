@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from fastreg.core import checks
 from fastreg.core.columns import column_precision
-from fastreg.core.layout import Matrix, by_rows, read_only, row_blocks
+from fastreg.core.layout import Matrix, by_rows, read_only
 from fastreg.core.limits import MAX_CONDITION, SAFE_CONDITION, check_summary_fits
 from fastreg.core.predict import predict
 from fastreg.core.products import guess_means, shifted_products
@@ -150,20 +150,9 @@ class Moments:
         root, condition = self.cholesky_root()
         if condition > SAFE_CONDITION:
             found = singular_root(self.cross, self.n)
-            exact = found and self._vanish(found[1], by_rows(X), Y, weights)
+            exact = found and all_vanish(found[1], self.mean, X, Y, weights)
             root = found[0] if found and exact else centred_root(X, Y, weights, self.mean)
         return replace(self, root=root)
-
-    def _vanish(
-        self, null: np.ndarray, X: Matrix, Y: np.ndarray, weights: np.ndarray | None
-    ) -> bool:
-        """Whether each row of `null` combines the centred columns into a vector of norm below 1."""
-        d, squares = self.d, np.zeros(len(null))
-        for block in row_blocks(slice(0, len(Y)), len(null) // 8 + 1):
-            values = predict(X[block], null[:, :d], -null @ self.mean) + Y[block] @ null[:, d:].T
-            np.square(values, out=values)
-            squares += values.sum(axis=0) if weights is None else weights[block] @ values
-        return bool(squares.max() < 1)
 
     def cholesky_root(self) -> tuple[np.ndarray, float]:
         """A root from `cross` alone, and the factor by which that magnifies rounding errors."""
@@ -277,3 +266,19 @@ class Moments:
             slope = coef @ self.cross[:d, :d] - 2 * self.cross[y, :d]
             spread = np.maximum(self.cross[y, y] + (slope * coef).sum(axis=-1), 0)
         return spread / self.weight + (self.intercept(coef, target) - intercept) ** 2
+
+
+def all_vanish(
+    combinations: np.ndarray, mean: np.ndarray, X: Matrix, Y: np.ndarray, weights: np.ndarray | None
+) -> bool:
+    """Whether each row combines the columns of X, or [X, Y], less `mean`, into a norm below 1.
+
+    One pass tests an irregular mixture of them, in which no errors cancel.
+    """
+    count, d = len(combinations), X.shape[1]
+    mixture = np.sqrt(np.arange(count, 2 * count) / (2 * count**2)) @ combinations
+    values = predict(X, mixture[:d], -(mean[: len(mixture)] * mixture).sum())
+    if len(mixture) > d:
+        values += predict(Y, mixture[d:], 0.0)
+    np.square(values, out=values)
+    return bool((values if weights is None else values * weights).sum() < 0.5)

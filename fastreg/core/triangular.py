@@ -1,6 +1,7 @@
 """Triangular factors: of a Gram matrix by Cholesky, and of the rows by Householder QR."""
 
 from contextlib import AbstractContextManager, nullcontext
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -8,7 +9,7 @@ from scipy.linalg import lapack
 
 from fastreg.core import threads
 from fastreg.core.layout import Matrix, by_rows, dense, read_only, row_blocks
-from fastreg.core.limits import SAFE_CONDITION
+from fastreg.core.limits import EPS, SAFE_CONDITION
 from fastreg.kernels.normal import equilibrate
 
 
@@ -33,28 +34,54 @@ def scaled_cholesky(
     return lower, scale, 1 / reciprocal if reciprocal > 0 else np.inf
 
 
+class Pivoted(NamedTuple):
+    """Of columns times `scale`: the dependent ones are the basis times `combination`."""
+
+    basis: np.ndarray
+    dependent: np.ndarray
+    lower: np.ndarray  # the Cholesky factor of the basis
+    combination: np.ndarray
+    scale: np.ndarray
+    condition: float
+
+    def null_vectors(self) -> np.ndarray:
+        """A column for each dependence, in the scaled columns' units."""
+        null = np.zeros((len(self.scale), len(self.dependent)))
+        null[self.basis], null[self.dependent] = self.combination, -np.eye(len(self.dependent))
+        return null
+
+
+def pivoted_cholesky(gram: np.ndarray, d: int) -> Pivoted | None:
+    """`scaled_cholesky` with pivoting. None unless some columns seem to depend on the others."""
+    scaled, scale = np.empty((d, d)), np.empty(d)
+    equilibrate(read_only(gram), 0.0, scaled, scale)
+    with blas_for(d):
+        lower, order, rank, _ = lapack.dpstrf(scaled.T, tol=1e-11, lower=1, overwrite_a=1)
+        if rank == d:
+            return None
+        head = np.asfortranarray(lower[:rank, :rank])
+        combination = lapack.dtrtrs(head, lower[rank:, :rank].T, lower=1, trans=1)[0]
+        condition = 1 / lapack.dpocon(head, 1.0, uplo="L")[0]
+    return Pivoted(order[:rank] - 1, order[rank:] - 1, head, combination, scale, condition)
+
+
 def singular_root(cross: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray] | None:
     """A root of `cross` if it looks like a few exact dependences among well-conditioned columns.
 
     Cross-products cannot tell a dependence from a near one, so this also returns the combinations
     of columns that must vanish on the n rows: scaled so that each then has a norm below 1.
     """
-    m, spread = len(cross), np.sqrt(cross.diagonal())
-    scaled, scale = np.empty((m, m)), np.empty(m)
-    equilibrate(read_only(cross), 0.0, scaled, scale)
-    with blas_for(m):
-        lower, order, rank, _ = lapack.dpstrf(scaled.T, tol=1e-11, lower=1, overwrite_a=1)
-        head = np.asfortranarray(np.tril(lower[:rank, :rank]))
-        if (
-            not 0 < m - rank <= 1 + m // 4
-            or lapack.dpocon(head, 1.0, uplo="L")[0] < 1 / SAFE_CONDITION
-        ):
-            return None
-        shares = lapack.dtrtrs(head, lower[rank:, :rank].T, lower=1, trans=1)[0]
-    root, null = np.empty((rank, m)), np.empty((m - rank, m))
-    root[:, order - 1] = np.vstack([head, lower[rank:, :rank]]).T
-    null[:, order - 1] = np.hstack([shares.T, -np.eye(m - rank)])
-    return root * spread, null * scale / (np.finfo(float).eps * (16 + n**0.5 / 2))
+    m = len(cross)
+    found = pivoted_cholesky(cross, m)
+    if not found or len(found.dependent) > 1 + m // 4 or found.condition > SAFE_CONDITION:
+        return None
+    root = np.empty((len(found.basis), m))
+    root[:, found.basis], root[:, found.dependent] = (
+        found.lower.T,
+        found.lower.T @ found.combination,
+    )
+    null = found.null_vectors().T * found.scale / (EPS * (16 + n**0.5 / 2))
+    return root * np.sqrt(cross.diagonal()), null
 
 
 def stack(*roots: np.ndarray) -> np.ndarray:

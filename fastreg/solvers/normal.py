@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
-from scipy.linalg import lapack
 
 from fastreg.core.checks import check_number
 from fastreg.core.layout import flat
@@ -14,11 +12,12 @@ from fastreg.core.problem import Problem, UnsupportedProblem
 from fastreg.core.rows import Rows
 from fastreg.core.sample import target_groups
 from fastreg.core.solution import Solution
-from fastreg.core.triangular import scaled_cholesky
 from fastreg.kernels import small
 from fastreg.kernels.normal import assess
 from fastreg.solvers.base import Request, Solver
+from fastreg.solvers.cholesky import Cholesky, cholesky
 from fastreg.solvers.fit import Fit, join
+from fastreg.solvers.pivoted import PivotedCholesky, factor_dependent
 from fastreg.solvers.qr import fit_by_qr, fit_truncated
 from fastreg.solvers.refine import refine
 from fastreg.solvers.root import Root
@@ -65,39 +64,6 @@ class NormalEquations(Solver):
                 roots = (Root.of(group, householder=True) for group in groups)
                 fit = join([fit_truncated(root, self.cutoff) for root in roots])
         return fit.solution(problem)
-
-
-@dataclass(frozen=True, eq=False)
-class Cholesky:
-    """L L' = diag(scale) (X'SX + ridge I) diag(scale); a constant column has scale 0."""
-
-    lower: np.ndarray
-    scale: np.ndarray
-    condition: float
-
-    @property
-    def rank(self) -> int:
-        return int(np.count_nonzero(self.scale))
-
-    def solve(self, right: np.ndarray) -> np.ndarray:
-        scale = self.scale if right.ndim == 1 else self.scale[:, None]
-        return lapack.dpotrs(self.lower, right * scale, lower=1, overwrite_b=1)[0] * scale
-
-    def inverse_root(self) -> np.ndarray:
-        return lapack.dtrtri(self.lower, lower=1)[0].T * self.scale[:, None]
-
-    def identifiable(self, mean: np.ndarray) -> np.ndarray:
-        varies = self.scale > 0
-        return np.append(not mean[~varies].any(), varies)
-
-    def singular_values(self) -> np.ndarray:
-        kept = self.scale > 0
-        return linalg.svdvals(self.lower[kept] / self.scale[kept, None])
-
-
-def cholesky(moments: Moments, l2: float = 0.0) -> Cholesky:
-    """The D^3 / 3 phase. The condition is infinite if the matrix is not positive definite."""
-    return Cholesky(*scaled_cholesky(moments.cross, moments.d, l2 * moments.weight))
 
 
 def _fit(problem: Problem) -> Fit:
@@ -152,11 +118,13 @@ def _fit_tall(problem: Problem) -> Fit:
 
 def _fit_by_cholesky(problem: Problem) -> Fit | None:
     """None if the cross-products have lost digits that a root would keep."""
-    moments = problem.moments()
+    moments, rows = problem.moments(), problem.sample.rows
     used, d = moments.about(problem.fit_intercept), moments.d
-    factor = cholesky(used, problem.l2)
+    factor: Cholesky | PivotedCholesky = cholesky(used, problem.l2)
     if not factor.condition <= MAX_CONDITION:
-        return None
+        if problem.l2 or not rows or not (pivoted := factor_dependent(used, rows)):
+            return None
+        factor = pivoted
     coef = np.ascontiguousarray(factor.solve(used.cross[:d, d:]).T)
     intercept, rss = np.empty(len(coef)), np.empty(len(coef))
     cancellation, rounding = assess(
@@ -175,9 +143,9 @@ def _fit_by_cholesky(problem: Problem) -> Fit | None:
         factor=factor,
         method="NormalEquations",
         moments=moments,
-        route="tall",
+        route="tall" if isinstance(factor, Cholesky) else "dependent columns",
     )
-    inexact, rows = factor.condition * cancellation > UNREFINED_CONDITION, problem.sample.rows
+    inexact = factor.condition * cancellation > UNREFINED_CONDITION
     if rows is None:
         return None if inexact and used.root is not None else fit
     if inexact or rows.Y.size * d <= _CHEAP_PASS:

@@ -59,16 +59,21 @@ class Dependence:
         return moved
 
 
-def rounding_errors(root: Root) -> tuple[np.ndarray, np.ndarray]:
-    """The norm of the error that each column may carry: from float64, and in all.
+def double_errors(spread: np.ndarray, mean: np.ndarray, weight: float, n: int) -> np.ndarray:
+    """The norm of the error that float64 may leave in each centred column, of norm `spread`.
 
     Storing an entry costs a share of its size, offset included: b + 1000 is a copy of b only to
     1e-13. Factoring costs a share of the centred column. Neither depends on the column's units.
     """
-    spread = np.sqrt(np.einsum("ij,ij->j", root.X, root.X))
-    offset = root.weight**0.5 * np.abs(root.mean[: root.d])
-    double = EPS * ((32 + min(root.n, root.d) + root.n**0.5) * spread + 2 * offset)
-    return double, np.where(root.precision == SINGLE, 2 * SINGLE_EPS * (spread + offset), double)
+    return EPS * ((32 + min(n, len(spread)) + n**0.5) * spread + 2 * weight**0.5 * np.abs(mean))
+
+
+def rounding_errors(root: Root) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's `double_errors`, and its errors at the precision that it came in."""
+    spread, mean = np.sqrt(np.einsum("ij,ij->j", root.X, root.X)), root.mean[: root.d]
+    double = double_errors(spread, mean, root.weight, root.n)
+    single = 2 * SINGLE_EPS * (spread + root.weight**0.5 * np.abs(mean))
+    return double, np.where(root.precision == SINGLE, single, double)
 
 
 def find_dependence(root: Root) -> Dependence | None:

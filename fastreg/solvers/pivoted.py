@@ -1,0 +1,77 @@
+"""Least squares on exactly dependent columns, such as full one-hot blocks, with no QR of the rows.
+
+Cross-products cannot tell a dependence from a near one, so one pass over the rows confirms it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from fastreg.core.limits import EPS, MAX_CONDITION
+from fastreg.core.moments import Moments, all_vanish
+from fastreg.core.rows import Rows
+from fastreg.core.triangular import blas_for, pivoted_cholesky
+from fastreg.solvers.cholesky import Cholesky
+from fastreg.solvers.rank import double_errors
+
+_MAX_RATIO = 1e4  # of the tied columns' norms: the projection loses as many digits
+
+
+@dataclass(frozen=True, eq=False)
+class PivotedCholesky:
+    """A factor of the `basis` columns. `null` is an orthonormal basis of X's null space."""
+
+    basis: np.ndarray
+    factor: Cholesky
+    null: np.ndarray
+    scale: np.ndarray  # of all columns
+    condition: float
+
+    @property
+    def rank(self) -> int:
+        return self.factor.rank
+
+    def solve(self, right: np.ndarray) -> np.ndarray:
+        return self._spread(self.factor.solve(self._project(right)[self.basis]))
+
+    def inverse_root(self) -> np.ndarray:
+        return self._spread(self.factor.inverse_root())
+
+    def identifiable(self, mean: np.ndarray) -> np.ndarray:
+        known = (self.scale > 0) & ~self.null.any(axis=1)
+        outside = np.append(mean @ self.null, mean[self.scale == 0])
+        return np.append(np.linalg.norm(outside) <= 1e-9 * np.linalg.norm(mean[~known]), known)
+
+    def singular_values(self) -> np.ndarray:
+        return 1 / linalg.svdvals(self.inverse_root())[: self.rank][::-1]
+
+    def _spread(self, of_basis: np.ndarray) -> np.ndarray:
+        """The slopes of least norm that fit as these slopes of the basis do."""
+        slopes = np.zeros((len(self.scale), *of_basis.shape[1:]))
+        slopes[self.basis] = of_basis
+        return self._project(slopes)
+
+    def _project(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors - self.null @ (self.null.T @ vectors)
+
+
+def factor_dependent(used: Moments, rows: Rows) -> PivotedCholesky | None:
+    """None unless the columns are exact combinations of a well-conditioned basis."""
+    d, found = used.d, pivoted_cholesky(used.cross, used.d)
+    if found is None or found.condition > MAX_CONDITION:
+        return None
+    null, scale = found.null_vectors(), found.scale
+    null[np.abs(null) < 16 * EPS * found.condition * np.abs(null).max(axis=0)] = 0.0
+    null *= scale[:, None]
+    tied = null.any(axis=1)
+    if (ratio := scale[tied].max() / scale[tied].min()) > _MAX_RATIO:
+        return None
+    errors = double_errors(np.sqrt(used.cross.diagonal()[:d]), used.mean[:d], used.weight, used.n)
+    with blas_for(d):
+        combinations = null.T / (2 * np.linalg.norm(null.T * errors, axis=1))[:, None]
+        if not all_vanish(combinations, used.mean, rows.X, rows.Y, rows.weights):
+            return None
+        null[tied] = linalg.qr(null[tied], mode="economic", check_finite=False)[0]
+    factor = Cholesky(found.lower, scale[found.basis], found.condition)
+    return PivotedCholesky(found.basis, factor, null, scale, found.condition * ratio)
