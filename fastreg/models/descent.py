@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,63 +14,77 @@ from fastreg.core import checks
 from fastreg.core.checks import MatrixLike
 from fastreg.core.predict import predict
 from fastreg.core.problem import Problem
-from fastreg.core.solution import Status
+from fastreg.core.solution import Solution, Status
 from fastreg.models.base import LinearModel, Seed, all_or_nothing
 from fastreg.solvers.base import Request
 from fastreg.solvers.dispatch import solve
 from fastreg.solvers.first_order import NARROW
 from fastreg.solvers.iterative import State
+from fastreg.solvers.least_norm import shortest
 from fastreg.solvers.momentum import Momentum
 from fastreg.solvers.sgd import SGD, SGDState, begin
 
 
+@dataclass(eq=False, repr=False)
 class GDRegressor(LinearModel):
     """Minimise |y - X w - b|^2 + alpha |w|^2 by batch gradient descent with momentum.
 
-    `beta`, `step`, `tol` and `max_iter` are `Momentum`'s, so `beta=0` is plain gradient descent.
-    Unless a `step` is given, `precondition="auto"` descends as if the columns were standardised.
-    `precompute="auto"` takes the steps on the Gram matrix where that is faster.
-
     Columns can be so collinear that momentum would need millions of steps. If the defaults have not
-    converged, `Ridge`'s solver finishes the fit, and `solver_` names it.
+    converged, `Ridge`'s solver finishes the fit.
+
+    Parameters
+    ----------
+    alpha, fit_intercept, warm_start
+        As for `Ridge` and `Lasso`.
+    beta, step, tol, max_iter
+        As for `Momentum`, so `beta=0` is plain gradient descent.
+    precondition : bool or "auto"
+        Whether to descend as if the columns were standardised: by default, unless `step` is given.
+    precompute : bool or "auto"
+        Whether to take the steps on the Gram matrix: by default, where that is faster.
+
+    Attributes
+    ----------
+    coef_, intercept_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    n_iter_, solver_
+        The steps of momentum taken, and the solver that gave the answer.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> fastreg.GDRegressor().fit([[1], [2], [3]], [3, 5, 7]).coef_.round(3)
+    array([2.])
     """
+
+    alpha: float = 0.0
+    _: KW_ONLY
+    beta: float | None = None
+    step: float | None = None
+    fit_intercept: bool = True
+    tol: float = 1e-10
+    max_iter: int = 10_000
+    precondition: bool | str = "auto"
+    precompute: bool | str = "auto"
+    warm_start: bool = False
 
     _counterpart = "Ridge"
     _several_targets = False
 
-    def __init__(
-        self,
-        alpha: float = 0.0,
-        *,
-        beta: float | None = None,
-        step: float | None = None,
-        fit_intercept: bool = True,
-        tol: float = 1e-10,
-        max_iter: int = 10_000,
-        precondition: bool | str = "auto",
-        precompute: bool | str = "auto",
-        warm_start: bool = False,
-    ) -> None:
-        self.alpha = alpha
-        self.beta = beta
-        self.step = step
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.max_iter = max_iter
-        self.precondition = precondition
-        self.precompute = precompute
-        self.warm_start = warm_start
-
     @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Descend from zero, or from the last fit, and return the model."""
         warm = checks.check_flag("warm_start", self.warm_start) and hasattr(self, "coef_")
         problem, _ = self._problem(X, y, sample_weight, reset=not warm)
         alpha = checks.check_number("alpha", self.alpha)
         problem = problem.penalised(0.0, alpha / problem.sample.weight)
-        solution = solve(problem, self._solver(problem), start=self.coef_ if warm else None)
+        solver = self._solver(problem)
+        solution = solve(problem, solver, start=self.coef_ if warm else None)
         steps = solution.n_iter
         if not solution.converged and self._may_finish_exactly():
             solution = solve(problem)
+        elif solution.converged and solver.precondition and not solver.precompute and not alpha:
+            solution = shortest(problem, solution)  # rescaled steps stray into the null space
         if self.tol or solution.status is Status.DIVERGED:
             self._warn_unless_converged(solution)
         self._store(solution.coef, solution.intercept, vector=True)
@@ -105,7 +119,8 @@ def _automatic(name: str, value: bool | str, chosen: bool) -> bool:
 class SGDRegressor(LinearModel):
     """Minimise mean(s (y - X w - b)^2) / 2 + alpha penalty(w), one row at a time.
 
-    X should be standardised. `fit` never ends at a higher objective than it began with.
+    X should be standardised. `fit` never ends at a higher objective than it began with. If the
+    default step diverges, it starts again with a tenth of that, and then a hundredth.
 
     Parameters
     ----------
@@ -178,8 +193,14 @@ class SGDRegressor(LinearModel):
         held_out = None
         if checks.check_flag("early_stopping", self.early_stopping):
             problem, held_out = _hold_out(problem, self.validation_fraction, self.random_state)
-        solver, state = self._solver(), begin(problem, start, intercept)
-        return self._run(solver, solver.epochs(problem, state, self.alpha, held_out), state)
+        # A rare category makes a row long even when standardised, and the default step overshoots.
+        is_default = self.eta0 == SGD.eta0 and self.learning_rate == SGD.learning_rate
+        for divisor in (1, 10, 100) if is_default else (1,):
+            solver, state = self._solver(divisor), begin(problem, start, intercept)
+            solution = self._follow(solver, solver.epochs(problem, state, self.alpha, held_out))
+            if solution.status is not Status.DIVERGED:
+                break
+        return self._keep(solver, solution, state)
 
     @all_or_nothing
     def partial_fit(
@@ -195,7 +216,8 @@ class SGDRegressor(LinearModel):
         known = fitted and hasattr(self, "n_features_in_")
         problem = self._penalised(self._problem(X, y, sample_weight, reset=not known)[0])
         state = self._assigned_state(problem.d) if fitted else SGDState(problem.d)
-        return self._run(solver, solver.epochs(problem, state, self.alpha, is_chunk=True), state)
+        epochs = solver.epochs(problem, state, self.alpha, is_chunk=True)
+        return self._keep(solver, self._follow(solver, epochs), state)
 
     def _assigned_state(self, d: int) -> SGDState:
         """Return a copy of the last run's state, with any result that was assigned since."""
@@ -208,8 +230,10 @@ class SGDRegressor(LinearModel):
         state.scalars["steps"] = checks.check_number("t_", getattr(self, "t_", 1.0), low=1) - 1
         return state
 
-    def _run(self, solver: SGD, epochs: Iterator[State], state: SGDState) -> Self:
-        solution = solver.follow(_printed(epochs) if self.verbose else epochs, Request())
+    def _follow(self, solver: SGD, epochs: Iterator[State]) -> Solution:
+        return solver.follow(_printed(epochs) if self.verbose else epochs, Request())
+
+    def _keep(self, solver: SGD, solution: Solution, state: SGDState) -> Self:
         if solver.tol or solution.status is Status.DIVERGED:
             self._warn_unless_converged(solution)
         if solution.status is Status.DIVERGED:  # the answer is where this run began
@@ -223,7 +247,7 @@ class SGDRegressor(LinearModel):
         if "_walk" in state:  # its name in version 0.1.0
             self._state = self.__dict__.pop("_walk")
 
-    def _solver(self) -> SGD:
+    def _solver(self, divisor: int = 1) -> SGD:
         checks.check_choice("loss", self.loss, ("squared_error",))
         if self.epsilon != 0.1:
             raise ValueError("epsilon belongs to other losses than 'squared_error': leave it unset")
@@ -231,7 +255,7 @@ class SGDRegressor(LinearModel):
         if not isinstance(seed, int):
             seed = int(check_random_state(seed).randint(2**31 - 1))
         return SGD(
-            eta0=self.eta0,
+            eta0=checks.check_number("eta0", self.eta0) / divisor,
             learning_rate=self.learning_rate,
             power_t=self.power_t,
             momentum=self.momentum,

@@ -1,6 +1,7 @@
 """`LinearRegression` and `Ridge`."""
 
 import sys
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from fastreg.solvers.fit import DirectSolution
 from fastreg.solvers.least_norm import LeastNorm
 from fastreg.solvers.normal import NormalEquations
 from fastreg.solvers.qr import QR
+from fastreg.solvers.ridge import decompose, ridge_by_target
 
 _RIDGE_SOLVERS = ("auto", "cholesky", "qr", "svd", "sparse_cg", "lsqr", "sag", "saga", "lbfgs")
 
@@ -208,13 +210,21 @@ class Ridge(_LeastSquares):
         if len(alphas) == 1:
             solution = self._solve_at(problem, alphas[0])
         elif len(alphas) == count:
-            parts = (problem.for_targets(slice(k, k + 1)) for k in range(count))
-            solution = Solution.of_targets(list(map(self._solve_at, parts, alphas)))
-            self._moments = None  # they hold the last target alone
+            solution = self._solve_each(problem, alphas)
+            self._moments = None  # none hold every target
         else:
             raise ValueError(f"alpha has {len(alphas)} values, but y has {count} target(s)")
         self.n_iter_ = np.array([part.n_iter for part in solution.by_target or [solution] * count])
         return solution
+
+    def _solve_each(self, problem: Problem, alphas: Iterable[object]) -> Solution:
+        """Give each target its own alpha, from one decomposition if the solver is a direct one."""
+        values = np.array([checks.check_number("alpha", alpha) for alpha in alphas])
+        least = problem.penalised(0.0, values.min() / problem.sample.weight)
+        if least.l2 and isinstance(self._solver(least), NormalEquations):
+            return ridge_by_target(decompose(problem, values.min()), values)
+        parts = (problem.for_targets(slice(k, k + 1)) for k in range(len(values)))
+        return Solution.of_targets(list(map(self._solve_at, parts, values)))
 
     def _solve_at(self, problem: Problem, alpha: object) -> Solution:
         l2 = checks.check_number("alpha", alpha) / problem.sample.weight

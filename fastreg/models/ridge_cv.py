@@ -21,7 +21,7 @@ from fastreg.selection.leave_one_out import Leverages, leave_one_out, leave_one_
 from fastreg.selection.search import ridge_path, search
 from fastreg.selection.splits import Split, Splits
 from fastreg.solvers.dispatch import solve
-from fastreg.solvers.ridge import Decomposition, PrimalRidge, decompose, ridge_fits
+from fastreg.solvers.ridge import Decomposition, PrimalRidge, decompose, ridge_by_target
 
 
 @dataclass(eq=False, repr=False)
@@ -151,14 +151,13 @@ class RidgeCV(LinearModel):
         best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=1)
         chosen, score = alphas[best], scores[np.arange(len(scores)), best]
         if found and len(chosen) > 1:
-            (coef,), (intercept,) = ridge_fits(found, chosen[None])
+            solution = ridge_by_target(found, chosen)
             self.alpha_, self.best_score_ = chosen, score
         else:
             solution = solve(problem.penalised(0.0, chosen[0] / problem.sample.weight))
             self._warn_unless_converged(solution)
-            coef, intercept = solution.coef, solution.intercept
             self.alpha_, self.best_score_ = chosen[0], score[0]
-        self._store(coef, intercept, vector)
+        self._store(solution.coef, solution.intercept, vector)
         return self
 
     def _leave_one_out_scores(

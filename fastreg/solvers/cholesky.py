@@ -33,9 +33,12 @@ class Cholesky:
         varies = self.scale > 0
         return np.append(not mean[~varies].any(), varies)
 
+    def root(self) -> np.ndarray:
+        """A matrix A with A A' the one that was factored."""
+        return self.lower / np.where(self.scale > 0, self.scale, np.inf)[:, None]
+
     def singular_values(self) -> np.ndarray:
-        kept = self.scale > 0
-        return linalg.svdvals(self.lower[kept] / self.scale[kept, None])
+        return linalg.svdvals(self.root()[self.scale > 0])
 
 
 def cholesky(moments: Moments, l2: float = 0.0) -> Cholesky:

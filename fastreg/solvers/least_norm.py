@@ -54,7 +54,7 @@ class LeastNorm(Solver):
     def _run_one(self, problem: Problem, request: Request) -> Solution:
         solver = ConjugateGradient(
             tol=(1e-12 if self.tol is None else self.tol) ** 2,
-            max_iter=self.max_iter or 10_000 + 10 * min(problem.n, problem.d),
+            max_iter=self.max_iter or _default_steps(problem),
             precondition=True,
         )
         if not (problem.fit_intercept or problem.l2 or request.follows_each):
@@ -65,6 +65,17 @@ class LeastNorm(Solver):
                 found = _rotate_and_fit(centred, solver, request)
                 return replace(found, coef=found.coef + found.intercept * constant, intercept=0.0)
         return _rotate_and_fit(problem, solver, request)
+
+
+def shortest(problem: Problem, solution: Solution) -> Solution:
+    """Another solver's least-squares solution, less its part in the null space."""
+    f = Quadratic.of(problem)
+    coef = _NullSpace(f, _default_steps(problem)).removed_from(solution.coef)
+    return replace(solution, coef=coef, intercept=float(f.mean[-1] - f.mean[:-1] @ coef))
+
+
+def _default_steps(problem: Problem) -> int:
+    return 10_000 + 10 * min(problem.n, problem.d)
 
 
 def _constant(centred: Quadratic, solver: ConjugateGradient) -> np.ndarray | None:
@@ -97,8 +108,7 @@ def _fit(f: Quadratic, solver: ConjugateGradient, request: Request) -> Solution:
     if unique or not solution.converged:
         return solution
     null = _NullSpace(f, solver.max_iter)
-    with threads.serial_blas():
-        coef = null.removed_from(solution.coef)
+    coef = null.removed_from(solution.coef)
     if coef is solution.coef:
         return replace(solution, n_passes=solution.n_passes + null.passes)
     last = solver.on(f, Request(start=coef))  # restores what the projection's errors took
@@ -188,6 +198,7 @@ class _NullSpace:
         self.norms = np.sqrt(f.variance[:-1])
         self.passes, self.converged = 0, True
 
+    @threads.serial_blas()
     def removed_from(self, coef: np.ndarray, fixed: Index | None = None) -> np.ndarray:
         """The slopes of least norm that fit as `coef` does; `coef` itself if there are no others.
 

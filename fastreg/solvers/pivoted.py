@@ -11,7 +11,7 @@ from scipy import linalg
 from fastreg.core.limits import EPS, MAX_CONDITION
 from fastreg.core.moments import Moments, all_vanish
 from fastreg.core.rows import Rows
-from fastreg.core.triangular import blas_for, pivoted_cholesky
+from fastreg.core.triangular import blas_for, pivoted_cholesky, scaled_cholesky
 from fastreg.solvers.cholesky import Cholesky
 from fastreg.solvers.rank import double_errors
 
@@ -44,7 +44,12 @@ class PivotedCholesky:
         return np.append(np.linalg.norm(outside) <= 1e-9 * np.linalg.norm(mean[~known]), known)
 
     def singular_values(self) -> np.ndarray:
-        return 1 / linalg.svdvals(self.inverse_root())[: self.rank][::-1]
+        root = np.zeros((len(self.scale), len(self.basis)))
+        root[self.basis] = self.factor.root()
+        # The dependent columns' rows are those that make it orthogonal to the null space.
+        dependent = np.delete(np.arange(len(root)), self.basis)
+        root[dependent] = -linalg.solve(self.null[dependent].T, self.null.T @ root)
+        return linalg.svdvals(root)[: self.rank]
 
     def _spread(self, of_basis: np.ndarray) -> np.ndarray:
         """The slopes of least norm that fit as these slopes of the basis do."""
@@ -62,9 +67,14 @@ def factor_dependent(used: Moments, rows: Rows) -> PivotedCholesky | None:
     if found is None or found.condition > MAX_CONDITION:
         return None
     null, scale = found.null_vectors(), found.scale
-    null[np.abs(null) < 16 * EPS * found.condition * np.abs(null).max(axis=0)] = 0.0
+    tied = (np.abs(null) > 16 * EPS * found.condition * np.abs(null).max(axis=0)).any(axis=1)
     null *= scale[:, None]
-    tied = null.any(axis=1)
+    if not tied.all():  # rounding ties the other columns faintly, so combine these alone
+        null[found.basis], members = 0.0, found.basis[tied[found.basis]]
+        own = Cholesky(*scaled_cholesky(used.cross[np.ix_(members, members)], len(members)))
+        null[members] = own.solve(
+            used.cross[np.ix_(members, found.dependent)] * scale[found.dependent]
+        )
     if (ratio := scale[tied].max() / scale[tied].min()) > _MAX_RATIO:
         return None
     errors = double_errors(np.sqrt(used.cross.diagonal()[:d]), used.mean[:d], used.weight, used.n)

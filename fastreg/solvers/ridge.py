@@ -18,6 +18,7 @@ from fastreg.core.limits import MAX_CONDITION, check_summary_fits
 from fastreg.core.problem import Problem
 from fastreg.core.rows import Rows
 from fastreg.core.sample import target_groups
+from fastreg.core.solution import Solution, Status
 from fastreg.core.sparse import shifted
 from fastreg.core.triangular import blas_for
 from fastreg.solvers.rank import find_dependence
@@ -155,6 +156,12 @@ def ridge_fits(found: Decomposition, alphas: np.ndarray) -> tuple[np.ndarray, np
     coefs = found.coefs(alphas)
     d = coefs.shape[-1]
     return coefs, found.mean[d:] - coefs @ found.mean[:d]
+
+
+def ridge_by_target(found: Decomposition, alphas: np.ndarray) -> Solution:
+    """The solution in which each target has its own alpha."""
+    (coef,), (intercept,) = ridge_fits(found, alphas[None])
+    return Solution(coef, intercept, Status.CONVERGED, "NormalEquations", 1, 1, route="decomposed")
 
 
 def _condition(values: np.ndarray, alpha: float) -> float:

@@ -60,3 +60,17 @@ def test_the_projection_to_least_norm_keeps_the_fit(unit):
     model = GDRegressor(tol=1e-20).fit(X, y)
     assert_allclose(model.predict(X), y, atol=1e-8)
     assert_allclose(model.coef_, LinearRegression().fit(X, y).coef_, rtol=1e-6)
+
+
+def test_many_one_hot_columns_get_the_least_norm_answer(rng):
+    level = np.r_[np.arange(400), rng.zipf(1.5, 600) % 400]
+    X, y = np.eye(400)[level], rng.normal(size=1000)
+    means = np.bincount(level, y) / np.bincount(level)
+    assert_allclose(GDRegressor().fit(X, y).coef_, means - means.mean(), atol=1e-4)
+
+
+def test_the_default_sgd_fits_standardised_rare_categories(rng):
+    level = np.r_[np.arange(40), rng.integers(0, 3, 3000)]
+    X, y = np.eye(40)[level], level % 2 + 0.1 * rng.normal(size=3040)
+    X = (X - X.mean(axis=0)) / X.std(axis=0)
+    assert fastreg.SGDRegressor(random_state=0).fit(X, y).score(X, y) > 0.9

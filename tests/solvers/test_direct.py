@@ -207,3 +207,16 @@ def test_a_wide_positive_ridge_is_optimal_in_linear_memory(l2, seed):
     left, singular, _ = np.linalg.svd(A[:, used], full_matrices=False)
     dual = left[:, :19] @ (b @ left[:, :19] / (singular[:19] ** 2 + 20 * l2))
     assert_allclose(found.coef, np.maximum(dual @ A, 0), atol=1e-9 * found.coef.max())
+
+
+def test_one_hot_blocks_beside_raw_columns_need_no_qr(rng):
+    level, raw = np.arange(900) % 12, rng.normal(size=(900, 2)) * [1e-6, 1e7]
+    X = np.c_[raw, np.eye(12)[level], np.eye(4)[level // 3], np.full(900, 0.1)]
+    problem = Problem(X, rng.normal(size=900), sample_weight=rng.uniform(0, 2, 900))
+    found, expected = solve(problem), solve(problem, QR())
+    assert (found.route, found.rank) == ("dependent columns", 13)
+    assert_allclose(terms(found), terms(expected), rtol=1e-11)
+    ours, theirs, mean = found.fit.factor, expected.fit.factor, found.fit.mean[:-1]
+    assert_array_equal(ours.identifiable(mean), theirs.identifiable(mean))
+    assert_allclose(*(np.square(f.inverse_root()).sum(axis=1) for f in (ours, theirs)), rtol=1e-9)
+    assert_allclose(ours.singular_values()[0], theirs.singular_values()[0])
