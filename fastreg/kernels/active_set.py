@@ -2,15 +2,24 @@
 
 With the support and its signs fixed, the objective is quadratic, and a Newton step through a
 Cholesky factor R of the support's Gram matrix minimises it. A step stops where a coefficient
-reaches zero, and that column leaves; columns whose pull X'r exceeds l1 then enter. R is updated, at
-k^2 flops a column. `order[:size]` lists the support, of which R covers the first k.
+reaches zero, and that column leaves; columns whose gradient X'r exceeds l1 then enter. R is
+updated, at k^2 flops a column. `order[:size]` lists the support, of which R covers the first k.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from fastreg.kernels.gap import LARGEST, NOISE, PENALTY, SMOOTH, measure
+from fastreg.kernels.gap import (
+    GAP,
+    RESOLUTION,
+    Penalty,
+    fit_intercept,
+    magnitude,
+    measure,
+    worst_violation,
+)
 from fastreg.kernels.jit import kernel
 from fastreg.kernels.triangle import (
     dot,
@@ -20,32 +29,43 @@ from fastreg.kernels.triangle import (
     subtract_rows,
 )
 
-XY, NORMS, COEF, SIGN, PULL, EARLIER, SCORE, STEP = range(8)  # the rows of `vectors`
-VECTORS = 8
+XY, NORMS, MEANS, COEF, SIGN, GRADIENT, EARLIER, SCORE, STEP, COUNTED = range(
+    10
+)  # rows of `vectors`
+VECTORS = 10
 BATCH = 16  # columns that enter R in one reading of it
 
 _DEPENDENT = 1e-9  # a column with less of its square outside the support may only enter alone
 _SMALLEST_PIVOT = 1e-14
-_PATIENCE = 24  # steps that lower nothing before rounding is taken to have won
+_PATIENCE = 24  # steps that do not lower the objective, after which a penalty is given up
 _CHEAP_FACTOR = 400  # a larger R is kept when l2 falls: extra steps cost less than a new one
 _WORK_PER_CALL = 1e9  # a fraction of a second, so that Ctrl-C is heard
 
 
+class Totals(NamedTuple):
+    """What the gap needs to know of the rows, besides G and X'y."""
+
+    yy: float
+    y_mean: float
+    weight: float
+    rounding: float  # of an entry of G, as a share of its columns' lengths
+
+
 @kernel
-def _update_pull(
+def _update_gradient(
     gram: np.ndarray, m: int, vectors: np.ndarray, order: np.ndarray, size: int
 ) -> None:
-    """pull = X'y - G w, in 2 m size flops."""
+    """gradient = X'y - G w, in 2 m size flops."""
     step, w = gram.shape[1], vectors[COEF]
     for j in range(m):
-        vectors[PULL, j] = vectors[XY, j]
+        vectors[GRADIENT, j] = vectors[XY, j]
     for i in range(0, size, 4):
         left = size - i
         a, b = order[i], order[i + (left > 1)]
         c, d = order[i + 2 * (left > 2)], order[i + 3 * (left > 3)]
         factors = (w[a], w[b] * (left > 1), w[c] * (left > 2), w[d] * (left > 3))
         starts = (a * step, b * step, c * step, d * step)
-        subtract_rows(vectors, PULL * vectors.shape[1], gram, starts, factors, m)
+        subtract_rows(vectors, GRADIENT * vectors.shape[1], gram, starts, factors, m)
 
 
 @kernel
@@ -54,21 +74,21 @@ def _nominate(
     m: int,
     order: np.ndarray,
     size: int,
-    penalty: tuple[float, float, bool],
+    penalty: Penalty,
     noise: float,
     ahead: float,
 ) -> int:
     """Append the most promising violators to `order`, best first; returns the new size.
 
-    Pulls are linear in l1 between events, so they are extrapolated `ahead` times their last change.
+    The gradient is piecewise linear in l1, so it is extrapolated `ahead` times its last change.
     """
     l1, _, positive = penalty
     score, end = vectors[SCORE], size
     for j in range(m):
-        pull = vectors[PULL, j] + ahead * (vectors[PULL, j] - vectors[EARLIER, j])
-        excess = (pull if positive else abs(pull)) - l1 - noise * vectors[NORMS, j]
+        gradient = vectors[GRADIENT, j] + ahead * (vectors[GRADIENT, j] - vectors[EARLIER, j])
+        excess = (gradient if positive else abs(gradient)) - l1 - noise * vectors[NORMS, j]
         if excess > 0 and vectors[SIGN, j] == 0 and vectors[NORMS, j] > 0:
-            order[end], score[j] = j, math.copysign(excess / vectors[NORMS, j], pull)
+            order[end], score[j] = j, math.copysign(excess / vectors[NORMS, j], gradient)
             end += 1
     grown = min(end, size + max(8, size // 2))
     for i in range(size, grown):
@@ -129,13 +149,13 @@ def _descend(
     vectors: np.ndarray,
     order: np.ndarray,
     k: int,
-    penalty: tuple[float, float, bool],
+    penalty: Penalty,
 ) -> int:
     """Minimise over the support, which loses each column that reaches zero; returns its size."""
     l1, l2, positive = penalty
     w, sign, step, z = vectors[COEF], vectors[SIGN], vectors[STEP], rows[0]
     for i in range(k):
-        z[i] = vectors[PULL, order[i]] - l2 * w[order[i]] - l1 * sign[order[i]]
+        z[i] = vectors[GRADIENT, order[i]] - l2 * w[order[i]] - l1 * sign[order[i]]
     solve_transposed(R, k, rows, min(k, 1))
     for _ in range(int(_WORK_PER_CALL) // (k * k + 1) + 4):  # the next step can go on from here
         solve_upper(R, k, z, step)
@@ -152,7 +172,7 @@ def _descend(
         for i in range(k - 1, -1, -1):
             j = order[i]
             if i == blocker or (sign[j] * w[j] <= 0 and sign[j] * step[i] < 0):
-                w[j] = sign[j] = 0.0
+                w[j] = sign[j] = vectors[COUNTED, j] = 0.0
                 remove_column(R, k, i, z)
                 k -= 1
                 for later in range(i, k):
@@ -161,77 +181,126 @@ def _descend(
 
 
 @kernel
-def _is_optimal(
-    vectors: np.ndarray, order: np.ndarray, size: int, l1: float, l2: float, terms: np.ndarray
-) -> bool:
-    """Whether no pull exceeds l1, and each of the support's reaches it, to within rounding."""
-    for i in range(size):
-        j = order[i]
-        pull = vectors[SIGN, j] * (vectors[PULL, j] - l2 * vectors[COEF, j])
-        if pull < l1 - 2 * terms[NOISE] * vectors[NORMS, j]:
-            return False
-    return terms[LARGEST] <= l1
+def _count_condition(
+    R: np.ndarray, rows: np.ndarray, vectors: np.ndarray, order: np.ndarray, k: int
+) -> float:
+    """What the columns not yet counted add to the trace of the scaled inverse of R'R.
+
+    That trace bounds the inverse's norm, and goes on doing so when columns leave.
+    """
+    added, unit, column = 0.0, rows[0], vectors[STEP]
+    for i in range(k):
+        if not vectors[COUNTED, order[i]]:
+            vectors[COUNTED, order[i]] = 1.0
+            for p in range(len(unit)):
+                unit[p], column[p] = p == i, 0.0
+            solve_upper(R, i + 1, unit, column)
+            for p in range(i + 1):
+                added += (column[p] * vectors[NORMS, order[p]]) ** 2
+    return added
+
+
+@kernel
+def _certify(
+    vectors: np.ndarray,
+    m: int,
+    totals: Totals,
+    residual_square: float,
+    penalty: Penalty,
+    condition: float,
+    terms: np.ndarray,
+) -> None:
+    """Fill `terms`, with the dual point corrected on the support if `condition` is not 0."""
+    w, norms = vectors[COEF][:m], vectors[NORMS][:m]
+    size = magnitude(w, norms, totals.yy)
+    noise = totals.rounding * size
+    offset = fit_intercept(w, vectors[MEANS], totals.y_mean, terms) * math.sqrt(totals.weight)
+    point, squares = (w, vectors[GRADIENT][:m], norms), (totals.yy, residual_square + noise * size)
+    measure(point, squares, penalty, (noise, noise + offset), (vectors[SIGN], condition), terms)
 
 
 @kernel
 def follow(
-    data: tuple[np.ndarray, int, float],
+    data: tuple[np.ndarray, int, tuple[float, float, float, float]],
     space: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    state: tuple[int, int, int, float],
+    state: tuple[int, int, int, float, float],
     penalties: tuple[np.ndarray, np.ndarray, bool],
-    limits: tuple[int, bool],
+    limits: tuple[float, int, bool],
     out: tuple[np.ndarray, np.ndarray, np.ndarray],
-) -> tuple[int, int, int, float]:
+) -> tuple[int, int, int, float, float]:
     """Solve penalty after penalty, for a bounded time; call again with the returned state.
 
-    `data` is (G, its columns in use, y'y), `state` is (the penalty reached, k, size, the l2 in R),
-    `limits` is (steps a penalty, whether to return after each), and `out` has a row a penalty of
-    (coefficients, terms of the gap, steps).
+    `data` is (G, its columns in use, `Totals`). `state` is (the penalty reached, k, size, the l2 in
+    R, the condition counted). `limits` is (the gap that is enough, steps a penalty, whether to
+    return after each). `out` has a row a penalty of (coefficients, terms of the gap, steps).
     """
-    (gram, m, yy), (R, rows, vectors, order), (t, k, size, ridge) = data, space, state
-    (l1s, l2s, positive), (max_steps, pause), (coefs, all_terms, steps) = penalties, limits, out
-    w, pull, norms = vectors[COEF], vectors[PULL], vectors[NORMS]
-    first, work, noise, idle, lowest = t, 0.0, 0.0, 0, np.inf
-    _update_pull(gram, m, vectors, order, size)
+    (gram, m, sums), (R, rows, vectors, order), (t, k, size, ridge, condition) = data, space, state
+    (l1s, l2s, positive), (tol, max_steps, pause), (coefs, terms, steps) = penalties, limits, out
+    w, gradient, norms = vectors[COEF][:m], vectors[GRADIENT][:m], vectors[NORMS][:m]
+    totals, first, work, idle, lowest = Totals(*sums), t, 0.0, 0, np.inf
+    noise = RESOLUTION * magnitude(w, norms, totals.yy)
+    _update_gradient(gram, m, vectors, order, size)
     while t < len(l1s) and work < _WORK_PER_CALL:
-        l1, l2, terms = l1s[t], l2s[t], all_terms[t]
+        l1, l2 = l1s[t], l2s[t]
         penalty, forced = (l1, l2, positive), -1
         if l2 > ridge or (l2 < ridge and (k < _CHEAP_FACTOR or steps[t] > k // 64)):
-            k, ridge = 0, l2
+            k, ridge, condition = 0, l2, 0.0
+            for j in range(m):
+                vectors[COUNTED, j] = 0.0
         ahead = 0.0
         if steps[t] == 0 and t > first + 1 and l1s[t - 1] < l1s[t - 2]:
             ahead = min((l1 - l1s[t - 1]) / (l1s[t - 1] - l1s[t - 2]), 2.0)
         support = size
         if k == size or size < _CHEAP_FACTOR:
-            size = _nominate(vectors, m, order, size, penalty, max(noise, terms[NOISE]), ahead)
+            size = _nominate(vectors, m, order, size, penalty, noise, ahead)
         if steps[t] == 0:
             for j in range(m):
-                vectors[EARLIER, j] = pull[j]
+                vectors[EARLIER, j] = gradient[j]
         elif size > support:
             forced = order[support]
         rebuilt = k < support
         while k < size:
             if work > _WORK_PER_CALL:
-                return t, k, size, ridge
+                return t, k, size, ridge, condition
             work += BATCH * k * k / 8
             k, size = _extend(gram, ridge, R, rows, vectors, order, k, size, forced)
         if rebuilt:  # dependent columns may have lost their coefficients
-            _update_pull(gram, m, vectors, order, size)
+            _update_gradient(gram, m, vectors, order, size)
         k = _descend(R, rows, vectors, order, k, penalty)
-        work, size = work + (size - k) * k * k + 2 * (k + 8) * m + 1000, k
-        _update_pull(gram, m, vectors, order, size)
+        work += (size - k) * k * k + 2 * (k + 8) * m + 1000
+        # Where G's rounding exceeds the whole objective, further steps could diverge.
+        lost = not RESOLUTION * magnitude(w, norms, totals.yy) ** 2 <= totals.yy
+        if lost:
+            for j in order[:k]:
+                w[j] = vectors[SIGN, j] = vectors[COUNTED, j] = 0.0
+            k, condition = 0, 0.0
+        size = k
+        _update_gradient(gram, m, vectors, order, size)
         steps[t] += 1
 
-        explained = 0.0
-        for j in range(m):
-            coefs[t, j] = w[j]
-            explained += w[j] * (vectors[XY, j] + pull[j])
-        measure(w, pull, norms, m, (yy, max(yy - explained, 0.0)), penalty, terms)
-        noise, loss = terms[NOISE], terms[SMOOTH] + terms[PENALTY]
+        residual_square, penalties_paid = totals.yy, 0.0
+        for i in range(size):
+            j = order[i]
+            residual_square -= w[j] * (vectors[XY, j] + gradient[j])
+            penalties_paid += l1 * abs(w[j]) + l2 * w[j] * w[j] / 2
+        residual_square = max(residual_square, 0.0)
+        loss = residual_square / 2 + penalties_paid
         idle, lowest = (0, loss) if loss < lowest else (idle + 1, lowest)
-        stuck = idle >= _PATIENCE and ridge == l2
-        if _is_optimal(vectors, order, size, l1, l2, terms) or stuck or steps[t] >= max_steps:
+        noise = RESOLUTION * magnitude(w, norms, totals.yy)
+        optimal = worst_violation(w, gradient, norms, penalty) <= noise
+        stuck = lost or (idle >= _PATIENCE and ridge == l2)
+        ended = optimal or stuck or steps[t] >= max_steps
+        if ended or pause:
+            for j in range(m):
+                coefs[t, j] = w[j]
+            _certify(vectors, m, totals, residual_square, penalty, 0.0, terms[t])
+        if optimal and terms[t, GAP] > tol:
+            condition += _count_condition(R, rows, vectors, order, k)
+            if condition * k * totals.rounding < 0.5:  # then rounding at most doubles the inverse
+                bound = 2 * condition * (ridge / l2 if ridge > l2 else 1.0)
+                _certify(vectors, m, totals, residual_square, penalty, bound, terms[t])
+        if ended:
             t, idle, lowest = t + 1, 0, np.inf
         if pause:
             break
-    return t, k, size, ridge
+    return t, k, size, ridge, condition

@@ -1,7 +1,10 @@
-"""The duality gap of |y - Xw|^2 / 2 + l1 |w|_1 + l2 |w|^2 / 2, at the rescaled residual r.
+"""A bound on the duality gap of |y - Xw|^2 / 2 + l1 |w|_1 + l2 |w|^2 / 2 that allows for rounding.
 
-`pull` is X'r and `norms` holds the lengths of the columns. The gap is kept as its separate terms,
-so that a caller who knows of further columns can raise the largest pull.
+The ridge counts as extra rows of X. For the residual r and any θ with |X'θ| <= l1, the gap is
+|r - θ|^2 / 2 + l1 |w|_1 - w'X'θ. Here θ is a point near r, shrunk until it is feasible. The terms
+are kept apart, so that a caller who knows of further columns can shrink it more.
+
+`gradient` is X'r, the direction of descent, and `norms` holds the lengths of the columns.
 """
 
 import math
@@ -10,52 +13,131 @@ import numpy as np
 
 from fastreg.kernels.jit import kernel
 
-SMOOTH, PENALTY, ALIGNMENT, LARGEST, NOISE = range(5)
-TERMS = 5
+Penalty = tuple[float, float, bool]  # l1 and l2, both times the total weight, and `positive`
 
-_ROUNDING = 2.0**-50
-_MAX_DOUBT = 1e-6
+SMOOTH = 0  # at least |r|^2 / 2
+PENALTY = 1  # l1 |w|_1
+ALIGNMENT = 2  # at most w'X'θ, before θ is shrunk
+LARGEST = 3  # at least the largest |X'θ|, likewise
+DISTANCE = 4  # at least |r - θ|, likewise; it includes the intercept's rounding
+NOISE = 5  # at least the error of a computed gradient as X'θ, for a column of length 1
+INTERCEPT = 6
+GAP = 7  # relative to y'y / 2
+TERMS = 8
+
+RESOLUTION = 2.0**-50  # the share of `magnitude` below which a step cannot cut a violation
+
+
+@kernel
+def magnitude(coef: np.ndarray, norms: np.ndarray, yy: float) -> float:
+    """|y| + sum_j |w_j| |x_j|: the size of what cancels in the residual."""
+    size = math.sqrt(yy)
+    for j in range(len(coef)):
+        size += abs(coef[j]) * norms[j]
+    return size
+
+
+@kernel
+def fit_intercept(coef: np.ndarray, means: np.ndarray, y_mean: float, terms: np.ndarray) -> float:
+    """Set the intercept in `terms`, and return a bound on its rounding error."""
+    intercept, sizes = 0.0, abs(y_mean)
+    for j in range(len(coef)):
+        if coef[j]:
+            intercept -= coef[j] * means[j]
+            sizes += abs(intercept) + 2 * abs(coef[j] * means[j])
+    terms[INTERCEPT] = y_mean + intercept
+    return 2.0**-52 * sizes
+
+
+@kernel
+def _violation(coef: float, gradient: float, penalty: Penalty) -> float:
+    """The distance of one column's gradient from the subdifferential of its penalty."""
+    l1, l2, positive = penalty
+    if coef:
+        return abs(gradient - l2 * coef - math.copysign(l1, coef))
+    return max((gradient if positive else abs(gradient)) - l1, 0.0)
+
+
+@kernel
+def worst_violation(
+    coef: np.ndarray, gradient: np.ndarray, norms: np.ndarray, penalty: Penalty
+) -> float:
+    """The largest violation of a column, over that column's length."""
+    worst = 0.0
+    for j in range(len(coef)):
+        violation = _violation(coef[j], gradient[j], penalty)
+        if violation > worst * norms[j]:
+            worst = violation / norms[j]
+    return worst
 
 
 @kernel
 def measure(
-    coef: np.ndarray,
-    pull: np.ndarray,
-    norms: np.ndarray,
-    m: int,
+    point: tuple[np.ndarray, np.ndarray, np.ndarray],
     squares: tuple[float, float],
-    penalty: tuple[float, float, bool],
+    penalty: Penalty,
+    errors: tuple[float, float],
+    correction: tuple[np.ndarray, float],
     terms: np.ndarray,
 ) -> None:
-    """Fill `terms` from m columns, given `squares` (y'y, r'r) and `penalty` (l1, l2, positive).
+    """Fill `terms` for `point` (coefficients, gradient, norms), given `squares` (y'y, r'r).
 
-    Rounding blurs pull j by norms[j] terms[NOISE]. Only what exceeds that counts as infeasible:
-    otherwise no answer could be certified for an l1 that is itself as small as the blur.
+    `errors` bound the rounding of a unit column's gradient, and of the residual. `correction` is
+    (a mask of columns, a bound on the norm of their scaled Gram matrix's inverse, or 0 for none).
+    θ is r moved within their span until they meet the optimality conditions exactly. Their rounding
+    then enters the gap squared, and not beside l1, which it may exceed.
     """
-    l1, l2, positive = penalty
-    size, absolute, square, alignment, largest = math.sqrt(squares[0]), 0.0, 0.0, 0.0, 0.0
-    for j in range(m):
-        size += abs(coef[j]) * norms[j]
+    (coef, gradient, norms), (corrected, condition) = point, correction
+    (l1, l2, positive), (noise, distance) = penalty, errors
+    if condition:
+        breach = 0.0
+        for j in range(len(coef)):
+            if corrected[j]:
+                breach += (_violation(coef[j], gradient[j], penalty) / norms[j] + noise) ** 2
+        move = math.sqrt(condition * breach)
+        noise, distance = noise + move, distance + move
+    absolute = square = alignment = largest = 0.0
+    for j in range(len(coef)):
         absolute += abs(coef[j])
         square += coef[j] * coef[j]
-        alignment += coef[j] * (pull[j] - l2 * coef[j])
-    for j in range(m):
-        net = pull[j] - l2 * coef[j]
-        blur = _ROUNDING * (size * norms[j] + l1 + l2 * abs(coef[j]))
-        largest = max(largest, (net if positive else abs(net)) - blur)
+        if condition and corrected[j]:
+            alignment += l1 * abs(coef[j])
+        else:
+            net, error = gradient[j] - l2 * coef[j], noise * norms[j]
+            alignment += coef[j] * net - abs(coef[j]) * error
+            largest = max(largest, (net if positive else abs(net)) + error)
     terms[SMOOTH], terms[PENALTY] = (squares[1] + l2 * square) / 2, l1 * absolute
-    terms[ALIGNMENT], terms[LARGEST], terms[NOISE] = alignment, largest, _ROUNDING * size
+    terms[ALIGNMENT], terms[LARGEST] = alignment, largest
+    terms[DISTANCE], terms[NOISE] = distance, noise
+    terms[GAP] = relative_gap(terms, l1, squares[0])
 
 
 @kernel
-def relative_gaps(terms: np.ndarray, l1s: np.ndarray, yy: float, out: np.ndarray) -> None:
-    """(primal - dual) / f(0) for each row of terms, as a sum in which nothing large cancels."""
-    null = yy / 2 if yy > 0 else 1.0
-    for t in range(len(out)):
-        shrink = l1s[t] / terms[t, LARGEST] if terms[t, LARGEST] > l1s[t] else 1.0
-        slack = max(terms[t, PENALTY] - shrink * terms[t, ALIGNMENT], 0.0)
-        out[t] = ((1 - shrink) * (1 - shrink) * terms[t, SMOOTH] + slack) / null
-        # Where huge coefficients cancel, the objective itself is blurred and nothing is certified.
-        doubt = terms[t, NOISE] * terms[t, NOISE] / (8 * _ROUNDING * null)
-        if doubt > _MAX_DOUBT:
-            out[t] += doubt
+def relative_gap(terms: np.ndarray, l1: float, yy: float) -> float:
+    """(primal - dual) / f(0), as a sum in which nothing large cancels."""
+    if terms[SMOOTH] == terms[PENALTY] == 0:  # a constant y, fitted by its intercept
+        return 0.0
+    shrink = l1 / terms[LARGEST] if terms[LARGEST] > l1 else 1.0
+    distance = (1 - shrink) * math.sqrt(2 * terms[SMOOTH]) + terms[DISTANCE]
+    gap = distance * distance / 2 + max(terms[PENALTY] - shrink * terms[ALIGNMENT], 0.0)
+    return gap / (yy / 2) if gap < np.inf else np.inf
+
+
+@kernel
+def include_columns(
+    gradient: np.ndarray,
+    norms: np.ndarray,
+    outside: np.ndarray,
+    penalty: Penalty,
+    yy: float,
+    terms: np.ndarray,
+) -> None:
+    """Extend `terms` to the columns in the mask `outside`, whose coefficients are zero."""
+    l1, _, positive = penalty
+    largest, noise = max(terms[LARGEST], l1), terms[NOISE]
+    for j in range(len(gradient)):
+        bound = (gradient[j] if positive else abs(gradient[j])) + noise * norms[j]
+        if bound > largest and outside[j]:
+            largest = bound
+    terms[LARGEST] = largest
+    terms[GAP] = relative_gap(terms, l1, yy)

@@ -1,4 +1,4 @@
-"""Move chosen columns of X, and their products, into the slots of a working set."""
+"""Read X for a working set: score all the columns, and move the chosen ones into its slots."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from fastreg.kernels.gram import Flat
 from fastreg.kernels.jit import kernel, reassociating_kernel
 from fastreg.kernels.simd import LANES
 from fastreg.kernels.sweep import Compressed
+from fastreg.kernels.triangle import dot
 
 
 @reassociating_kernel
@@ -84,3 +85,42 @@ def add_rows(
         factor = factors[i]
         for at in range(starts[i], starts[i + 1]):
             out[columns[at]] += factor * values[at]
+
+
+@reassociating_kernel
+def add_rows_and_squares(
+    x: Flat, factors: np.ndarray, sums: np.ndarray, squares: np.ndarray
+) -> None:
+    """Add factors @ X to `sums`, and each column's squares to `squares`: 4 flops, one read."""
+    (values, row_step, column_step), n, d = x, len(factors), len(sums)
+    top = n // 4 * 4 if column_step == 1 else 0
+    for i in range(0, top, 4):
+        p, q, r, s = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
+        first, second = values[i * row_step :], values[(i + 1) * row_step :]
+        third, fourth = values[(i + 2) * row_step :], values[(i + 3) * row_step :]
+        for j in range(d):
+            a, b = np.float64(first[j]), np.float64(second[j])
+            c, e = np.float64(third[j]), np.float64(fourth[j])
+            sums[j] += p * a + q * b + r * c + s * e
+            squares[j] += a * a + b * b + c * c + e * e
+    for j in range(d):
+        total = square = 0.0
+        for i in range(top, n):
+            value = np.float64(values[np.uintp(j * column_step + i * row_step)])
+            total += factors[np.uintp(i)] * value
+            square += value * value
+        sums[j] += total
+        squares[j] += square
+
+
+@kernel
+def add_sparse_squares(matrix: Compressed, by_rows: bool, out: np.ndarray) -> None:
+    """Add each column's squares to `out`, for a CSR matrix if `by_rows`, and else a CSC one."""
+    values, indices, starts = matrix
+    if by_rows:
+        for at in range(starts[-1]):
+            out[indices[at]] += values[at] * values[at]
+    else:
+        for j in range(len(out)):
+            first = np.intp(starts[j])
+            out[j] += dot(values, first, values, first, np.intp(starts[j + 1]) - first)

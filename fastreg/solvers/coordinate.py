@@ -1,7 +1,7 @@
 """The lasso and the elastic net."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import cast
 
 import numpy as np
@@ -12,11 +12,10 @@ from fastreg.core.problem import Problem
 from fastreg.core.sample import target_groups
 from fastreg.core.solution import Solution, Status
 from fastreg.solvers.base import Request, each_target
+from fastreg.solvers.fit import DirectSolution
 from fastreg.solvers.iterative import Iterative, State
-from fastreg.solvers.lasso.columns import Columns
-from fastreg.solvers.lasso.path import MAX_ITER, TOL, Path, try_without_l1
-from fastreg.solvers.lasso.route import advance, wants_gram
-from fastreg.solvers.lasso.sweeps import plain_sweeps
+from fastreg.solvers.lasso.path import MAX_ITER, TOL, Path, objective, solve_without_l1
+from fastreg.solvers.lasso.route import Plan, Route, plan, wants_gram
 
 
 @dataclass(eq=False, kw_only=True)
@@ -37,14 +36,31 @@ class LassoSolution(Solution):
 
 @dataclass(frozen=True)
 class CoordinateDescent(Iterative):
-    """Stops when the duality gap, over the loss of the intercept-only model, is at most `tol`.
+    """The lasso and the elastic net, with a duality gap that bounds the distance from the optimum.
 
     Work goes only to the columns that may be nonzero. Where their Gram matrix is affordable they
-    are solved exactly, by active-set steps; otherwise by extrapolated sweeps. `precompute` demands
-    or forbids the Gram matrix of all columns, and None decides by shape.
+    are solved exactly, by active-set steps; otherwise by extrapolated sweeps. What rounding keeps
+    these from certifying is finished in doubled precision. `solve` returns a `LassoSolution`.
 
-    `working_sets=False` is the textbook method: each iteration is one cyclic sweep over a centred
-    copy of all columns, and one product with them for the gap.
+    Parameters
+    ----------
+    tol : float
+        The run stops when the gap, over the loss of the intercept-only model, is at most this.
+    max_iter : int
+        A limit on the active-set steps, or on the passes over X that check a working set.
+    precompute : bool, optional
+        True demands the Gram matrix of all columns, and False forbids it. None decides by shape.
+    working_sets : bool
+        False gives the textbook method: an iteration is one cyclic sweep over a centred copy of
+        all columns, and one product with them for the gap.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> problem = fastreg.Problem([[1], [-1]], [3, -3], l1=1.0)
+    >>> solution = fastreg.solve(problem, fastreg.CoordinateDescent())
+    >>> solution.coef, solution.route
+    (array([2.]), 'gram')
     """
 
     tol: float = TOL
@@ -62,6 +78,8 @@ class CoordinateDescent(Iterative):
             raise ValueError("working_sets=False sweeps over X: it cannot take precompute=True")
 
     def run(self, problem: Problem, request: Request) -> LassoSolution:
+        if self.working_sets and not problem.l1:
+            return _without_gap(solve_without_l1(problem), problem)
         if problem.sample.n_targets == 1:
             return self._run_one(problem, request)
         shares_gram = self.working_sets and wants_gram(problem, 1, self.precompute)
@@ -83,46 +101,56 @@ class CoordinateDescent(Iterative):
         )
 
     def states(self, problem: Problem, start: np.ndarray | None, each: bool) -> Iterator[State]:
-        """These end where the run can do no more. Only plain sweeps with `tol=0` never do."""
-        return self._states(problem, self._path(problem, start), each)
+        """These end where the run can do no more, which plain sweeps with `tol=0` never do."""
+        return self._states(self._path(problem, start), each)
 
     def _run_one(self, problem: Problem, request: Request) -> LassoSolution:
         path = self._path(problem, request.start)
-        solution = self.follow(self._states(problem, path, request.follows_each), request)
-        if solution.status is Status.MAX_ITER and solution.n_iter < self.max_iter:
-            solution.status = Status.CONVERGED if path.converged else Status.STALLED
-        solution.route, gap = path.route, float(path.gaps[0] * path.null_loss)
-        return LassoSolution(**vars(solution), duality_gap=gap, moments=path.moments)
+        followed = self.follow(self._states(path, request.follows_each), request)
+        gap, status = path.gaps.item(), Status.CONVERGED
+        if gap > self.tol:
+            path.fall_back()
+            stalled = followed.status is Status.MAX_ITER and followed.n_iter < self.max_iter
+            status = Status.STALLED if stalled else followed.status
+        return LassoSolution(
+            coef=path.coefs[0],
+            intercept=path.intercepts.item(),
+            status=status,
+            solver=followed.solver,
+            n_iter=followed.n_iter,
+            n_passes=path.n_passes,
+            error=gap,
+            history=followed.history,
+            route=path.route.value,
+            duality_gap=gap * path.null_loss,
+            moments=path.moments,
+        )
 
     def _run_without_moments(self, problem: Problem, request: Request) -> LassoSolution:
         """Moments for each of many targets would take D^2 memory apiece."""
         return replace(self._run_one(problem, request), moments=None)
 
     def _path(self, problem: Problem, start: np.ndarray | None) -> Path:
-        l1s, l2s = np.array([problem.l1]), np.array([problem.l2])
-        coef = np.zeros(problem.d) if start is None else start
-        tol = float(self.tol) if self.working_sets else -1.0
-        return Path(l1s, l2s, coef, problem.positive, tol, int(self.max_iter))
+        return Path(problem, [problem.l1], [problem.l2], start, self.tol, self.max_iter)
 
-    def _states(self, problem: Problem, path: Path, each: bool) -> Iterator[State]:
-        def state() -> State:
-            counts = int(path.n_iter[0]), path.n_passes
-            return State(path.coefs[0], path.intercepts[0], *counts, path.loss(0), path.gaps.item())
-
-        loss = _objective(problem, path.latest) if each else np.nan
-        yield State(path.latest, 0.0, 0, 0.0, loss, np.inf)
-        if not self.working_sets:
-            path.route = "plain sweeps"
-            yield from (state() for _ in plain_sweeps(Columns(problem), path))
-        elif problem.l1:
-            yield from (state() for _ in advance(problem, path, self.precompute, each))
-        try_without_l1(problem, path, 0)
-        yield state()
+    def _states(self, path: Path, each: bool) -> Iterator[State]:
+        problem = path.problem
+        loss = objective(problem, path.start)[0] if each else np.nan
+        yield State(path.start, 0.0, 0, 0.0, loss, np.inf)
+        routes = (
+            plan(problem, 1, self.precompute) if self.working_sets else Plan((Route.PLAIN_SWEEPS,))
+        )
+        for _ in path.follow(routes, each):
+            counts, gap = (path.n_iter.item(), path.n_passes), path.gaps.item()
+            yield State(path.coefs[0], path.intercepts.item(), *counts, path.loss(0), gap)
 
 
-def _objective(problem: Problem, coef: np.ndarray) -> float:
-    sample = problem.sample.select(coef.nonzero()[0] if coef.any() else [0])
-    slopes = coef[coef != 0] if coef.any() else np.zeros(1)
-    intercept = sample.moments().about(problem.fit_intercept).intercept(slopes)
-    error = sample.mean_squared_error(slopes, intercept)
-    return float(error / 2 + problem.l1 * np.abs(coef).sum() + problem.l2 * (coef @ coef) / 2)
+def _without_gap(solution: Solution, problem: Problem) -> LassoSolution:
+    """A solution of least squares or ridge, whose solver has its own test of the optimum."""
+    shared = {entry.name: getattr(solution, entry.name) for entry in fields(Solution)}
+    gap = (0.0 if solution.converged else np.inf) + np.zeros_like(solution.intercept)
+    moments = solution.fit.moments if isinstance(solution, DirectSolution) else None
+    if problem.sample.rows is None:
+        moments = problem.moments()
+    shared["route"] = Route.NO_L1.value
+    return LassoSolution(**shared, duality_gap=gap, moments=moments)

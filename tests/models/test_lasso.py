@@ -161,12 +161,12 @@ def test_a_path_may_end_at_zero():
     assert_allclose(coefs[:, 1], np.linalg.pinv(X) @ y, atol=1e-10)
 
 
-def test_an_l1_below_what_a_gram_matrix_resolves_falls_back_on_least_squares(rng):
+def test_columns_that_a_gram_matrix_cannot_tell_apart_are_solved(rng):
     X = rng.normal(size=(100, 2)) + 1e8
     y = X[:, 0] - X[:, 1]
     assert_allclose(Lasso(1e-13, fit_intercept=False).fit(X, y).coef_, [1, -1], rtol=1e-7)
-    with pytest.warns(ConvergenceWarning, match="standardise"):
-        Lasso(1e-2, fit_intercept=False).fit(X, y)
+    shrunk = 1 - 2e-2 / np.var(y)  # the two slopes must cancel, which leaves y as the one feature
+    assert_allclose(Lasso(1e-2, fit_intercept=False).fit(X, y).coef_, [shrunk, -shrunk], rtol=1e-7)
 
 
 @pytest.mark.parametrize("name", ["riboflavin.csv", "surveying.svm", "california.csv"])

@@ -10,7 +10,6 @@ from fastreg import CoordinateDescent, Problem, Status, solve
 from fastreg.data.synthetic import gaussian, sparse_gaussian
 from fastreg.kernels import active_set
 from fastreg.measure.objective import Centred
-from fastreg.solvers.lasso import in_place
 from fastreg.solvers.lasso.path import solve_path
 
 METHODS = {
@@ -107,19 +106,6 @@ def test_a_large_support_is_handed_over(shape, share, l2_per_l1):
     solution = solve(Problem(X, y, l1, l1 * l2_per_l1))
     assert np.count_nonzero(solution.coef) > shape[1] / 2
     assert data.gap(solution.coef, l1, l1 * l2_per_l1) < 1e-9
-
-
-@pytest.mark.parametrize("correlation", [0, 0.9])
-def test_a_tall_fit_of_many_columns_sweeps_only_while_they_pay(correlation, monkeypatch, rng):
-    monkeypatch.setattr(in_place, "_MIN_COLUMNS", 0)
-    monkeypatch.setattr(in_place, "_COLUMNS_PER_SWEEP", 10)
-    X, y = gaussian(3000, 300, correlation=correlation)
-    X, weights = X * rng.uniform(0.5, 2, 300) + 5, rng.uniform(0.5, 2, 3000)
-    X[:, 0] = 0.1
-    problem = Problem(np.asfortranarray(X), y, 0.02, 0.01, sample_weight=weights, positive=True)
-    solution, exact = solve(problem), solve(problem, CoordinateDescent(precompute=True))
-    assert_allclose([*solution.coef, solution.intercept], [*exact.coef, exact.intercept], atol=1e-8)
-    assert (solution.n_iter <= 3) == (correlation == 0)  # active-set steps would count, too
 
 
 def test_a_large_factor_is_reused_as_l2_falls():

@@ -3,18 +3,27 @@
 import operator
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from fastreg.core import threads
-from fastreg.core.layout import flat, row_blocks
+from fastreg.core.layout import Sparse, flat, row_blocks
+from fastreg.core.limits import EPS
 from fastreg.core.problem import Problem
 from fastreg.core.sparse import compressed, full_column_shift, shifted
-from fastreg.kernels.gather import add_rows, gather, select_columns
-from fastreg.kernels.sweep import sweep_dense, sweep_sparse
+from fastreg.kernels.gap import Penalty
+from fastreg.kernels.gather import (
+    add_rows,
+    add_rows_and_squares,
+    add_sparse_squares,
+    gather,
+    select_columns,
+)
+from fastreg.kernels.sweep import sparse_gradient, sweep_dense, sweep_sparse
+from fastreg.solvers.lasso.method import sum_rounding
 
-Penalty = tuple[float, float, bool]  # l1 and l2, both times the total weight, and `positive`
+R = TypeVar("R")
 
 
 class Columns:
@@ -22,7 +31,7 @@ class Columns:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.weight = problem, problem.sample.weight
-        self.X: Any = problem.rows.X
+        self.X: Sparse = problem.rows.X
         self._selections = 0
         weights = problem.rows.weights
         self.roots = np.ones(problem.n) if weights is None else np.sqrt(weights)
@@ -34,39 +43,59 @@ class Columns:
         if not self.yy < np.inf or (self.yy < 1e-280 and self.y.any()):
             problem.rows.refuse_values()
 
-    def pulls(self, residuals: np.ndarray) -> np.ndarray:
+    def gradient(self, residuals: np.ndarray) -> np.ndarray:
         """X'r for each row r, in one pass. Residuals are centred, so X need not be."""
-        X, problem = self.X, self.problem
-        if problem.rows.weights is not None:
+        X, n, d = self.X, self.problem.n, self.problem.d
+        if self.problem.rows.weights is not None:
             residuals = residuals * self.roots
         with np.errstate(invalid="ignore", over="ignore"):
-            if problem.rows.is_sparse and X.format == "csr" and residuals.ndim == 1:
-                pulls = _combine_rows(X, residuals)
-            elif problem.rows.is_sparse or (X.dtype == np.float64 and X.flags.forc):
-                pulls = residuals @ X
+            if not isinstance(X, np.ndarray):
+                gradient = _combine_rows(X, residuals) if X.format == "csr" else residuals @ X
+            elif X.dtype == np.float64 and X.flags.forc:
+                gradient = residuals @ X
             else:
-                blocks = row_blocks(slice(0, problem.n), problem.d, at_least=16)
+                blocks = row_blocks(slice(0, n), d, at_least=16)
                 parts = (residuals[..., rows] @ X[rows].astype(np.float64) for rows in blocks)
-                pulls = reduce(operator.iadd, parts)
-            if not np.isfinite(np.atleast_2d(pulls)[0].sum()):
-                problem.rows.refuse_values()
-        return pulls
+                gradient = reduce(operator.iadd, parts)
+            if not np.isfinite(np.atleast_2d(gradient)[0].sum()):
+                self.problem.rows.refuse_values()
+        return gradient
+
+    def gradient_and_norms(self, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """X'r, and bounds on the lengths of the uncentred columns, which scale its rounding."""
+        X, (gradient, squares) = self.X, np.zeros((2, self.problem.d))
+        if isinstance(X, np.ndarray):
+            factors, count = residual * self.roots, threads.thread_count(X.size)
+
+            def add(part: slice) -> None:
+                add_rows_and_squares(flat(X[:, part]), factors, gradient[part], squares[part])
+
+            threads.run(add, threads.split(len(gradient), count), count)
+        else:
+            gradient = self.gradient(residual)
+            add_sparse_squares(compressed(X), X.format == "csr", squares)
+        if not squares.max() < np.inf:
+            self.problem.rows.refuse_values()
+        return gradient, np.sqrt(squares, out=squares) * self.roots.max()
 
     def copy(
         self, chosen: np.ndarray, slots: np.ndarray, rows: np.ndarray, means: np.ndarray
     ) -> None:
         """Put some columns of a dense X, and their means, into these slots."""
+        assert isinstance(self.X, np.ndarray)
         gather(flat(self.X), chosen, slots, self.roots, self.anchor, rows, means)
 
-    def select(self, chosen: np.ndarray) -> Any:
+    def select(self, chosen: np.ndarray) -> Sparse:
         """Some columns of a sparse X, as CSC. Converting all of a CSR costs a few selections."""
         self._selections += 1
+        assert not isinstance(self.X, np.ndarray)
         X = self.X = self.X.tocsc() if self._selections > 6 else self.X
         if X.format == "csc" or not len(chosen):
             return X[:, chosen].tocsc()
         return _select_from_rows(X, chosen)
 
     def take(self, chosen: np.ndarray) -> "DenseBlock | SparseBlock":
+        """A centred, weighted copy of some columns."""
         with np.errstate(over="ignore", invalid="ignore"):
             block = (SparseBlock if self.problem.rows.is_sparse else DenseBlock)(self, chosen)
         if not np.isfinite(block.norms.sum()):
@@ -75,18 +104,23 @@ class Columns:
 
 
 class DenseBlock:
-    """A copy of some columns to sweep over."""
+    """A copy of some columns to sweep over.
+
+    `gram_cost` is that of their Gram matrix, in entries swept. `rounding` bounds the error of
+    `gradient`, as a share of the lengths of the column and the residual.
+    """
 
     def __init__(self, columns: Columns, chosen: np.ndarray) -> None:
         self.rows, self.means = np.empty((len(chosen), len(columns.y))), np.empty(len(chosen))
         columns.copy(chosen, np.arange(len(chosen)), self.rows, self.means)
         self.norms = np.sqrt(np.einsum("ij,ij->i", self.rows, self.rows))
         self.entries, self.gram_cost = self.rows.size, self.rows.size * len(chosen) / 30 + 1e6
+        self.rounding = sum_rounding(len(columns.y))
 
     def predict(self, coef: np.ndarray) -> np.ndarray:
         return coef @ self.rows
 
-    def pull(self, residual: np.ndarray) -> np.ndarray:
+    def gradient(self, residual: np.ndarray) -> np.ndarray:
         return self.rows @ residual
 
     def sweep(self, coef: np.ndarray, residual: np.ndarray, penalty: Penalty) -> None:
@@ -104,9 +138,9 @@ class SparseBlock:
             X = shifted(X, self.means)
         if columns.problem.rows.weights is not None:
             X.data *= self.roots[X.indices]
-        self.X, self.transposed, self.entries = X, X.T, X.nnz
+        self.X, self.entries, self.rounding = X, X.nnz, 8 * EPS
         self.gram_cost = X.nnz * (12 + X.nnz / X.shape[0]) + 1e6
-        self.rest = self.transposed @ self.roots * (columns.problem.fit_intercept / self.weight)
+        self.rest = X.T @ self.roots * (columns.problem.fit_intercept / self.weight)
         self.means += self.rest
         squares = type(X)((X.data**2, X.indices, X.indptr), X.shape).T @ np.ones(X.shape[0])
         self.norms = np.sqrt(np.maximum(squares - self.weight * self.rest**2, 0))
@@ -115,8 +149,10 @@ class SparseBlock:
     def predict(self, coef: np.ndarray) -> np.ndarray:
         return self.X @ coef - (self.rest * coef).sum() * self.roots
 
-    def pull(self, residual: np.ndarray) -> np.ndarray:
-        return self.transposed @ residual
+    def gradient(self, residual: np.ndarray) -> np.ndarray:
+        gradient = -self.rest * (self.roots * residual).sum()
+        sparse_gradient(self._arrays, residual, gradient)
+        return gradient
 
     def sweep(self, coef: np.ndarray, residual: np.ndarray, penalty: Penalty) -> None:
         short = sweep_sparse(
@@ -125,12 +161,12 @@ class SparseBlock:
         residual += short * self.roots
 
 
-def _over_rows(task: Callable[[tuple[int, int]], Any], X: Any) -> list[Any]:
+def _over_rows(task: Callable[[tuple[int, int]], R], X: Sparse) -> list[R]:
     count = threads.thread_count(X.nnz)
     return threads.run(task, [(s.start, s.stop) for s in threads.split(X.shape[0], count)], count)
 
 
-def _combine_rows(X: Any, factors: np.ndarray) -> np.ndarray:
+def _combine_rows(X: Sparse, factors: np.ndarray) -> np.ndarray:
     def part(span: tuple[int, int]) -> np.ndarray:
         out = np.zeros(X.shape[1])
         add_rows(compressed(X), span, factors, out)
@@ -139,7 +175,7 @@ def _combine_rows(X: Any, factors: np.ndarray) -> np.ndarray:
     return reduce(operator.iadd, _over_rows(part, X))
 
 
-def _select_from_rows(X: Any, chosen: np.ndarray) -> Any:
+def _select_from_rows(X: Sparse, chosen: np.ndarray) -> Sparse:
     from scipy import sparse
 
     places = np.full(X.shape[1], -1, dtype=np.int32)

@@ -1,84 +1,152 @@
-"""`Path`, `solve_path`, and the penalty at which a path starts."""
+"""`Path`: the lasso's one driver, which follows a plan and keeps the answers."""
 
-import copy
-from dataclasses import dataclass
-from typing import Any, TypedDict, Unpack
+from collections.abc import Iterator
+from typing import TypedDict, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from fastreg.core.limits import EPS
 from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
-from fastreg.kernels.gap import PENALTY, SMOOTH, TERMS, relative_gaps
-from fastreg.solvers.lasso.columns import Columns, Penalty
-from fastreg.solvers.lasso.route import advance
+from fastreg.core.solution import Solution
+from fastreg.kernels.gap import GAP, INTERCEPT, PENALTY, SMOOTH, TERMS
+from fastreg.solvers.lasso.columns import Columns
+from fastreg.solvers.lasso.doubled import Doubled
+from fastreg.solvers.lasso.gram import ActiveSet
+from fastreg.solvers.lasso.method import MAX_ITER as MAX_ITER
+from fastreg.solvers.lasso.method import TOL as TOL
+from fastreg.solvers.lasso.method import Method, Task
+from fastreg.solvers.lasso.route import Plan, Route, plan
+from fastreg.solvers.lasso.sweeps import PlainSweeps, Sweeps
+from fastreg.solvers.lasso.working_set import WorkingSet
 
-TOL = 1e-9
-MAX_ITER = 1000
 
-
-@dataclass(eq=False)
 class Path:
-    """Each method is a generator that fills this in, and yields after each piece of work.
+    """The answers for one target at each pair of penalties, which come largest first.
 
-    Arrays have a row a penalty. The first `done` rows are final; `latest` is where to go on from.
+    Attributes
+    ----------
+    coefs, intercepts, n_iter : array
+        A row a penalty.
+    gaps : array
+        Bounds on (f - f*) / `null_loss`, which is f(0).
+    route : Route
+        The last one taken.
+    moments : Moments or None
+        The sample's, if a route used them.
     """
 
-    l1s: np.ndarray
-    l2s: np.ndarray
-    latest: np.ndarray
-    positive: bool = False
-    tol: float = TOL
-    max_iter: int = MAX_ITER  # for each penalty
-
-    def __post_init__(self) -> None:
-        if self.positive:
-            self.latest = np.maximum(self.latest, 0.0)
-        count = len(self.l1s)
-        self.coefs = np.zeros((count, len(self.latest)))
-        self.intercepts = np.zeros(count)
-        self.gaps = np.zeros(count)  # relative to `null_loss`
-        self.n_iter = np.zeros(count, dtype=np.intp)
-        self.terms = np.zeros((count, TERMS))  # of the gap, summed over the rows of X
-        self.weight = 1.0  # of those rows
-        self.null_loss = 0.0
-        self.done = 0
-        self.route = ""
-        self.n_passes = 0.0
-        self.moments: Moments | None = None  # of the rows, if a method formed them
+    def __init__(
+        self,
+        problem: Problem,
+        l1s: ArrayLike,
+        l2s: ArrayLike,
+        start: np.ndarray | None = None,
+        tol: float = TOL,
+        max_iter: int = MAX_ITER,
+    ) -> None:
+        self.problem, self.tol, self.max_iter = problem, float(tol), int(max_iter)
+        self.l1s, self.l2s = np.asarray(l1s, float), np.asarray(l2s, float)
+        self.start = np.zeros(problem.d) if start is None else start
+        if problem.positive:
+            self.start = np.maximum(self.start, 0.0)
+        count, weight = len(self.l1s), problem.sample.weight
+        self.coefs, self.n_iter = np.zeros((count, problem.d)), np.zeros(count, dtype=np.intp)
+        self._terms = np.zeros((count, TERMS))
+        self.intercepts, self.gaps = self._terms[:, INTERCEPT], self._terms[:, GAP]
+        self.null_loss, self.n_passes, self.route = 0.0, 0.0, Route.NO_L1
+        self.moments: Moments | None = None
+        # A gap below EPS does not show in the objective, so it is worth no slower method.
+        limits = max(self.tol, EPS), self.max_iter
+        self._task = Task(self.l1s * weight, self.l2s * weight, problem.positive, *limits)
+        self._weight, self._done, self._latest = weight, 0, self.start
 
     @property
     def converged(self) -> bool:
         return bool(self.gaps.max() <= self.tol)
 
-    @property
-    def finished(self) -> bool:
-        return self.done == len(self.l1s)
-
-    def head(self, count: int) -> "Path":
-        """The first penalties, as a path that fills in the same arrays."""
-        if count == len(self.l1s):
-            return self
-        part = copy.copy(self)
-        for name in ("l1s", "l2s", "coefs", "intercepts", "gaps", "n_iter", "terms"):
-            setattr(part, name, getattr(self, name)[:count])
-        return part
-
-    def penalty(self, weight: float) -> Penalty:
-        """The first that is not done."""
-        l1, l2 = self.l1s[self.done] * weight, self.l2s[self.done] * weight
-        return float(l1), float(l2), self.positive
-
     def loss(self, t: int) -> float:
-        return float(self.terms[t, SMOOTH] + self.terms[t, PENALTY]) / self.weight
+        """The objective at penalty t."""
+        return float(self._terms[t, SMOOTH] + self._terms[t, PENALTY]) / self._weight
 
-    def score(self, rows: slice, yy: float, weight: float) -> None:
-        """Turn the terms of these penalties into their gaps."""
-        self.weight, self.null_loss = weight, yy / (2 * weight)
-        relative_gaps(self.terms[rows], self.l1s[rows] * weight, yy, self.gaps[rows])
+    def follow(self, routes: Plan, each: bool = False) -> Iterator[None]:
+        """Fill in the answers, and yield after each piece of work: with `each`, one iteration."""
+        count = int(np.count_nonzero(self.l1s))
+        if routes.routes == (Route.PLAIN_SWEEPS,):
+            count = len(self.l1s)
+            self._task = self._task._replace(tol=self.tol or -1.0)  # at tol=0 they never stop
+        for route in routes.routes:
+            if self._done < count and (method := self._begin(route, routes, each)):
+                yield from self._iterate(route, method, count)
+        if self.gaps.max() > self._task.tol > 0:
+            yield from self._certify_the_rest()
+        for t in range(count, len(self.l1s)):
+            self._solve_without_l1(t)
+            yield
 
-    def settled(self, rows: slice | int) -> np.ndarray:
-        """Which of these penalties need, or may have, no more iterations."""
-        return (self.gaps[rows] <= self.tol) | (self.n_iter[rows] >= self.max_iter)
+    def fall_back(self) -> None:
+        """Where a run ended worse than its start, or than zero, take that. Its gap still holds."""
+        for t in np.flatnonzero(self.gaps > self._task.tol):
+            candidates = self.coefs[t], self.start, np.zeros(self.problem.d)
+            problem = self.problem.penalised(self.l1s[t], self.l2s[t])
+            scores = [objective(problem, coef) for coef in candidates]
+            if best := int(np.argmin([loss for loss, _ in scores])):
+                self.coefs[t], self.intercepts[t] = candidates[best], scores[best][1]
+
+    def _begin(self, route: Route, routes: Plan, each: bool) -> Method | None:
+        """The route's method, set up at the latest iterate. None if that is too large for it."""
+        problem, start, limit = self.problem, self._latest, routes.working_set_limit
+        if route is Route.WORKING_SET and np.count_nonzero(start) > limit:
+            return None
+        self.n_passes += 1
+        if route is Route.GRAM:
+            self.moments = problem.moments()
+            active = ActiveSet.of_moments(self.moments.about(problem.fit_intercept), start, each)
+            self.null_loss = active.totals.yy / (2 * self._weight)
+            return active
+        columns = Columns(problem)
+        self.null_loss = columns.yy / (2 * self._weight)
+        if route is Route.WORKING_SET:
+            return WorkingSet(columns, start, limit, gives_up_early=Route.GRAM in routes.routes)
+        return Sweeps(columns, start) if route is Route.SWEEPS else PlainSweeps(columns, start)
+
+    def _iterate(self, route: Route, method: Method, end: int) -> Iterator[None]:
+        """Step until the penalties before `end` are done, or the method gives up."""
+        while self._done < end:
+            first, left = self._done, slice(self._done, end)
+            answers = method.step(self._task.part(left), self.n_iter[left])
+            if answers is None:
+                return
+            rows = slice(first, first + len(answers.coefs))
+            self.coefs[rows] = 0.0
+            self.coefs[rows, answers.columns] = answers.coefs
+            self._terms[rows], self.n_iter[rows] = answers.terms, answers.n_iter
+            self._latest, self.route = self.coefs[rows.stop - 1], route
+            self.n_passes += answers.n_passes
+            self._done = rows.stop
+            if answers.exhausted is not True:
+                ended = (self.gaps[rows] <= self._task.tol) | (answers.n_iter >= self.max_iter)
+                ended |= answers.exhausted
+                self._done = rows.stop if ended.all() else first + int(ended.argmin())
+            yield
+
+    def _certify_the_rest(self) -> Iterator[None]:
+        """Go on in doubled precision where rounding, and not `max_iter`, left the gap too wide."""
+        rest = np.flatnonzero((self.gaps > self._task.tol) & (self.n_iter < self.max_iter))
+        if len(rest):
+            likely = np.flatnonzero(self.coefs[rest].any(axis=0))
+            method = Doubled(self.problem, self.coefs[rest[0]], likely)
+            for t in rest.tolist():
+                self._done = t
+                yield from self._iterate(Route.DOUBLED, method, t + 1)
+
+    def _solve_without_l1(self, t: int) -> None:
+        solution = solve_without_l1(self.problem.penalised(0.0, self.l2s[t]))
+        self.coefs[t], self.intercepts[t] = solution.coef, solution.intercept
+        self.gaps[t] = 0.0 if solution.converged else solution.error or 1.0
+        self.n_iter[t], self.route = solution.n_iter, Route.NO_L1
+        self.n_passes += solution.n_passes
 
 
 class Options(TypedDict, total=False):
@@ -91,44 +159,40 @@ class Options(TypedDict, total=False):
 
 def solve_path(
     problem: Problem,
-    l1s: Any,
-    l2s: Any,
+    l1s: ArrayLike,
+    l2s: ArrayLike,
     start: np.ndarray | None = None,
     **options: Unpack[Options],
 ) -> Path:
-    """Solve for one target at each pair of penalties, which come largest first.
-
-    The problem's own penalties are not used.
-    """
-    precompute = options.pop("precompute", None)
-    start = np.zeros(problem.d) if start is None else start
-    path = Path(np.asarray(l1s, float), np.asarray(l2s, float), start, problem.positive, **options)  # type: ignore[misc]
-    count = int(np.count_nonzero(path.l1s))
-    if count:
-        head = path.head(count)
-        for _ in advance(problem, head, precompute):
-            pass
-        path.null_loss, path.moments = head.null_loss, head.moments
-    for t in range(len(path.l1s)):
-        if t >= count or (path.gaps[t] > path.tol and path.n_iter[t] < path.max_iter):
-            try_without_l1(problem, path, t)
+    """Solve for one target at each pair of penalties. The problem's own are not used."""
+    tol, max_iter = options.get("tol", TOL), options.get("max_iter", MAX_ITER)
+    path = Path(problem, l1s, l2s, start, tol, max_iter)
+    for _ in path.follow(plan(problem, len(path.l1s), options.get("precompute"))):
+        pass
+    if not path.converged:
+        path.fall_back()
     return path
 
 
-def try_without_l1(problem: Problem, path: Path, t: int) -> None:
-    """Least squares or ridge is within l1 |w|_1 of the optimum: take it if that is closer.
-
-    This serves l1 = 0, and an l1 so small that a Gram matrix is too blurred to resolve it.
-    """
+def solve_without_l1(problem: Problem) -> Solution:
+    """Least squares or ridge, by the solver that suits it."""
     from fastreg.solvers.dispatch import solve  # which imports this module
 
-    solution = solve(problem.penalised(0.0, float(path.l2s[t])))
-    gap = path.l1s[t] * np.abs(solution.coef).sum() / (path.null_loss or 1.0)
-    gap += 0.0 if solution.converged else solution.error or 1.0
-    if not path.l1s[t] or gap < path.gaps[t]:
-        path.coefs[t], path.intercepts[t], path.gaps[t] = solution.coef, solution.intercept, gap
-        path.n_iter[t] += solution.n_iter
-        path.route = "no L1 term"
+    return solve(problem)
+
+
+def objective(problem: Problem, coef: np.ndarray) -> tuple[float, float]:
+    """The objective at these slopes with their best intercept, and that intercept."""
+    if problem.sample.rows is None:
+        intercept = problem.moments().about(problem.fit_intercept).intercept(coef)
+        loss = problem.sample.mean_squared_error(coef, intercept) / 2
+    else:
+        columns, support = Columns(problem), coef.nonzero()[0]
+        block = columns.take(support)
+        intercept = columns.y_mean - block.means @ coef[support]
+        loss = np.square(columns.y - block.predict(coef[support])).sum() / (2 * columns.weight)
+    penalty = problem.l1 * np.abs(coef).sum() + problem.l2 * np.square(coef).sum() / 2
+    return float(loss + penalty), float(intercept)
 
 
 def largest_l1(problem: Problem) -> float:
@@ -136,8 +200,8 @@ def largest_l1(problem: Problem) -> float:
     rows = problem.sample.rows
     if rows is None or rows.known_moments:
         used = problem.moments().about(problem.fit_intercept)
-        pulls = used.cross[used.d, : used.d] / used.weight
+        gradient = used.cross[used.d, : used.d] / used.weight
     else:
         columns = Columns(problem)
-        pulls = columns.pulls(columns.y) / columns.weight
-    return float((pulls if problem.positive else np.abs(pulls)).max(initial=0))
+        gradient = columns.gradient(columns.y) / columns.weight
+    return float((gradient if problem.positive else np.abs(gradient)).max(initial=0))

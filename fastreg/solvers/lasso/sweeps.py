@@ -1,33 +1,44 @@
 """Coordinate descent proper: for sparse X, and for supports too large for a Gram matrix."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from fastreg.kernels.gap import LARGEST, measure
-from fastreg.solvers.lasso.columns import Columns, DenseBlock, Penalty, SparseBlock, strongest
+from fastreg.core.limits import MAX_CONDITION
+from fastreg.core.moments import Moments
+from fastreg.core.triangular import scaled_cholesky
+from fastreg.kernels.gap import (
+    GAP,
+    NOISE,
+    RESOLUTION,
+    TERMS,
+    Penalty,
+    fit_intercept,
+    include_columns,
+    magnitude,
+    measure,
+    worst_violation,
+)
+from fastreg.solvers.lasso.columns import Columns, strongest
 from fastreg.solvers.lasso.gram import ActiveSet
-
-if TYPE_CHECKING:
-    from fastreg.solvers.lasso.path import Path
+from fastreg.solvers.lasso.method import Answers, Task, sum_rounding
 
 _DEPTH = 5  # sweeps that one extrapolation combines
 _MAX_CYCLES = 40  # of those, in an iteration
-_MARGIN = 0.9
+_MARGIN = 0.9  # columns whose gradient may reach this share of l1 are taken in
 _FIRST_COLUMNS = 1000
 _MAX_FACTORED = 4000
+_MAX_CORRECTED = 64
 
 
 class Descent:
-    """The coefficients of some columns, all others being zero, and their residual."""
+    """The coefficients of some columns, all others being zero, with their residual and gap."""
 
     def __init__(self, columns: Columns, chosen: np.ndarray, start: np.ndarray) -> None:
         self.columns, self.chosen, self.coef = columns, chosen, start[chosen]
-        self.block: DenseBlock | SparseBlock = columns.take(chosen)
+        self.block = columns.take(chosen)
         self.residual = columns.y - self.block.predict(self.coef)
+        self.correction, self.terms = (np.zeros(len(chosen)), 0.0), np.zeros(TERMS)
         self.sweeps = 0
+        self.exhausted = False  # whether float64 allows no further progress on these columns
 
     def sweep(self, penalty: Penalty) -> None:
         self.block.sweep(self.coef, self.residual, penalty)
@@ -53,38 +64,45 @@ class Descent:
             self.coef, self.residual = guess, self.residual - shift
         self.sweep(penalty)
 
-    def finish(self, penalty: Penalty, terms: np.ndarray) -> None:
-        """The exact answer on these columns, through their Gram matrix."""
-        problem, m = self.columns.problem, len(self.chosen)
-        part = replace(problem.rows, X=self.columns.X[:, self.chosen], known_moments=None)
-        cross = part.moments().about(problem.fit_intercept).cross
-        active = ActiveSet(cross, self.columns.yy, self.coef)
-        active.describe(cross[m, :m])
-        l1, l2, positive = penalty
-        self.coef = active.solve_all((np.array([l1]), np.array([l2]), positive), terms)[0]
+    def finish(self, task: Task) -> None:
+        """Find the exact answer on these columns, through their Gram matrix."""
+        answers = ActiveSet.of_moments(self._moments(self.chosen), self.coef).solve(task)
+        self.coef, self.terms, self.exhausted = answers.coefs[0], answers.terms[0], True
         self.residual = self.columns.y - self.block.predict(self.coef)
 
-    def score(self, path: "Path", penalty: Penalty, outside: float = 0.0) -> float:
-        """The gap, if no other column pulls harder than `outside`."""
-        t, columns, block = path.done, self.columns, self.block
-        squares = columns.yy, float(np.einsum("i,i", self.residual, self.residual))
-        pull = block.pull(self.residual)
-        measure(self.coef, pull, block.norms, len(pull), squares, penalty, path.terms[t])
-        path.terms[t, LARGEST] = max(path.terms[t, LARGEST], outside)
-        path.score(slice(t, t + 1), columns.yy, columns.weight)
-        return path.gaps[t]
+    def correct_long_columns(self, task: Task) -> None:
+        """Have the dual point corrected on columns whose rounding alone would exceed `tol`."""
+        noise = self.block.rounding * self.columns.yy**0.5
+        long = strongest(noise * self.block.norms, 100 * task.tol * task.l1s[0], _MAX_CORRECTED)
+        mask, condition = np.zeros(len(self.chosen)), 0.0
+        if len(long):
+            mask[long] = 1.0
+            condition = scaled_cholesky(self._moments(self.chosen[long]).cross, len(long))[2]
+        self.correction = mask, 2 * condition if condition <= MAX_CONDITION else 0.0
 
-    def record(self, path: "Path", penalty: Penalty, outside: float = 0.0) -> None:
-        """End an iteration."""
-        t = path.done
-        self.score(path, penalty, outside)
-        path.coefs[t] = 0.0
-        path.coefs[t, self.chosen] = self.coef
-        path.intercepts[t] = self.columns.y_mean - (self.coef * self.block.means).sum()
-        path.latest = path.coefs[t]
-        path.n_iter[t] += 1
-        path.n_passes += self.sweeps * len(self.chosen) / len(path.latest) + 1
-        self.sweeps = 0
+    def score(self, penalty: Penalty) -> float:
+        """Fill `terms` for these columns alone, and return their relative gap."""
+        columns, block = self.columns, self.block
+        point = self.coef, block.gradient(self.residual), block.norms
+        size = magnitude(self.coef, block.norms, columns.yy)
+        square = float(np.einsum("i,i", self.residual, self.residual))
+        # The dual point starts from the residual as computed, so its drift is only a distance.
+        drift = sum_rounding(len(columns.y) + len(self.coef) * (1 + self.sweeps)) * size
+        offset = fit_intercept(self.coef, block.means, columns.y_mean, self.terms)
+        errors = block.rounding * square**0.5, drift + offset * columns.weight**0.5
+        measure(point, (columns.yy, square), penalty, errors, self.correction, self.terms)
+        self.exhausted = worst_violation(*point, penalty) <= RESOLUTION * size
+        return self.terms[GAP]
+
+    def answers(self, n_iter: np.ndarray, exhausted: bool, sweeps: int) -> Answers:
+        """End an iteration that took so many sweeps, and one pass for its gap."""
+        passes = sweeps * len(self.chosen) / self.columns.problem.d + 1
+        coefs, terms = self.coef[None], self.terms[None]
+        return Answers(self.chosen, coefs, terms, n_iter[:1] + 1, exhausted, passes)
+
+    def _moments(self, chosen: np.ndarray) -> Moments:
+        problem = self.columns.problem
+        return problem.rows.select(chosen).moments().about(problem.fit_intercept)
 
     def _change_in_loss(self, guess: np.ndarray, shift: np.ndarray, penalty: Penalty) -> float:
         """Summed from differences, so that its sign is right long after the losses look equal."""
@@ -94,61 +112,74 @@ class Descent:
         return (shift * (shift / 2 - self.residual)).sum() + penalties.sum()
 
 
-def plain_sweeps(columns: Columns, path: "Path") -> Iterator[None]:
+class PlainSweeps:
     """The textbook method: an iteration is one cyclic sweep over every column."""
-    descent = Descent(columns, np.arange(len(path.latest)), path.latest)
-    path.n_passes += 1
-    while not path.finished:
-        penalty = path.penalty(columns.weight)
-        descent.sweep(penalty)
-        descent.record(path, penalty)
-        path.done += bool(path.settled(path.done))
-        yield
+
+    def __init__(self, columns: Columns, start: np.ndarray) -> None:
+        self.descent = Descent(columns, np.arange(len(start)), start)
+
+    def step(self, task: Task, n_iter: np.ndarray) -> Answers:
+        self.descent.sweep(task.penalty(0))
+        self.descent.score(task.penalty(0))
+        return self.descent.answers(n_iter, self.descent.exhausted and task.tol > 0, sweeps=1)
 
 
-def on_columns(columns: Columns, path: "Path") -> Iterator[None]:
+class Sweeps:
     """An iteration sweeps over the support and the likeliest entrants, then reads all of X."""
-    descent = Descent(columns, path.latest.nonzero()[0], path.latest)
-    pulls, slow = _outside(descent, path.positive), False
-    path.n_passes += 1
-    while not path.finished:
-        penalty, support = path.penalty(columns.weight), path.latest.nonzero()[0]
-        if pulls.max() > penalty[0] or not path.n_iter[path.done]:
-            # The support's former neighbours compete for a place with the columns outside.
-            pulls[descent.chosen] = np.abs(descent.block.pull(descent.residual))
-            pulls[support] = np.inf
-            most = _FIRST_COLUMNS + 3 * len(support)
-            descent = Descent(columns, strongest(pulls, _MARGIN * penalty[0], most), path.latest)
-            pulls[descent.chosen] = 0.0
+
+    def __init__(self, columns: Columns, start: np.ndarray) -> None:
+        self.columns, self.descent = columns, Descent(columns, start.nonzero()[0], start)
+        self.gradient, self.norms = columns.gradient_and_norms(self.descent.residual)
+        self.noise = 0.0  # of that gradient, for a column of length 1
+        self.slow = False  # whether the last iteration's sweeps fell short
+
+    def step(self, task: Task, n_iter: np.ndarray) -> Answers:
+        task, columns, descent = task.part(slice(1)), self.columns, self.descent
+        penalty, l1 = task.penalty(0), task.l1s[0]
+        scores = (
+            self.gradient if task.positive else np.abs(self.gradient)
+        ) + self.noise * self.norms
+        scores[descent.chosen] = 0.0
+        renewed = scores.max() > l1 or not n_iter[0]
+        if renewed:
+            # The set's idle columns compete for a place with the columns outside.
+            start = np.zeros(len(scores))
+            start[descent.chosen] = descent.coef
+            inside = np.abs(self.gradient[descent.chosen]) + self.noise * self.norms[descent.chosen]
+            scores[descent.chosen] = np.where(descent.coef, np.inf, inside)
+            most = _FIRST_COLUMNS + 3 * int(np.count_nonzero(descent.coef))
+            self.descent = descent = Descent(columns, strongest(scores, _MARGIN * l1, most), start)
+            descent.correct_long_columns(task)
+            scores[descent.chosen] = 0.0
+        before = descent.sweeps
         # While violators wait outside, accuracy on this set is wasted.
-        slow = _improve(descent, path, penalty, 1e-2 if pulls.max() > penalty[0] else 0.0, slow)
-        pulls = _outside(descent, path.positive)
-        descent.record(path, penalty, pulls.max())
-        path.done += bool(path.settled(path.done))
-        yield
+        self._improve(task, 1e-2 if scores.max() > l1 else 0.0, n_iter[0])
+        terms, outside = descent.terms, np.ones(len(scores), dtype=bool)
+        exhausted = descent.exhausted and terms[GAP] > task.tol
+        outside[descent.chosen] = False
+        # X is not centred, so what rounding left of the residual's mean reaches the gradient.
+        size = magnitude(descent.coef, descent.block.norms, columns.yy)
+        terms[NOISE] = self.noise = terms[NOISE] + sum_rounding(len(columns.y)) * size
+        self.gradient = columns.gradient(descent.residual)
+        include_columns(self.gradient, self.norms, outside, penalty, columns.yy, terms)
+        return descent.answers(n_iter, exhausted, descent.sweeps - before)
 
-
-def _improve(descent: Descent, path: "Path", penalty: Penalty, share: float, slow: bool) -> bool:
-    """Cut the set's gap to `share` of itself, or to `tol`. Returns whether sweeps were slow."""
-    m = len(descent.chosen)
-    gap = descent.score(path, penalty)
-    goal = max(share * gap, path.tol / 2)
-    if gap <= goal or not m:
-        return slow
-    factor_cost = descent.block.gram_cost + m**3 / 60 if m <= _MAX_FACTORED else np.inf
-    cycle_cost = (_DEPTH + 3) * descent.block.entries + 1e5  # both in entries swept
-    for cycle in range(_MAX_CYCLES):
-        spent = (cycle + _MAX_CYCLES * path.n_iter[path.done] * slow) * cycle_cost
-        if spent > factor_cost:
-            descent.finish(penalty, path.terms[path.done :][:1])
-            return True
-        descent.cycle(penalty)
-        if descent.score(path, penalty) <= goal:
-            return False
-    return True
-
-
-def _outside(descent: Descent, positive: bool) -> np.ndarray:
-    pulls = descent.columns.pulls(descent.residual)
-    pulls[descent.chosen] = 0.0
-    return pulls if positive else np.abs(pulls, out=pulls)
+    def _improve(self, task: Task, share: float, n_iter: int) -> None:
+        """Cut the set's gap to `share` of itself, or to `tol`."""
+        descent, penalty = self.descent, task.penalty(0)
+        m, gap = len(descent.chosen), descent.score(penalty)
+        goal = max(share * gap, task.tol / 2)
+        if gap <= goal or not m:
+            return
+        factor_cost = descent.block.gram_cost + m**3 / 60 if m <= _MAX_FACTORED else np.inf
+        cycle_cost = (_DEPTH + 3) * descent.block.entries + 1e5  # both in entries swept
+        wasted, self.slow = _MAX_CYCLES * n_iter * self.slow, True
+        for cycle in range(_MAX_CYCLES):
+            if (wasted + cycle) * cycle_cost > factor_cost or descent.exhausted:
+                if m <= _MAX_FACTORED:
+                    descent.finish(task)
+                return
+            descent.cycle(penalty)
+            if descent.score(penalty) <= goal:
+                self.slow = False
+                return

@@ -1,0 +1,54 @@
+"""What the lasso's methods have in common: the task they get and the answers they give."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from fastreg.core.limits import EPS
+from fastreg.kernels.gap import Penalty
+
+TOL = 1e-9
+MAX_ITER = 1000
+
+
+class Task(NamedTuple):
+    """Pairs of penalties, largest first and times the total weight, and the limits on each."""
+
+    l1s: np.ndarray
+    l2s: np.ndarray
+    positive: bool
+    tol: float
+    max_iter: int
+
+    def penalty(self, t: int) -> Penalty:
+        return float(self.l1s[t]), float(self.l2s[t]), self.positive
+
+    def part(self, rows: slice) -> "Task":
+        return Task(self.l1s[rows], self.l2s[rows], self.positive, self.tol, self.max_iter)
+
+
+class Answers(NamedTuple):
+    """Iterates for the leading penalties of a task, a row each."""
+
+    columns: np.ndarray | slice  # those that `coefs` covers; the others are zero
+    coefs: np.ndarray
+    terms: np.ndarray  # see `kernels.gap`
+    n_iter: np.ndarray  # so far, by every method
+    exhausted: np.ndarray | bool  # whether further steps of this method would gain nothing
+    n_passes: float
+
+
+class Method(Protocol):
+    def step(self, task: Task, n_iter: np.ndarray) -> Answers | None:
+        """Iterate on the leading penalties, which have had `n_iter` iterations.
+
+        None means that the support has outgrown this method.
+        """
+
+
+def sum_rounding(count: int) -> float:
+    """A bound on the error of a sum of `count` products, as a share of the factors' lengths.
+
+    Independent rounding errors grow with the root of their number.
+    """
+    return EPS * (8 + count**0.5)
