@@ -1,20 +1,56 @@
-"""The parent's half of a child process that answers messages, and can be suspended and killed."""
+"""A child process that can be suspended and killed, and the messages that pass to and from it."""
 
 import os
+import pickle
 import signal
 import subprocess
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from io import BufferedReader
 from pathlib import Path
-from queue import Empty
+from queue import Empty, SimpleQueue
 from typing import IO, Any
 
+import numpy as np
 import psutil
 
-from fastreg.measure.race.serve import listen, send
-
 _CLOSED = object()
+
+
+def send(pipe: IO[bytes], message: object) -> None:
+    """Write a message, with its arrays' bytes apart from the rest."""
+    buffers: list[pickle.PickleBuffer] = []
+    head = pickle.dumps(message, protocol=5, buffer_callback=buffers.append)
+    pickle.dump((head, [buffer.raw().nbytes for buffer in buffers]), pipe)
+    for buffer in buffers:
+        pipe.write(buffer.raw())
+    pipe.flush()
+
+
+def _receive(pipe: BufferedReader) -> Any:
+    head, sizes = pickle.load(pipe)
+    # NumPy asks for huge pages and pickle does not, which would slow every pass over X.
+    buffers = [np.empty(size, np.uint8) for size in sizes]
+    if [pipe.readinto(buffer.data) for buffer in buffers] != sizes:
+        raise EOFError
+    return pickle.loads(head, buffers=buffers)
+
+
+def listen(pipe: BufferedReader, on_close: Callable[[], object]) -> SimpleQueue[Any]:
+    """Fill a queue from the pipe, in a thread. The result of `on_close` is the last message."""
+    messages: SimpleQueue[Any] = SimpleQueue()
+
+    def pump() -> None:
+        try:
+            with pipe, suppress(EOFError, OSError, pickle.UnpicklingError):
+                while True:
+                    messages.put(_receive(pipe))
+        finally:
+            messages.put(on_close())
+
+    threading.Thread(target=pump, daemon=True).start()
+    return messages
 
 
 class Child:

@@ -1,8 +1,7 @@
 """What this machine can do at best: arithmetic, and reading main memory."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -21,25 +20,6 @@ class Probe:
 
     call: Callable[[], object]
     work: float
-
-
-@dataclass(frozen=True)
-class Roofline:
-    """The best rates that the probes reached. `gemm_gflops` is what BLAS makes of the peak."""
-
-    gflops: float
-    gemm_gflops: float
-    gigabytes_per_second: float
-
-    @classmethod
-    def of(cls, rates: Mapping[str, float]) -> Self:
-        """Build it from each probe's best work per second."""
-        gemm = rates["gemm"] / 1e9
-        return cls(max(rates["fma"] / 1e9, gemm), gemm, rates["stream"] / 1e9)
-
-    def ceiling(self, flops_per_byte: np.ndarray) -> np.ndarray:
-        """The GFLOP/s attainable by code that does so much arithmetic per byte from memory."""
-        return np.minimum(self.gflops, flops_per_byte * self.gigabytes_per_second)
 
 
 def gemm(left: np.ndarray, right: np.ndarray) -> Probe:

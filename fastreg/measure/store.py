@@ -147,8 +147,8 @@ def _is_frame(kind: object) -> bool:
 
 def _frame(records: list[dict[str, object]], kind: object) -> pd.DataFrame:
     _, columns = get_args(kind)
-    rows = [[record[name] for name in columns] for record in records]
-    return pd.DataFrame(rows, columns=columns).fillna(np.nan).infer_objects()
+    rows = [[np.nan if row[name] is None else row[name] for name in columns] for row in records]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _read_table(path: Path, text: list[str]) -> pd.DataFrame:

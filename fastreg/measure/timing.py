@@ -17,6 +17,8 @@ K = TypeVar("K", bound=Hashable)
 Clock = Callable[[], float]
 
 MIN_TIME = 0.002
+SAMPLER = "burst mean"
+"""Stored beside a race's times, so that `diff` never sets them against another sampler's."""
 
 
 def sample(

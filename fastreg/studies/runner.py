@@ -133,7 +133,7 @@ class Study:
         """Measure, analyse and store. The run can be resumed until the caller's block completes."""
         from threadpoolctl import threadpool_limits
 
-        from fastreg.measure import journal, machine, recorder, store
+        from fastreg.measure import machine, recorder, store
 
         if (settings.threads or 1) > (cores := machine.usable_cores()):
             raise ValueError(f"--threads is {settings.threads}, but only {cores} cores are usable")
@@ -142,7 +142,7 @@ class Study:
         tempfile.TemporaryFile(dir=folder).close()  # an unwritable folder fails before measuring
         with threadpool_limits(settings.threads):  # it reaches only the libraries loaded by now
             fingerprint = machine.fingerprint()
-            unfinished = journal.Journal(folder, self.name, settings, fingerprint)
+            unfinished = recorder.Journal(folder, self.name, settings, fingerprint)
             record = recorder.Recorder(unfinished, settings, progress)
             measure(settings, record)
         table = record.table()

@@ -1,12 +1,16 @@
 """`fastreg compare` from end to end."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from fastreg.data.synthetic import gaussian
+from fastreg.gate.diff import diff
+from fastreg.gate.verdicts import Policy
+from fastreg.measure.store import load, save
 from fastreg.report.render import render
 from fastreg.studies import compare
 
@@ -78,3 +82,13 @@ def test_a_problem_too_large_for_memory_is_refused_and_the_others_run(tmp_path):
     )
     assert set(table["problem"].dropna()) == {"tall 20x2"}
     assert "of memory" in (tmp_path / "compare.json").read_text(encoding="utf-8")
+
+
+def test_diff_sets_no_time_against_one_that_another_sampler_took(tmp_path):
+    compare.run(workload=["ols-100x5"], out=tmp_path / "new", **SMALL)
+    new = load(tmp_path / "new", "compare")
+    quicker = new.table.assign(seconds=new.table.seconds / 100)
+    for table, slower in (quicker, True), (quicker.drop(columns="sampler"), False):
+        save(replace(new, table=table), tmp_path / "old")
+        found = diff(tmp_path / "old", tmp_path / "new", Policy(), {"compare": compare.run.tracked})
+        assert any(each.verdict == "slower" for each in found.benchmarks) == slower

@@ -2,22 +2,15 @@
 
 import faulthandler
 import os
-import pickle
 import sys
-import threading
 import time
 import traceback
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from io import BufferedReader
 from pathlib import Path
-from queue import SimpleQueue
-from typing import IO, Any
+from typing import IO
 
-import numpy as np
-
+from fastreg.measure.child import listen, send
 from fastreg.measure.status import RunStatus
 
 START_UP = 300.0
@@ -70,41 +63,6 @@ class SolveTimer:
             self.compiler_seconds += was_compiling * (time.perf_counter() - self._since)
             self._since = time.perf_counter()
             send(self._replies, Solving(was_compiling))
-
-
-def send(pipe: IO[bytes], message: object) -> None:
-    """Write a message, with its arrays' bytes apart from the rest."""
-    buffers: list[pickle.PickleBuffer] = []
-    head = pickle.dumps(message, protocol=5, buffer_callback=buffers.append)
-    pickle.dump((head, [buffer.raw().nbytes for buffer in buffers]), pipe)
-    for buffer in buffers:
-        pipe.write(buffer.raw())
-    pipe.flush()
-
-
-def _receive(pipe: BufferedReader) -> Any:
-    head, sizes = pickle.load(pipe)
-    # NumPy asks for huge pages and pickle does not, which would slow every pass over X.
-    buffers = [np.empty(size, np.uint8) for size in sizes]
-    if [pipe.readinto(buffer.data) for buffer in buffers] != sizes:
-        raise EOFError
-    return pickle.loads(head, buffers=buffers)
-
-
-def listen(pipe: BufferedReader, on_close: Callable[[], object]) -> SimpleQueue[Any]:
-    """Fill a queue from the pipe, in a thread. The result of `on_close` is the last message."""
-    messages: SimpleQueue[Any] = SimpleQueue()
-
-    def pump() -> None:
-        try:
-            with pipe, suppress(EOFError, OSError, pickle.UnpicklingError):
-                while True:
-                    messages.put(_receive(pipe))
-        finally:
-            messages.put(on_close())
-
-    threading.Thread(target=pump, daemon=True).start()
-    return messages
 
 
 def main() -> None:

@@ -56,7 +56,7 @@ MEASUREMENT = [
     "multiple of 8, and the factorisation is LAPACK's Cholesky.",
     "In the map, and for your own solvers, each solve runs in a worker process at the loosest "
     "tolerance whose answer the harness verifies. The map has one problem a cell. It gives up on "
-    f"a solver at {ops.PATIENCE} times the normal equations' time, and calls a tie where the "
+    f"a solver at {ops.PATIENCE} times the fastest one's time, and calls a tie where the "
     "repeats of the best two overlap.",
 ]
 

@@ -117,10 +117,9 @@ def _counts(title: str, rows: pd.DataFrame) -> Table:
 def _exponents(title: str, laws: list[CountExponent]) -> Table:
     headers = {"series": "Series", "variable": "Variable", "estimate": "Exponent", "low": "From"}
     headers |= {"high": "To", "theory": "Theory", "verdict": "Verdict", "fitted": "Runs fitted"}
-    frame = pd.DataFrame(map(vars, laws), columns=[*headers, "censored"]).replace(
-        {"variable": SYMBOLS}
-    )
-    frame = frame.rename(columns=headers | {"censored": "Censored"}).dropna(axis=1, how="all")
+    headers |= {"censored": "Censored"}
+    frame = pd.DataFrame(map(vars, laws), columns=list(headers)).replace({"variable": SYMBOLS})
+    frame = frame.rename(columns=headers).dropna(axis=1, how="all")
     formats = dict.fromkeys(["Exponent", "From", "To"], "{:z.2f}")
     return Table(title, frame, "From and To bound the 95% interval.", formats)
 

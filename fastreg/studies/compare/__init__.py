@@ -60,7 +60,7 @@ run = Study(
     ),
     full=CompareSettings(problem=("all",), workload=("all",)),
     tracked=Tracked(
-        keys=("problem", "model", "solver", "order"),
+        keys=("problem", "model", "solver", "order", "sampler"),
         measures={"seconds": "seconds", "iterations": "iterations"},
         only={"kind": ["run"], "role": ["fastreg", "user"]},
     ),

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from fastreg.core.wording import listed
-from fastreg.measure.race.fits import AUTOMATIC, RECIPES
+from fastreg.measure.race.entrants import AUTOMATIC
+from fastreg.measure.race.peers import RECIPES
 from fastreg.measure.status import RunStatus
 from fastreg.measure.workloads import WORKLOADS
 from fastreg.studies.compare import MODELS, CompareSettings

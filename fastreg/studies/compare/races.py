@@ -16,6 +16,7 @@ from fastreg.measure.race.harness import Harness, Measurement
 from fastreg.measure.race.serve import Failure
 from fastreg.measure.recorder import Rows
 from fastreg.measure.status import RunStatus
+from fastreg.measure.timing import SAMPLER
 from fastreg.studies.compare import CompareSettings
 
 
@@ -77,7 +78,7 @@ def measurement_rows(
     measurement: Measurement, context: dict[str, object], peak_bytes: float | None = None
 ) -> Rows:
     """Yield an entrant's rows of compare.csv: its timed runs or its failure, then its trials."""
-    context = context | _identity(measurement.entrant)
+    context = context | _identity(measurement.entrant) | {"sampler": SAMPLER}
     result = context | {"kind": "run", "status": measurement.status, "detail": measurement.detail}
     if not measurement.converged:
         yield result

@@ -6,7 +6,7 @@ from dataclasses import astuple
 import numpy as np
 import pandas as pd
 
-from fastreg.measure.race.fits import AUTOMATIC
+from fastreg.measure.race.entrants import AUTOMATIC
 from fastreg.measure.status import RunStatus
 from fastreg.stats.intervals import Interval, geometric_interval
 from fastreg.studies.compare.findings import AGAINST_PEERS, CURVES, PROFILES, RACE, STANDINGS

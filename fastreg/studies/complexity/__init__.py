@@ -67,7 +67,7 @@ run = Study(
         repeats=7,
     ),
     tracked=Tracked(
-        keys=("operation", "solver", "n", "d", "kappa"),
+        keys=("operation", "solver", "n", "d", "kappa", "sampler"),
         without={"operation": ["fma", "gemm", "stream"]},  # these measure the machine
     ),
 )

@@ -48,7 +48,7 @@ def imported_rows(path: Path, options: ReadOptions) -> pd.DataFrame:
 
 
 def _is_ours(path: Path) -> bool:
-    header = ",".join(column.name for column in fields(Row)).encode()
+    header = ",".join(column.name for column in fields(Row) if column.name != "sampler").encode()
     if not path.is_file():
         return False
     with path.open("rb") as file:

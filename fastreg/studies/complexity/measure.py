@@ -17,7 +17,7 @@ from fastreg.measure.race.user import user_entrants
 from fastreg.measure.race.workers import Workers
 from fastreg.measure.recorder import Recorder, Task
 from fastreg.measure.status import RunStatus
-from fastreg.measure.timing import sample, settle
+from fastreg.measure.timing import SAMPLER, sample, settle
 from fastreg.studies.complexity import ComplexitySettings
 from fastreg.studies.complexity import operations as ops
 from fastreg.studies.complexity.imported import imported_rows
@@ -123,7 +123,9 @@ class Races:
 
 def _rows(measurement: Measurement, place: ops.Row) -> list[ops.Row]:
     """A row for each verified run, or one that says why there are none."""
-    row = replace(place, solver=measurement.entrant.name, status=measurement.status)
+    row = replace(
+        place, solver=measurement.entrant.name, status=measurement.status, sampler=SAMPLER
+    )
     if not measurement.converged:
         return [replace(row, detail=measurement.detail)]
     return [replace(row, seconds=run.seconds, epsilon=run.error) for run in measurement.runs]

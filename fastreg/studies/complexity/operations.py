@@ -18,7 +18,7 @@ USER = "solve"
 IMPORTED = "imported"
 MAP = "map"
 
-# In the map, a solver is given up on once it takes this many times the normal equations' time.
+# In the map, a solver is given up on once it takes this many times the fastest solver's time.
 PATIENCE = 3
 
 MAIN_CLAIM = (Term(1, 2), Term(0, 3))
@@ -40,6 +40,7 @@ class Row:
     status: str | None = None
     epsilon: float | None = None
     detail: str | None = None
+    sampler: str | None = None
 
 
 @dataclass(frozen=True)

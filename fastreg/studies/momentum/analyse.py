@@ -33,18 +33,26 @@ def analyse(table: pd.DataFrame, settings: MomentumSettings) -> MomentumFindings
     epsilon = min(settings.epsilons)
     rows = table[table.epsilon == epsilon]
     betas = pd.Series(np.linspace(0, 1, 21))
-    findings = MomentumFindings(
-        summary=[],
-        epsilon=epsilon,
-        growth=_over_kappa(rows[(rows.experiment == "solvers") & (rows.origin == "synthetic")]),
-        size=_over_shape(rows[rows.experiment == "size"]),
-        sweeps=_over_lasso(rows[rows.experiment == "sweeps"]),
-        best=_best_pairs(rows),
-        prediction=_prediction(table),
-        boundary=pd.DataFrame({"beta": betas, "step": betas.map(stability_limit)}),
-    )
-    findings.summary += _summary(table, findings)
-    return findings
+    by_solver, stops = rows[rows.experiment == "solvers"], table[table.experiment == "stopping"]
+    growth = _over_kappa(by_solver[by_solver.origin == "synthetic"])
+    size = _over_shape(rows[rows.experiment == "size"])
+    sweeps = _over_lasso(rows[rows.experiment == "sweeps"])
+    best, prediction = _best_pairs(rows), _prediction(table)
+    summary = [
+        *_on_real_data(by_solver[by_solver.origin != "synthetic"]),
+        *_on_growth(growth),
+        *_on_adaptive(best),
+        *_on_cheapest(by_solver),
+        *_on_fixed_beta(by_solver),
+        *_on_best_beta(best),
+        *_on_size(size),
+        *_on_settling(table[table.experiment.isin(["beta", "map", "solvers"])]),
+        *_on_stopping(stops[stops.status == RunStatus.STOPPED]),
+        *_on_sweeps(sweeps),
+        *_on_prediction(prediction),
+    ]
+    boundary = pd.DataFrame({"beta": betas, "step": betas.map(stability_limit)})
+    return MomentumFindings(summary, epsilon, growth, size, sweeps, best, prediction, boundary)
 
 
 def _over_kappa(rows: pd.DataFrame) -> list[CountExponent]:
@@ -108,26 +116,6 @@ def _prediction(table: pd.DataFrame) -> Agreement:
         cells=len(cells),
         on_the_right_side=int((beyond == (cells.status == RunStatus.DIVERGED)).sum()),
     )
-
-
-def _summary(table: pd.DataFrame, findings: MomentumFindings) -> list[str]:
-    """Return the sentences, most important first."""
-    rows = table[table.epsilon == findings.epsilon]
-    return [
-        *_on_real_data(rows[(rows.experiment == "solvers") & (rows.origin != "synthetic")]),
-        *_on_growth(findings.growth),
-        *_on_adaptive(findings.best),
-        *_on_cheapest(rows[rows.experiment == "solvers"]),
-        *_on_fixed_beta(rows[rows.experiment == "solvers"]),
-        *_on_best_beta(findings.best),
-        *_on_size(findings.size),
-        *_on_settling(table[table.experiment.isin(["beta", "map", "solvers"])]),
-        *_on_stopping(
-            table[(table.experiment == "stopping") & (table.status == RunStatus.STOPPED)]
-        ),
-        *_on_sweeps(findings.sweeps),
-        *_on_prediction(findings.prediction),
-    ]
 
 
 def _on_real_data(rows: pd.DataFrame) -> Iterator[str]:

@@ -52,7 +52,7 @@ class Agreement:
     on_the_right_side: int
 
 
-@dataclass
+@dataclass(frozen=True)
 class MomentumFindings:
     """All are at `epsilon`. `growth` is over κ, `size` over N and D, `sweeps` for the lasso."""
 

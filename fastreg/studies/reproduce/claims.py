@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from fastreg.studies.reproduce import published, second
+from fastreg.studies.reproduce import ma_li_cai, published
+from fastreg.studies.reproduce.al_bazzaz import THRESHOLD
 from fastreg.studies.reproduce.findings import Claim
-from fastreg.studies.reproduce.first import THRESHOLD
 from fastreg.studies.reproduce.published import (
     BOSTON,
     CALIFORNIA,
@@ -133,7 +133,7 @@ def _mse(rows: pd.DataFrame) -> pd.Series:
 )
 def _(rows: pd.DataFrame) -> Outcome:
     mse = _mse(rows)
-    ours, printed = mse[second.EQUATION_5], published.TEST_MSE[RIDGE]
+    ours, printed = mse[ma_li_cai.EQUATION_5], published.TEST_MSE[RIDGE]
     return abs(ours / printed - 1) <= SAME, f"that gives an MSE of {ours:.4f}, not {printed:.4f}"
 
 
@@ -148,7 +148,7 @@ def _(rows: pd.DataFrame) -> Outcome:
 @_claim(SECOND, f"The lasso overfits at an alpha of {published.FAILING_ALPHA:g}.", "test error")
 def _(rows: pd.DataFrame) -> Outcome:
     mse = _mse(rows)
-    ours, before = mse[second.FAILING], mse[LASSO]
+    ours, before = mse[ma_li_cai.FAILING], mse[LASSO]
     evidence = f"its test MSE is {ours:.6f}, and {before:.6f} at {published.LASSO_ALPHA:g}"
     return ours > before * (1 + SAME), evidence
 
@@ -162,7 +162,7 @@ def _(rows: pd.DataFrame) -> Outcome:
 @_claim(SECOND, "With alpha left at its default, the models differ more.", "test error")
 def _(rows: pd.DataFrame) -> Outcome:
     mse = _mse(rows)
-    untuned, tuned = abs(mse[second.UNTUNED] - mse[OLS]), abs(mse[RIDGE] - mse[OLS])
+    untuned, tuned = abs(mse[ma_li_cai.UNTUNED] - mse[OLS]), abs(mse[RIDGE] - mse[OLS])
     evidence = f"the default lasso's MSE is {untuned:.2f} from least squares'; tuned, at most "
     return untuned > tuned, f"{evidence}{tuned:.2f}"
 
