@@ -13,7 +13,6 @@ from rich.console import Console
 
 from fastreg.cli.console import err, out
 from fastreg.gate.verdicts import Outcome, Policy, Verdict
-from fastreg.studies import NAMES, study_named
 
 
 def _fraction(text: str) -> float:
@@ -100,8 +99,7 @@ def diff(
     from fastreg.gate.diff import diff
 
     policy = Policy(threshold, strict, accept or ())
-    studies = {name: study_named(name).tracked for name in NAMES}
-    _deliver(lambda: diff(old, new, policy, studies, bench or ()), json, markdown)
+    _deliver(lambda: diff(old, new, policy, bench or ()), json, markdown)
 
 
 @contextmanager

@@ -1,14 +1,14 @@
 """`diff`: verdicts from two stored results, which were not measured side by side."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.special import ndtri
 
-from fastreg.gate.stored import StoredRun, StoredValue, TrackedColumns, read_stored
+from fastreg.gate.stored import StoredRun, StoredValue, read_stored
 from fastreg.gate.verdicts import (
     FALSE_ALARM_RATE,
     Comparison,
@@ -34,12 +34,11 @@ def diff(
     old_path: Path,
     new_path: Path,
     policy: Policy,
-    studies: Mapping[str, TrackedColumns],
     bench: Sequence[str] = (),
 ) -> Outcome:
-    """Compare two stored results. `studies` says what each of fastreg's studies tracks."""
+    """Compare two stored results."""
     check_patterns(bench)
-    old, new = read_stored(old_path, studies), read_stored(new_path, studies)
+    old, new = read_stored(old_path), read_stored(new_path)
     if old.tool != new.tool:
         raise ValueError(f"cannot compare results of {old.tool} with results of {new.tool}")
     names = [name for name in old.values | new.values if not bench or matches(bench, name)]

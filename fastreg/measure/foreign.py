@@ -28,11 +28,17 @@ class BenchmarkResult:
     quartiles: tuple[float, float] | None = None
     version: str | None = None  # asv's hash of the benchmark's code
     extra: dict[str, Any] = field(default_factory=dict)  # pytest-benchmark's extra_info
+    test_id: str = ""  # pytest's
 
     @property
     def label(self) -> str:
         params = ", ".join(f"{name}={value}" for name, value in self.params.items())
         return f"{self.name}({params})" if params else self.name
+
+    @property
+    def identity(self) -> str:
+        """Its name in every run. The text of a pytest test's parameters can change; its id not."""
+        return self.test_id or self.label
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,15 @@ class Run:
     commit: str
     date: datetime  # asv: of the commit; pytest-benchmark: of the run
     results: list[BenchmarkResult]
+
+    @property
+    def hardware(self) -> dict[str, str]:
+        """What identifies the machine. Its name counts only if its processor is unknown.
+
+        Hosted CI gives every run a new name, and the reported memory moves with the kernel.
+        """
+        keys = ("cpu" if self.machine.get("cpu") else "machine", "arch", "num_cpu")
+        return {"cpu": "unknown"} | {key: self.machine[key] for key in keys if key in self.machine}
 
 
 def read_runs(path: Path) -> list[Run]:
@@ -147,4 +162,5 @@ def _pytest_result(entry: dict[str, Any]) -> BenchmarkResult:
         tuple(stats.get("data", ())),
         (stats["q1"], stats["q3"]) if "q1" in stats else None,
         extra=entry.get("extra_info") or {},
+        test_id=entry["fullname"],
     )

@@ -11,14 +11,9 @@ from typer.testing import CliRunner
 
 import fastreg
 from fastreg.cli.main import app
-from fastreg.gate.diff import diff as diff_of
+from fastreg.gate.diff import diff
 from fastreg.gate.verdicts import Policy
 from fastreg.measure.store import Result, save
-from fastreg.studies import NAMES, study_named
-
-
-def diff(old, new, policy):
-    return diff_of(old, new, policy, {name: study_named(name).tracked for name in NAMES})
 
 
 def write_asv(folder, values, *, cpu="Z80", version="v", date=1000, env="py3"):
