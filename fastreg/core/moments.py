@@ -9,18 +9,20 @@ from numpy.typing import ArrayLike
 
 from fastreg.core import checks
 from fastreg.core.columns import column_precision
-from fastreg.core.layout import Matrix, by_rows, read_only
+from fastreg.core.layout import Matrix, by_rows
 from fastreg.core.limits import MAX_CONDITION, SAFE_CONDITION, check_summary_fits
 from fastreg.core.predict import predict
 from fastreg.core.products import guess_means, shifted_products
 from fastreg.core.sample import ALL, Index
+from fastreg.core.sparse import compressed_differences
 from fastreg.core.triangular import (
     centred_root,
     scaled_cholesky,
     singular_root,
     updated,
 )
-from fastreg.kernels.gram import centre, merge
+from fastreg.kernels.gram import centre
+from fastreg.kernels.merge import Part, merge
 
 _MAX_CANCELLATION = 16.0  # beyond this the guessed shift has cost a digit: use the measured mean
 
@@ -29,7 +31,7 @@ class IllConditioned(ValueError):
     """Moments with no root cannot give an accurate answer."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Moments:
     """The weight, means and centred cross-products of the columns of [X, Y].
 
@@ -101,18 +103,23 @@ class Moments:
             checks.check_finite(X, "X", names)
             checks.check_finite(Y, "y")
             return cls.empty(d, m - d)
-        X = by_rows(X)
+        given = by_rows(X)
+        X, usual = compressed_differences(given) or (given, None)
         shift, low, cross = guess_means(X, Y, weights), np.empty(m), np.empty((m, m))
         for _ in range(2):
             products, mean = shifted_products(X, Y, weights, shift), shift.copy()
             cancellation = centre(products, mean, low, cross)
             if math.isnan(cancellation):
-                checks.refuse_values(X, Y, names)
+                checks.refuse_values(given, Y, names)
             if cancellation <= _MAX_CANCELLATION:
                 break
             # Only columns that cancelled move: the mostly empty ones of a sparse X never do.
             shift = np.where(products.diagonal()[:m] > 4 * cross.diagonal(), mean, shift)
-        return cls(n, d, float(products[m, m]), mean, low, cross, column_precision(X))
+        if usual is not None:
+            low[:d] += mean[:d]
+            mean[:d] = usual + low[:d]
+            low[:d] -= mean[:d] - usual
+        return cls(n, d, float(products[m, m]), mean, low, cross, column_precision(given))
 
     @property
     def n_targets(self) -> int:
@@ -182,16 +189,15 @@ class Moments:
         a, b = (self, other) if self.weight >= other.weight else (other, self)
         if not b.weight:
             return a
-        weight = a.weight + b.weight
-        distance = (b.mean - a.mean) + (b.mean_low - a.mean_low)
-        move = a.mean_low + distance * (b.weight / weight)
-        mean = a.mean + move
-        between = distance * np.sqrt(a.weight * (b.weight / weight))
-        cross = np.empty(a.cross.shape)
-        merge(*(read_only(np.ascontiguousarray(part.cross)) for part in (a, b)), between, cross)
+        vectors, cross = np.empty((3, len(a.mean))), np.empty(a.cross.shape)
+        merge(a._as_part(), b._as_part(), vectors, cross)
+        mean, low, between = vectors[0], vectors[1], vectors[2]
         root = None if a.root is None or b.root is None else updated(a.root, b.root, between)
-        low, precision = move - (mean - a.mean), np.maximum(a.precision, b.precision)
-        return Moments(a.n + b.n, a.d, weight, mean, low, cross, precision, root)
+        precision = np.maximum(a.precision, b.precision)
+        return Moments(a.n + b.n, a.d, a.weight + b.weight, mean, low, cross, precision, root)
+
+    def _as_part(self) -> Part:
+        return self.weight, self.mean, self.mean_low, np.ascontiguousarray(self.cross)
 
     def select(self, features: Index = ALL, targets: Index = ALL) -> "Moments":
         """The moments of some of the features and targets, by index, slice or mask."""

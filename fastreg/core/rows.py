@@ -1,6 +1,6 @@
 """`Rows`: the caller's X, targets and weights, checked and not copied."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 import numpy as np
@@ -26,6 +26,11 @@ class Rows:
     names: checks.Names | None = None  # of the columns of X
     y_is_vector: bool = True  # as the caller gave it
     known_moments: Moments | None = None  # see `keeping_moments`
+    n: int = field(init=False)
+    d: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.n, self.d = self.X.shape
 
     @classmethod
     def of(cls, X: checks.MatrixLike, y: ArrayLike, weights: ArrayLike | None = None) -> "Rows":
@@ -39,14 +44,6 @@ class Rows:
             checks.column_names(X),
             targets.ndim == 1,
         )
-
-    @property
-    def n(self) -> int:
-        return self.X.shape[0]
-
-    @property
-    def d(self) -> int:
-        return self.X.shape[1]
 
     @property
     def n_targets(self) -> int:

@@ -6,7 +6,14 @@ from such a column at most doubles its entries.
 
 import numpy as np
 
-from fastreg.core.layout import Sparse, read_only
+from fastreg.core import threads
+from fastreg.core.layout import Matrix, Sparse, read_only
+from fastreg.kernels.differences import compress
+
+# A dense Gram matrix takes D^2 flops a row. In the time of one flop each, a sparse one of k entries
+# a row takes this much for each of the k^2 products, and finding them this much for each of D.
+_PRODUCT_COST, _SCAN_COST = 150, 100
+_SAMPLED_ROWS = 63
 
 
 def compressed(X: Sparse) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -45,3 +52,42 @@ def shifted(X: Sparse, shift: np.ndarray) -> Sparse:
     result = X - type(X)(ones @ sparse.csr_array(shift[None]))
     result.sort_indices()
     return result
+
+
+def compressed_differences(X: Matrix) -> tuple[Sparse, np.ndarray] | None:
+    """X less each column's usual value, as CSR, and those values; None unless that is quicker.
+
+    One-hot columns are mostly one value, and after standardising that value is not zero.
+    """
+    n, d = X.shape
+    if not isinstance(X, np.ndarray) or d <= _SCAN_COST or n < 8 * _SAMPLED_ROWS:
+        return None
+    entries = (d * (d - _SCAN_COST) / _PRODUCT_COST) ** 0.5  # the most that a row may have
+    if not X.flags.forc or np.count_nonzero(X[n // 3] != X[n // 2]) > 4 * entries:
+        return None
+    sample = X[np.linspace(0, n - 1, _SAMPLED_ROWS, dtype=int)]
+    usual = read_only(
+        np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2].astype(float)
+    )
+    if np.count_nonzero(sample != usual) > entries * len(sample) or not np.isfinite(usual).all():
+        return None
+    from scipy import sparse
+
+    by_columns = not X.flags.c_contiguous
+    lines = read_only(X.T if by_columns else X)
+
+    def part(span: slice) -> sparse.csr_array | None:
+        own, room = lines[span], int(1.5 * entries * n) + lines.shape[1]
+        out = np.empty(room), np.empty(room, np.int32), np.zeros(len(own) + 1, np.int32)
+        if room >= 2**31 or not compress(
+            own, usual[span] if by_columns else usual, by_columns, out
+        ):
+            return None
+        return sparse.csr_array((out[0][: out[2][-1]], out[1][: out[2][-1]], out[2]), own.shape)
+
+    count = threads.thread_count(n * d)
+    parts = threads.run(part, threads.split(len(lines), count), count)
+    if any(found is None for found in parts):
+        return None
+    whole = sparse.vstack(parts, format="csr")
+    return whole.T.tocsr() if by_columns else whole, usual

@@ -51,13 +51,20 @@ class Pivoted(NamedTuple):
         return null
 
 
-def pivoted_cholesky(gram: np.ndarray, d: int) -> Pivoted | None:
-    """`scaled_cholesky` with pivoting. None unless some columns seem to depend on the others."""
+def pivoted_cholesky(gram: np.ndarray, d: int, squares: np.ndarray | None = None) -> Pivoted | None:
+    """`scaled_cholesky` with pivoting. None unless some columns seem to depend on the others.
+
+    `squares` are the columns' squared norms, if `gram` is what is left of them after a projection.
+    """
     scaled, scale = np.empty((d, d)), np.empty(d)
-    equilibrate(read_only(gram), 0.0, scaled, scale)
+    if squares is None:
+        equilibrate(read_only(gram), 0.0, scaled, scale)
+    else:
+        scale = squares**-0.5
+        scaled = np.triu(gram) * scale * scale[:, None]
     with blas_for(d):
         lower, order, rank, _ = lapack.dpstrf(scaled.T, tol=1e-11, lower=1, overwrite_a=1)
-        if rank == d:
+        if not 0 < rank < d:
             return None
         head = np.asfortranarray(lower[:rank, :rank])
         combination = lapack.dtrtrs(head, lower[rank:, :rank].T, lower=1, trans=1)[0]

@@ -126,14 +126,6 @@ def centre(products: np.ndarray, mean: np.ndarray, low: np.ndarray, cross: np.nd
 
 
 @kernel
-def merge(a: np.ndarray, b: np.ndarray, between: np.ndarray, out: np.ndarray) -> None:
-    """out = a + b + between between', in one pass over each."""
-    for i in range(len(out)):
-        for j in range(len(out)):
-            out[i, j] = between[i] * between[j] + a[i, j] + b[i, j]
-
-
-@kernel
 def add_sparse_products(
     starts: np.ndarray,
     columns: np.ndarray,

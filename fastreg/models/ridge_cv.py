@@ -10,6 +10,7 @@ from sklearn.utils.metadata_routing import MetadataRouter
 
 from fastreg.core import checks
 from fastreg.core.checks import MatrixLike
+from fastreg.core.limits import UNREFINED_CONDITION
 from fastreg.core.problem import Problem
 from fastreg.core.sample import target_groups
 from fastreg.models.base import LinearModel, all_or_nothing
@@ -21,7 +22,7 @@ from fastreg.selection.leave_one_out import Leverages, leave_one_out, leave_one_
 from fastreg.selection.search import ridge_path, search
 from fastreg.selection.splits import Split, Splits
 from fastreg.solvers.dispatch import solve
-from fastreg.solvers.ridge import Decomposition, PrimalRidge, decompose, ridge_by_target
+from fastreg.solvers.ridge import Decomposition, DualRidge, PrimalRidge, decompose, ridge_by_target
 
 
 @dataclass(eq=False, repr=False)
@@ -150,13 +151,13 @@ class RidgeCV(LinearModel):
         """Fit at the best alpha. `scores` has a row for all targets, or one for each."""
         best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=1)
         chosen, score = alphas[best], scores[np.arange(len(scores)), best]
-        if found and len(chosen) > 1:
+        self.alpha_, self.best_score_ = (chosen, score) if len(best) > 1 else (chosen[0], score[0])
+        is_exact = isinstance(found, DualRidge) and found.condition <= UNREFINED_CONDITION
+        if found and (len(chosen) > 1 or is_exact):
             solution = ridge_by_target(found, chosen)
-            self.alpha_, self.best_score_ = chosen, score
         else:
             solution = solve(problem.penalised(0.0, chosen[0] / problem.sample.weight))
             self._warn_unless_converged(solution)
-            self.alpha_, self.best_score_ = chosen[0], score[0]
         self._store(solution.coef, solution.intercept, vector)
         return self
 

@@ -73,14 +73,13 @@ def cross_validate(
 
 def _from_moments(estimator: StreamingModel, rows: Rows, folds: list[Fold]) -> list[list[float]]:
     def score(split: Split) -> list[float]:
-        model = copy.copy(estimator)  # `clone` takes longer than a small fit
         model.__dict__.pop("coef_", None)  # no warm start may bring in the held-out rows
         model.fit_moments(split.training.moments())
         held_out = rows.take(folds[split.fold].test)
         predicted = predict(held_out.X, model.coef_, model.intercept_)
         return metrics(held_out.Y.reshape(predicted.shape), predicted, held_out.weights)
 
-    rows = rows.by_rows()
+    model, rows = copy.copy(estimator), rows.by_rows()  # `clone` takes longer than a small fit
     return Splits.of_rows(rows, folds).map(score)
 
 

@@ -53,8 +53,11 @@ class Leverages:
         else:
             remaining = 1 - rows.weights[:, None] * (leverage + self.of_mean)
             residuals *= np.sqrt(rows.weights)[:, None, None]
-        if remaining.min() < (least := _MARGIN * EPS * self.ridge.condition):
-            remaining[remaining.min(axis=1) < least] = np.nan
+        if remaining.min() < _MARGIN * EPS * self.ridge.condition:
+            # A row's leverage is only as uncertain as the eigenvalues that it rests on.
+            gains = self.ridge.values.max(initial=0) * self.inverse.max(axis=1) ** 2
+            own = np.clip(rows.explicit_weights * (rotated @ gains), 1, self.ridge.condition)
+            remaining[remaining.min(axis=1) < _MARGIN * EPS * own] = np.nan
         residuals /= remaining[:, None, :]
         return residuals
 

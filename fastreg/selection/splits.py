@@ -40,7 +40,7 @@ class Splits:
 
         def pairs(stable: bool) -> Iterator[tuple[Sample, Sample]]:
             merged = parts if stable else [_without_root(part) for part in parts]
-            return zip(all_but_one(merged), parts, strict=True)
+            return zip(_Merged.of(merged).all_but_one(), parts, strict=True)
 
         return cls(whole or merge(parts), pairs)
 
@@ -68,13 +68,13 @@ class Splits:
             count = threads.thread_count(rows.n * rows.d)
             return threads.run(lambda fold: moments_of(rows, fold.test, stable), folds, count)
 
-        plain = summaries(False)
+        merged = _Merged.of(plain := summaries(False))
 
         def pairs(stable: bool) -> Iterator[tuple[Sample, Sample]]:
             parts = summaries(True) if stable else plain
-            return zip(all_but_one(parts), parts, strict=True)
+            return zip((_Merged.of(parts) if stable else merged).all_but_one(), parts, strict=True)
 
-        return cls(replace(rows, known_moments=merge(plain)), pairs)
+        return cls(replace(rows, known_moments=merged.total.moments()), pairs)
 
     def map(self, task: Callable[[Split], R], work: float = 0.0) -> list[R]:
         """`task` of each split, on as many threads as `work` in all deserves.
@@ -103,14 +103,26 @@ def suits_moments(rows: Rows) -> bool:
     return rows.d < rows.n and rows.d**2 <= max(rows.entries, 10_000) and few_targets
 
 
-def all_but_one(parts: Sequence[Sample], outside: Sequence[Sample] = ()) -> Iterator[Sample]:
-    """For each part, the merge of the others. Subtracting would cancel on an outlying part."""
-    if len(parts) == 1:
-        yield from outside
-        return
-    left, right = parts[: len(parts) // 2], parts[len(parts) // 2 :]
-    yield from all_but_one(left, [merge([*outside, *right])])
-    yield from all_but_one(right, [merge([*outside, *left])])
+@dataclass(eq=False)
+class _Merged:
+    """Some parts merged by halves. Subtracting a part instead would cancel if it is an outlier."""
+
+    total: Sample
+    halves: tuple["_Merged", ...] = ()
+
+    @classmethod
+    def of(cls, parts: Sequence[Sample]) -> "_Merged":
+        if not (half := len(parts) // 2):
+            return cls(parts[0])
+        left, right = cls.of(parts[:half]), cls.of(parts[half:])
+        return cls(left.total + right.total, (left, right))
+
+    def all_but_one(self, outside: Sample | None = None) -> Iterator[Sample]:
+        """For each part, the merge of the others and of `outside`."""
+        if outside and not self.halves:
+            yield outside
+        for half, other in zip(self.halves, reversed(self.halves), strict=True):
+            yield from half.all_but_one(outside + other.total if outside else other.total)
 
 
 def moments_of(rows: Rows, chosen: slice | np.ndarray, stable: bool) -> Moments:

@@ -1,9 +1,9 @@
 """`solve`, and the choice of a solver when the caller makes none."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastreg.core import checks
 from fastreg.core.problem import Problem
@@ -14,23 +14,45 @@ from fastreg.solvers.least_norm import LeastNorm
 from fastreg.solvers.nonnegative import NonNegative
 from fastreg.solvers.normal import NormalEquations
 
+_DIRECT = NormalEquations()
+
 
 def solve(
     problem: Problem,
     solver: Solver | None = None,
     *,
-    start: Any = None,
+    start: ArrayLike | None = None,
     history: bool = False,
     callback: Callable[[np.ndarray], bool | None] | None = None,
 ) -> Solution:
     """Minimise the problem's objective, by default with the fastest solver that is right for it.
 
-    An iterative solver begins at the coefficients `start` (default: zero), records the objective
-    if `history` is set, and shows each iterate to `callback`, which stops it by returning True.
+    Parameters
+    ----------
+    problem : Problem
+    solver : Solver, optional
+        Such as `QR()` or `Momentum(beta=0.9)`.
+    start : array shaped as the answer, optional
+        The slopes from which an iterative solver begins; zero by default.
+    history : bool
+        Whether an iterative solver records the objective after each iteration.
+    callback : callable, optional
+        An iterative solver shows it each iterate, and stops if it returns True.
+
+    Returns
+    -------
+    Solution
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> solution = fastreg.solve(fastreg.Problem([[1], [2], [3]], [3, 5, 7]))
+    >>> solution.coef, solution.intercept, solution.solver
+    (array([2.]), 1.0, 'NormalEquations')
     """
     if not isinstance(problem, Problem):
         raise TypeError(f"solve takes a fastreg.Problem(X, y), not {type(problem).__name__}")
-    if not isinstance(solver, Solver | None):
+    if solver is not None and not isinstance(solver, Solver):
         raise TypeError(f"solver must be an object such as fastreg.Momentum(), not {solver!r}")
     if start is not None:
         targets = problem.sample.n_targets
@@ -48,8 +70,8 @@ def choose(problem: Problem, tol: float | None = None, max_iter: int | None = No
         return NonNegative()
     rows = problem.sample.rows
     if rows and rows.is_sparse and not _worth_factoring(problem):
-        return LeastNorm(tol, max_iter)
-    return NormalEquations()
+        return LeastNorm(tol, max_iter, absorb=True)
+    return _DIRECT
 
 
 def _worth_factoring(problem: Problem) -> bool:

@@ -19,6 +19,7 @@ from fastreg.core.rows import Rows
 from fastreg.core.sample import Index
 from fastreg.core.solution import Solution, Status
 from fastreg.core.sparse import column_entries
+from fastreg.solvers.absorbed import solve_absorbed
 from fastreg.solvers.base import Request, Solver, each_target
 from fastreg.solvers.conjugate import ConjugateGradient
 from fastreg.solvers.quadratic import Quadratic
@@ -36,10 +37,14 @@ _MAX_ROTATED = 1000
 
 @dataclass(frozen=True)
 class LeastNorm(Solver):
-    """Conjugate gradients in place of a direct solver. `tol` is a relative error in the fit."""
+    """Conjugate gradients in place of a direct solver. `tol` is a relative error in the fit.
+
+    With `absorb`, an X that is mostly one factor's levels is solved directly instead.
+    """
 
     tol: float | None = None
     max_iter: int | None = None
+    absorb: bool = False
 
     def __post_init__(self) -> None:
         if self.tol is not None:
@@ -52,6 +57,9 @@ class LeastNorm(Solver):
         return each_target(self._run_one, problem, request)
 
     def _run_one(self, problem: Problem, request: Request) -> Solution:
+        may_absorb = self.absorb and problem.rows.is_sparse and not request.follows_each
+        if may_absorb and (direct := solve_absorbed(problem)):
+            return direct
         solver = ConjugateGradient(
             tol=(1e-12 if self.tol is None else self.tol) ** 2,
             max_iter=self.max_iter or _default_steps(problem),

@@ -76,8 +76,8 @@ def _fit(problem: Problem) -> Fit:
         return fit_wide(root, problem) or fit_by_qr(problem, root)
     if fit := _fit_small(problem, rows):
         return fit
-    groups = (rows.select(targets=group).keeping_moments() for group in target_groups(rows))
-    return join([_fit_tall(problem.on(group)) for group in groups])
+    groups = [rows.select(targets=group) for group in target_groups(rows)]
+    return join([_fit_tall(problem.on(group.keeping_moments())) for group in groups])
 
 
 def _fit_small(problem: Problem, rows: Rows) -> Fit | None:

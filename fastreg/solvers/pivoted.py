@@ -9,13 +9,13 @@ import numpy as np
 from scipy import linalg
 
 from fastreg.core.limits import EPS, MAX_CONDITION
-from fastreg.core.moments import Moments, all_vanish
+from fastreg.core.moments import Moments
 from fastreg.core.rows import Rows
 from fastreg.core.triangular import blas_for, pivoted_cholesky, scaled_cholesky
 from fastreg.solvers.cholesky import Cholesky
-from fastreg.solvers.rank import double_errors
+from fastreg.solvers.rank import are_null
 
-_MAX_RATIO = 1e4  # of the tied columns' norms: the projection loses as many digits
+MAX_RATIO = 1e4  # of the tied columns' norms: the projection loses as many digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +61,19 @@ class PivotedCholesky:
         return vectors - self.null @ (self.null.T @ vectors)
 
 
+def tied_columns(null: np.ndarray, condition: float) -> np.ndarray:
+    """Which columns, scaled to equal norms, are in these null vectors by more than rounding."""
+    sizes = np.abs(null)
+    return (sizes > 16 * EPS * condition * sizes.max(axis=0)).any(axis=1)
+
+
 def factor_dependent(used: Moments, rows: Rows) -> PivotedCholesky | None:
     """None unless the columns are exact combinations of a well-conditioned basis."""
     d, found = used.d, pivoted_cholesky(used.cross, used.d)
     if found is None or found.condition > MAX_CONDITION:
         return None
     null, scale = found.null_vectors(), found.scale
-    tied = (np.abs(null) > 16 * EPS * found.condition * np.abs(null).max(axis=0)).any(axis=1)
+    tied = tied_columns(null, found.condition)
     null *= scale[:, None]
     if not tied.all():  # rounding ties the other columns faintly, so combine these alone
         null[found.basis], members = 0.0, found.basis[tied[found.basis]]
@@ -75,12 +81,10 @@ def factor_dependent(used: Moments, rows: Rows) -> PivotedCholesky | None:
         null[members] = own.solve(
             used.cross[np.ix_(members, found.dependent)] * scale[found.dependent]
         )
-    if (ratio := scale[tied].max() / scale[tied].min()) > _MAX_RATIO:
+    if (ratio := scale[tied].max() / scale[tied].min()) > MAX_RATIO:
         return None
-    errors = double_errors(np.sqrt(used.cross.diagonal()[:d]), used.mean[:d], used.weight, used.n)
     with blas_for(d):
-        combinations = null.T / (2 * np.linalg.norm(null.T * errors, axis=1))[:, None]
-        if not all_vanish(combinations, used.mean, rows.X, rows.Y, rows.weights):
+        if not are_null(null, np.sqrt(used.cross.diagonal()[:d]), used.mean[:d], rows):
             return None
         null[tied] = linalg.qr(null[tied], mode="economic", check_finite=False)[0]
     factor = Cholesky(found.lower, scale[found.basis], found.condition)

@@ -13,6 +13,8 @@ import numpy as np
 from scipy import linalg
 
 from fastreg.core.limits import EPS, SINGLE_EPS
+from fastreg.core.moments import all_vanish
+from fastreg.core.rows import Rows
 from fastreg.core.triangular import inverse_norm, stack
 from fastreg.kernels.precision import SINGLE
 from fastreg.solvers.root import Root
@@ -70,16 +72,24 @@ def double_errors(spread: np.ndarray, mean: np.ndarray, weight: float, n: int) -
 
 def rounding_errors(root: Root) -> tuple[np.ndarray, np.ndarray]:
     """Each column's `double_errors`, and its errors at the precision that it came in."""
-    spread, mean = np.sqrt(np.einsum("ij,ij->j", root.X, root.X)), root.mean[: root.d]
+    spread, mean = root.spread, root.mean[: root.d]
     double = double_errors(spread, mean, root.weight, root.n)
     single = 2 * SINGLE_EPS * (spread + root.weight**0.5 * np.abs(mean))
     return double, np.where(root.precision == SINGLE, single, double)
 
 
+def are_null(vectors: np.ndarray, spread: np.ndarray, mean: np.ndarray, rows: Rows) -> bool:
+    """Whether X - mean takes each column of `vectors` to zero, to within float64's rounding."""
+    errors = double_errors(spread, mean, rows.weight, rows.n)
+    allowed = 2 * np.linalg.norm(vectors.T * errors, axis=1, keepdims=True)
+    combinations = vectors.T / np.where(allowed > 0, allowed, 1.0)
+    return all_vanish(combinations, mean, rows.X, rows.Y, rows.weights)
+
+
 def find_dependence(root: Root) -> Dependence | None:
     """The dependent columns, or None if there are none."""
     arithmetic, errors = rounding_errors(root)
-    spread, single = np.linalg.norm(root.X, axis=0), root.precision == SINGLE
+    spread, single = root.spread, root.precision == SINGLE
     hidden = spread * np.where(single, _HIDDEN_SINGLE, _HIDDEN)
     if _clearly_independent(root.X, np.maximum(errors, hidden)):
         return None
@@ -109,8 +119,7 @@ def find_dependence(root: Root) -> Dependence | None:
 def earliest_dependence(root: Root, found: Dependence) -> Dependence:
     """The same rank, with the basis taken from the left, so that later columns get the blame."""
     errors = rounding_errors(root)[1]
-    spread = np.linalg.norm(root.X, axis=0)
-    spread[spread == 0] = 1.0
+    spread = np.where(root.spread > 0, root.spread, 1.0)
     # Each null vector's last column is the one to blame: eliminate from the right.
     null = np.zeros((len(found.dependent), root.d))
     null[:, found.basis] = found.combination.T * spread[found.basis] / spread[found.dependent, None]
@@ -130,7 +139,10 @@ def earliest_dependence(root: Root, found: Dependence) -> Dependence:
 def _clearly_independent(X: np.ndarray, errors: np.ndarray) -> bool:
     """A quick test, with no pivoting, that the columns are far from dependent."""
     rows, d = X.shape
-    return bool(rows >= d and errors.all() and inverse_norm(stack(X) / errors) * d < 1)
+    if rows < d or not errors.all():
+        return False
+    upper = stack(X) if linalg.bandwidth(X)[0] else X[:d]
+    return bool(inverse_norm(upper / errors) * d < 1)
 
 
 def _explain_y(

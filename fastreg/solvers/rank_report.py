@@ -49,7 +49,7 @@ def rank_report(problem: Problem, labels: Sequence[Hashable]) -> RankReport:
     with blas_for(min(root.X.shape)):
         found = find_dependence(root)
         if found is None:
-            scaled = root.X / np.linalg.norm(root.X, axis=0)
+            scaled = root.X / root.spread
             return RankReport(d, d, _condition(scaled), _condition(root.X) ** 2, {})
         found = earliest_dependence(root, found)
     basis = np.fromiter((labels[j] for j in found.basis), dtype=object, count=len(found.basis))

@@ -21,7 +21,7 @@ from fastreg.core.sample import target_groups
 from fastreg.core.solution import Solution, Status
 from fastreg.core.sparse import shifted
 from fastreg.core.triangular import blas_for
-from fastreg.solvers.rank import find_dependence
+from fastreg.solvers.rank import are_null, find_dependence
 from fastreg.solvers.root import Root
 from fastreg.solvers.wide import row_products
 
@@ -59,9 +59,13 @@ class PrimalRidge:
     def _by_eigenvectors(cls, problem: Problem, least_alpha: float) -> "PrimalRidge | None":
         used, d = problem.moments().about(problem.fit_intercept), problem.d
         values, vectors = linalg.eigh(used.cross[:d, :d], driver="evd", check_finite=False)
+        if _condition(values, least_alpha) > MAX_CONDITION:  # which exact dependences may excuse
+            kept, rows = values * MAX_CONDITION > values[-1], problem.sample.rows
+            spread = np.sqrt(used.cross.diagonal()[:d])
+            if not (rows and are_null(vectors[:, ~kept], spread, used.mean[:d], rows)):
+                return None
+            values, vectors = values[kept], vectors[:, kept]
         condition = _condition(values, least_alpha)
-        if condition > MAX_CONDITION:
-            return None
         offset = _offset(used.mean[:d], used.cross.diagonal()[:d] / used.weight)
         products = vectors.T @ used.cross[:d, d:]
         return cls(np.maximum(values, 0), vectors, products, used.mean, offset, condition)
@@ -71,7 +75,7 @@ class PrimalRidge:
         found = find_dependence(root)
         left, singular, right = _svd(root.X @ found.row_space if found else root.X, least_alpha)
         vectors = found.row_space @ right if found else right
-        offset = _offset(root.mean[: root.d], np.square(root.X).sum(axis=0) / root.weight)
+        offset = _offset(root.mean[: root.d], root.spread**2 / root.weight)
         products = singular[:, None] * (left.T @ root.Y)
         condition = min(_condition(singular**2, least_alpha) ** 0.5, MAX_CONDITION)
         return cls(singular**2, vectors, products, root.mean, offset, condition)
@@ -121,7 +125,8 @@ class DualRidge:
         self.large, self.loadings = np.empty(0, np.intp), np.empty((0, rows.n - first))
         with blas_for(rows.n):
             self.values, vectors = eigenvectors(self.X)
-            if svd or _condition(self.values, least_alpha) > MAX_CONDITION:
+            self.condition = _condition(self.values, least_alpha)
+            if svd or self.condition > MAX_CONDITION:
                 self.large, small = _split_columns(self.X)
                 root = reflect(dense(self.X[:, self.large]))[first:]
                 if len(small):

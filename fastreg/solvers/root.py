@@ -1,6 +1,7 @@
 """`Root`: a matrix with the cross-products of a problem's [X, Y], and their accuracy unsquared."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -76,6 +77,11 @@ class Root:
     @property
     def Y(self) -> np.ndarray:
         return self.matrix[:, self.d :]
+
+    @cached_property
+    def spread(self) -> np.ndarray:
+        """The norm of each column of X."""
+        return np.sqrt(np.einsum("ij,ij->j", self.X, self.X))
 
     def intercepts(self, coef: np.ndarray) -> np.ndarray:
         """The best intercept of each target, for slopes of shape (..., targets, d)."""

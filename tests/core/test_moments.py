@@ -9,6 +9,7 @@ from scipy import sparse
 import fastreg
 from fastreg import Moments
 from fastreg.core import products
+from fastreg.core.sparse import compressed_differences
 
 LAYOUTS = {
     "C": np.ascontiguousarray,
@@ -103,3 +104,18 @@ def test_sparse_indices_of_either_width_give_one_answer(name, rng):
     }
     model = getattr(fastreg, name)(**options.get(name, {}))
     assert_allclose(model.fit(wide, y).coef_.copy(), model.fit(X, y).coef_, atol=1e-12)
+
+
+@pytest.mark.parametrize("layout", ["C", "Fortran", "float32"])
+@pytest.mark.parametrize("late_entries", [0.0, 0.9])
+def test_columns_that_are_mostly_one_value_have_the_same_moments(layout, late_entries, rng):
+    X = np.eye(300)[rng.integers(0, 300, 700)] * 8 + rng.integers(-999, 999, 300)
+    X[:, 7], y, weights = rng.integers(0, 99, 700), rng.normal(size=700), rng.uniform(0.5, 2, 700)
+    X[1::11] += rng.random(X[1::11].shape) < late_entries  # in rows that the sample mostly misses
+    assert (compressed_differences(LAYOUTS[layout](X)) is None) == bool(late_entries)
+    found, (mean, cross) = Moments.of(LAYOUTS[layout](X), y, weights), two_pass(X, y, weights)
+    assert_allclose(found.mean, mean, rtol=1e-15, atol=1e-15)
+    assert_allclose(found.cross, cross, atol=1e-9)
+    X[600, 200] = np.nan
+    with pytest.raises(ValueError, match="column 200, row 600"):
+        Moments.of(LAYOUTS[layout](X), y)

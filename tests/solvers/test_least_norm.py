@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.preprocessing import OneHotEncoder
 
-from fastreg import QR, ConjugateGradient, LinearRegression, Problem, solve
+from fastreg import QR, ConjugateGradient, Problem, solve
 from fastreg.solvers.least_norm import LeastNorm
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -32,13 +32,15 @@ EXTRA = {
 @pytest.mark.parametrize("extra", EXTRA)
 @pytest.mark.parametrize("n", [70, 2000])
 @pytest.mark.parametrize("options", [{}, {"l2": 1e-11}, {"fit_intercept": False}], ids=str)
-def test_it_gives_the_answer_of_qr(extra, n, options, rng):
+@pytest.mark.parametrize("absorb", [False, True])
+def test_it_gives_the_answer_of_qr(absorb, extra, n, options, rng):
     X, y, pupil = factors(rng, n, 200)
     x, weights = rng.normal(size=n), rng.uniform(0.1, 3, n)
     X = np.column_stack([X.toarray(), *EXTRA[extra](x, pupil)])
     expected = solve(Problem(X, y + x, sample_weight=weights, **options), QR())
     found = solve(
-        Problem(sparse.csr_array(X), y + x, sample_weight=weights, **options), LeastNorm()
+        Problem(sparse.csr_array(X), y + x, sample_weight=weights, **options),
+        LeastNorm(absorb=absorb),
     )
     assert found.converged
     assert np.linalg.norm(found.coef - expected.coef) < 1e-5 * np.linalg.norm(expected.coef)
@@ -47,15 +49,18 @@ def test_it_gives_the_answer_of_qr(extra, n, options, rng):
     )
 
 
-def test_a_large_one_hot_fit_is_stationary_and_orthogonal_to_the_null_space(rng):
+@pytest.mark.parametrize(
+    ("solver", "route"), [(None, "absorbed"), (LeastNorm(), "scaled and projected")]
+)
+def test_a_large_one_hot_fit_is_stationary_and_orthogonal_to_the_null_space(solver, route, rng):
     X, y, pupil = factors(rng, 30_000, 4000)
-    model = LinearRegression().fit(X, y)
-    assert model.solver_ == "ConjugateGradient"
-    assert_allclose(X.T @ (y - model.predict(X)), 0, atol=1e-8)
+    found = solve(Problem(X, y), solver)
+    assert (found.route, found.converged) == (route, True)
+    assert_allclose(X.T @ (y - X @ found.coef - found.intercept), 0, atol=1e-8)
     pupils = np.unique(pupil)
     classes = np.unique(pupils // 8, return_inverse=True)[1]
     of_pupils, of_classes, of_teachers = np.split(
-        model.coef_, [len(pupils), len(pupils) + classes.max() + 1]
+        found.coef, [len(pupils), len(pupils) + classes.max() + 1]
     )
     assert_allclose(np.bincount(classes, of_pupils), of_classes, atol=1e-7)
     assert_allclose([of_pupils.sum(), of_teachers.sum()], 0, atol=1e-6)
