@@ -10,7 +10,6 @@ from sklearn.utils.metadata_routing import MetadataRouter
 
 from fastreg.core import checks
 from fastreg.core.checks import MatrixLike
-from fastreg.core.limits import UNREFINED_CONDITION
 from fastreg.core.problem import Problem
 from fastreg.core.sample import target_groups
 from fastreg.models.base import LinearModel, all_or_nothing
@@ -152,7 +151,7 @@ class RidgeCV(LinearModel):
         best = np.where(np.isnan(scores), -np.inf, scores).argmax(axis=1)
         chosen, score = alphas[best], scores[np.arange(len(scores)), best]
         self.alpha_, self.best_score_ = (chosen, score) if len(best) > 1 else (chosen[0], score[0])
-        is_exact = isinstance(found, DualRidge) and found.condition <= UNREFINED_CONDITION
+        is_exact = isinstance(found, DualRidge) and not len(found.large)  # it refines its slopes
         if found and (len(chosen) > 1 or is_exact):
             solution = ridge_by_target(found, chosen)
         else:

@@ -125,8 +125,7 @@ class DualRidge:
         self.large, self.loadings = np.empty(0, np.intp), np.empty((0, rows.n - first))
         with blas_for(rows.n):
             self.values, vectors = eigenvectors(self.X)
-            self.condition = _condition(self.values, least_alpha)
-            if svd or self.condition > MAX_CONDITION:
+            if svd or _condition(self.values, least_alpha) > MAX_CONDITION:
                 self.large, small = _split_columns(self.X)
                 root = reflect(dense(self.X[:, self.large]))[first:]
                 if len(small):
@@ -139,7 +138,18 @@ class DualRidge:
 
     def coefs(self, alphas: np.ndarray) -> np.ndarray:
         """As for `PrimalRidge`."""
-        dual = self.targets.T / (self.values + alphas[..., None])
+        shifted_values = self.values + alphas[..., None]
+        dual = self.targets.T / shifted_values
+        coefs = self._slopes(dual)
+        if len(alphas) == 1 and not len(self.large):  # restore the digits that forming X X' lost
+            fitted = (self.X @ coefs[0].T).T @ self.vectors
+            coefs += self._slopes(
+                (self.targets.T - fitted - alphas[..., None] * dual) / shifted_values
+            )
+        return coefs
+
+    def _slopes(self, dual: np.ndarray) -> np.ndarray:
+        """X'U dual, for each penalty and target."""
         flat = dual.reshape(dual.shape[0] * dual.shape[1], -1)
         coefs = (flat @ self.vectors.T) @ self.X
         coefs[:, self.large] = flat @ self.loadings.T
