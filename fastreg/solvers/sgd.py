@@ -149,7 +149,7 @@ class SGD(Iterative):
             if self.tol:
                 watched = held_out(coef, intercept) if held_out else loss
                 # The floor lets an exact fit, whose loss falls by a steady factor, reach a plateau.
-                unit = 1.0 if held_out else max(watched, 1e-3 * rows.null_loss) or 1.0
+                unit = 1.0 if held_out else max(watched, 3e-3 * rows.null_loss) or 1.0
                 gains.append(max(best - watched, 0.0) / unit)
                 best, error = min(best, watched), max(gains[-self.n_iter_no_change :])
             if error <= self.tol and (
