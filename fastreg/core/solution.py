@@ -8,7 +8,14 @@ import numpy as np
 
 
 class Status(StrEnum):
-    """How a run ended and, unless it converged, what to do next."""
+    """How a run ended and, unless it converged, what to do next.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> print(fastreg.Status.DIVERGED)
+    diverged: use a smaller step or scale the features
+    """
 
     CONVERGED = "converged"
     MAX_ITER = (
@@ -45,6 +52,13 @@ class Solution:
         The way that the solver took, where it has several.
     by_target : sequence of Solution
         Each target's own solution, where several were solved in turn.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> solution = fastreg.solve(fastreg.Problem([[1], [2], [3]], [3, 5, 7]))
+    >>> solution.converged, solution.solver, solution.route
+    (True, 'NormalEquations', 'small')
     """
 
     coef: np.ndarray
