@@ -125,19 +125,25 @@ def relative_gap(terms: np.ndarray, l1: float, yy: float) -> float:
 
 @kernel
 def include_columns(
-    gradient: np.ndarray,
+    gradients: np.ndarray,
     norms: np.ndarray,
     outside: np.ndarray,
-    penalty: Penalty,
+    penalties: tuple[np.ndarray, bool],
     yy: float,
     terms: np.ndarray,
 ) -> None:
-    """Extend `terms` to the columns in the mask `outside`, whose coefficients are zero."""
-    l1, _, positive = penalty
-    largest, noise = max(terms[LARGEST], l1), terms[NOISE]
-    for j in range(len(gradient)):
-        bound = (gradient[j] if positive else abs(gradient[j])) + noise * norms[j]
-        if bound > largest and outside[j]:
-            largest = bound
-    terms[LARGEST] = largest
-    terms[GAP] = relative_gap(terms, l1, yy)
+    """Extend the gaps to the columns in the mask `outside`, whose coefficients are zero.
+
+    `penalties` is (l1s, positive), and `gradients` and `terms` have a row for each l1.
+    """
+    l1s, positive = penalties
+    for t in range(len(terms)):
+        gradient, noise, violators = gradients[t], terms[t, NOISE], 0
+        for j in range(len(norms)):  # a count vectorises, and a maximum does not
+            violators += (abs(gradient[j]) + noise * norms[j] > l1s[t]) & outside[j]
+        if violators:
+            for j in range(len(norms)):
+                bound = (gradient[j] if positive else abs(gradient[j])) + noise * norms[j]
+                if bound > terms[t, LARGEST] and outside[j]:
+                    terms[t, LARGEST] = bound
+            terms[t, GAP] = relative_gap(terms[t], l1s[t], yy)

@@ -140,11 +140,12 @@ class SparseBlock:
             X.data *= self.roots[X.indices]
         self.X, self.entries, self.rounding = X, X.nnz, 8 * EPS
         self.gram_cost = X.nnz * (12 + X.nnz / X.shape[0]) + 1e6
-        self.rest = X.T @ self.roots * (columns.problem.fit_intercept / self.weight)
+        self._arrays, (self.rest, squares) = compressed(X), np.zeros((2, len(chosen)))
+        if columns.problem.fit_intercept:
+            sparse_gradient(self._arrays, self.roots / self.weight, self.rest)
+        add_sparse_squares(self._arrays, False, squares)
         self.means += self.rest
-        squares = type(X)((X.data**2, X.indices, X.indptr), X.shape).T @ np.ones(X.shape[0])
         self.norms = np.sqrt(np.maximum(squares - self.weight * self.rest**2, 0))
-        self._arrays = compressed(X)
 
     def predict(self, coef: np.ndarray) -> np.ndarray:
         return self.X @ coef - (self.rest * coef).sum() * self.roots

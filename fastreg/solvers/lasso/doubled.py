@@ -60,9 +60,9 @@ class Tableau:
         best = None
         for _ in range(100 + 10 * len(self.coef)):
             self._descend(penalty[0])
-            point, entrant, sign = self._examine(penalty)
+            point, excess, signs = self._examine(penalty)
             best = point if best is None or point.objective <= best.objective else best
-            if not sign or not self._enter(entrant, sign):
+            if not self._enter_violators(excess, signs):
                 break
         return point if best is None or point.terms[gap.GAP] <= tol else best
 
@@ -80,10 +80,16 @@ class Tableau:
             else:
                 self.coef[j] = 0.0
 
+    def _distance_error(self, j: int) -> float:
+        """How far errors could move column j from the span of the support."""
+        return self.errors[j] + np.abs(self.tableau[j].real * self.signs) @ self.errors
+
+    def _share_errors(self, j: int) -> np.ndarray:
+        """How far they could move its regression on the support."""
+        return self._distance_error(j) * np.sqrt(np.abs(self.tableau.diagonal().real * self.signs))
+
     def _is_independent(self, j: int) -> bool:
-        """Whether column j's distance from the support's span exceeds what errors could make."""
-        error = self.errors[j] + np.abs(self.tableau[j].real * self.signs) @ self.errors
-        return self.tableau[j, j].real > (_RESOLVED * error) ** 2
+        return self.tableau[j, j].real > (_RESOLVED * self._distance_error(j)) ** 2
 
     def _pivot(self, j: int, sign: float) -> None:
         """Take column j into the support with this sign, or out of it with 0."""
@@ -122,25 +128,35 @@ class Tableau:
         lengths[falling] = np.maximum(-self.coef.real[falling] / direction[falling], 0.0)
         return lengths.min(), int(lengths.argmin())
 
-    def _enter(self, j: int, sign: float) -> bool:
-        """Take in column j, in exchange for another if it is dependent. False if that fails."""
-        if not self._is_independent(j):
-            direction = np.where(self.signs, -sign * self.tableau[j], 0)
-            direction[j] = sign
-            lengths = np.sqrt(np.abs(self.tableau.diagonal().real))
-            error = _RESOLVED * (np.abs(direction.real) @ self.errors)
-            length, blocker = self._first_zero(
-                np.where(np.abs(direction.real) > error * lengths, direction.real, 0)
-            )
-            if length == np.inf:
-                return False
-            self.coef = add(self.coef, direction, length)
-            self._pivot(blocker, 0.0)
+    def _enter_violators(self, excess: np.ndarray, signs: np.ndarray) -> bool:
+        """Take in the most promising violators: more beside a larger support. False if none can."""
+        violators = np.flatnonzero(excess > 0)
+        distances = np.sqrt(np.abs(self.tableau[violators, violators].real))
+        promise = excess[violators] / (distances + self.errors[violators])
+        entered, most = 0, 1 + np.count_nonzero(self.signs) // 16
+        for j in violators[np.argsort(-promise)].tolist():
+            if entered < most and self._is_independent(j):
+                self._pivot(j, signs[j])
+                entered += 1
+            elif not entered and self._exchange(j, signs[j]):
+                return True
+        return entered > 0
+
+    def _exchange(self, j: int, sign: float) -> bool:
+        """Let a dependent column replace one of the support, if that lowers the penalty."""
+        direction = np.where(self.signs, -sign * self.tableau[j], 0)
+        direction[j] = sign
+        significant = np.abs(direction.real) > _RESOLVED * self._share_errors(j)
+        length, blocker = self._first_zero(direction.real * significant)
+        if length == np.inf or direction.real @ self.signs > -1 - 1e-12:
+            return False
+        self.coef = add(self.coef, direction, length)
+        self._pivot(blocker, 0.0)
         self._pivot(j, sign)
         return True
 
-    def _examine(self, penalty: gap.Penalty) -> tuple[Point, int, float]:
-        """The current point with its gap, and the column to enter next with its sign, or 0.
+    def _examine(self, penalty: gap.Penalty) -> tuple[Point, np.ndarray, np.ndarray]:
+        """The current point with its gap, and each column's certain excess over l1, with its sign.
 
         The dual point is the residual of the exact minimiser over the support.
         """
@@ -177,7 +193,7 @@ class Tableau:
         terms[gap.GAP] = gap.relative_gap(terms, l1, self.yy)
         objective = (square + rounding**2 + column**2) / 2 + paid
         point = Point(self.coef[:-1], combine(-self.coef, mean)[0], terms, objective, rounding)
-        return point, *self._entrant(reach - errors[:-1] - l1, np.sign(outside))
+        return point, reach - errors[:-1] - l1, np.sign(outside)
 
     def _resolve_dependent(self, l1: float, gradient: np.ndarray, errors: np.ndarray) -> None:
         """Give a combination of the support the same combination of its gradients, l1 signs.
@@ -185,26 +201,13 @@ class Tableau:
         That does not cancel, however long the column. It is for a well-conditioned support, beside
         which a column that is dependent to within rounding is taken to be exactly so.
         """
-        lengths = np.sqrt(np.abs(self.tableau.diagonal().real * self.signs))
         for j in np.flatnonzero(((self.signs == 0) & (errors > 1e-12 * l1))[:-1]).tolist():
             if not self._is_independent(j):
-                shares = self.tableau[j].real * self.signs
-                noise = (self.errors[j] + np.abs(shares) @ self.errors) * lengths
+                shares, noise = self.tableau[j].real * self.signs, self._share_errors(j)
                 used = np.abs(shares) > noise
                 implied = l1 * shares[used].sum()
                 if abs(gradient[j] - implied) <= 2 * errors[j]:
                     gradient[j], errors[j] = implied, l1 * noise[used].sum()
-
-    def _entrant(self, excess: np.ndarray, signs: np.ndarray) -> tuple[int, float]:
-        """The violator that promises most, of those that can enter."""
-        violators = np.flatnonzero(excess > 0)
-        distances = np.sqrt(np.abs(self.tableau[violators, violators].real))
-        promise = excess[violators] / (distances + self.errors[violators])
-        for j in violators[np.argsort(-promise)]:
-            saves_penalty = signs[j] * (self.tableau[j].real @ self.signs) > 1 + 1e-12
-            if saves_penalty or self._is_independent(j):
-                return j, signs[j]
-        return -1, 0.0
 
 
 class Doubled:
@@ -248,18 +251,19 @@ class Doubled:
     def _admit_violators(self, point: Point, task: Task, yy: float) -> bool:
         """Extend the point's gap to all columns. Returns whether the set had to grow."""
         assert self.rows
-        members, d, penalty = self.members, self.problem.d, task.penalty(0)
+        members, d, l1 = self.members, self.problem.d, task.l1s[0]
         theta, outside = np.zeros(d + 1, complex), np.ones(d, dtype=bool)
         theta[members], theta[d], outside[members] = point.coef, point.intercept, False
         gradient = exact_gradient(self.rows, theta)
         size = gap.magnitude(self.coef, self.norms, yy) + abs(theta[d]) * self.rows.weight**0.5
         point.terms[gap.NOISE] += doubled_rounding(self.rows.n + d) * size
-        gap.include_columns(gradient, self.norms, outside, penalty, yy, point.terms)
+        penalties = task.l1s, task.positive
+        gap.include_columns(gradient[None], self.norms, outside, penalties, yy, point.terms[None])
         scores = gradient if task.positive else np.abs(gradient)
         scores = np.where(outside, scores + point.terms[gap.NOISE] * self.norms, 0.0)
-        if point.terms[gap.GAP] <= task.tol or not scores.max() > penalty[0]:
+        if point.terms[gap.GAP] <= task.tol or not scores.max() > l1:
             return False
-        new = strongest(scores, 0.9 * penalty[0], _ALL_COLUMNS + len(members) // 2)
+        new = strongest(scores, 0.9 * l1, _ALL_COLUMNS + len(members) // 2)
         self.members, self.tableau = np.union1d(members, new), None
         return True
 

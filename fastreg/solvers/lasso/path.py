@@ -64,7 +64,11 @@ class Path:
 
     @property
     def converged(self) -> bool:
-        return bool(self.gaps.max() <= self.tol)
+        return self.largest_gap <= self.tol
+
+    @property
+    def largest_gap(self) -> float:
+        return self.gaps.item(self.gaps.argmax())  # a microsecond faster than `max`
 
     def loss(self, t: int) -> float:
         """The objective at penalty t."""
@@ -79,7 +83,7 @@ class Path:
         for route in routes.routes:
             if self._done < count and (method := self._begin(route, routes, each)):
                 yield from self._iterate(route, method, count)
-        if self.gaps.max() > self._task.tol > 0:
+        if self.largest_gap > self._task.tol > 0:
             yield from self._certify_the_rest()
         for t in range(count, len(self.l1s)):
             self._solve_without_l1(t)

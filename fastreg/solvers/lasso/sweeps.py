@@ -3,10 +3,10 @@
 import numpy as np
 
 from fastreg.core.limits import MAX_CONDITION
-from fastreg.core.moments import Moments
 from fastreg.core.triangular import scaled_cholesky
 from fastreg.kernels.gap import (
     GAP,
+    LARGEST,
     NOISE,
     RESOLUTION,
     TERMS,
@@ -66,7 +66,9 @@ class Descent:
 
     def finish(self, task: Task) -> None:
         """Find the exact answer on these columns, through their Gram matrix."""
-        answers = ActiveSet.of_moments(self._moments(self.chosen), self.coef).solve(task)
+        problem = self.columns.problem
+        used = problem.rows.select(self.chosen).moments().about(problem.fit_intercept)
+        answers = ActiveSet.of_moments(used, self.coef).solve(task)
         self.coef, self.terms, self.exhausted = answers.coefs[0], answers.terms[0], True
         self.residual = self.columns.y - self.block.predict(self.coef)
 
@@ -77,7 +79,10 @@ class Descent:
         mask, condition = np.zeros(len(self.chosen)), 0.0
         if len(long):
             mask[long] = 1.0
-            condition = scaled_cholesky(self._moments(self.chosen[long]).cross, len(long))[2]
+            block = self.block
+            columns = (block.predict(np.eye(1, len(mask), j)[0]) for j in long)
+            gram = np.array([block.gradient(column)[long] for column in columns])
+            condition = scaled_cholesky(gram, len(long))[2]
         self.correction = mask, 2 * condition if condition <= MAX_CONDITION else 0.0
 
     def score(self, penalty: Penalty) -> float:
@@ -99,10 +104,6 @@ class Descent:
         passes = sweeps * len(self.chosen) / self.columns.problem.d + 1
         coefs, terms = self.coef[None], self.terms[None]
         return Answers(self.chosen, coefs, terms, n_iter[:1] + 1, exhausted, passes)
-
-    def _moments(self, chosen: np.ndarray) -> Moments:
-        problem = self.columns.problem
-        return problem.rows.select(chosen).moments().about(problem.fit_intercept)
 
     def _change_in_loss(self, guess: np.ndarray, shift: np.ndarray, penalty: Penalty) -> float:
         """Summed from differences, so that its sign is right long after the losses look equal."""
@@ -131,38 +132,43 @@ class Sweeps:
         self.columns, self.descent = columns, Descent(columns, start.nonzero()[0], start)
         self.gradient, self.norms = columns.gradient_and_norms(self.descent.residual)
         self.noise = 0.0  # of that gradient, for a column of length 1
+        self.missed = True  # whether a column outside the set may exceed l1
         self.slow = False  # whether the last iteration's sweeps fell short
 
     def step(self, task: Task, n_iter: np.ndarray) -> Answers:
         task, columns, descent = task.part(slice(1)), self.columns, self.descent
-        penalty, l1 = task.penalty(0), task.l1s[0]
-        scores = (
-            self.gradient if task.positive else np.abs(self.gradient)
-        ) + self.noise * self.norms
+        l1 = task.l1s[0]
+        scores = self.noise * self.norms
+        scores += self.gradient if task.positive else np.abs(self.gradient)
+        if self.missed or not n_iter[0]:
+            self.descent = descent = self._renewed(scores, task)
         scores[descent.chosen] = 0.0
-        renewed = scores.max() > l1 or not n_iter[0]
-        if renewed:
-            # The set's idle columns compete for a place with the columns outside.
-            start = np.zeros(len(scores))
-            start[descent.chosen] = descent.coef
-            inside = np.abs(self.gradient[descent.chosen]) + self.noise * self.norms[descent.chosen]
-            scores[descent.chosen] = np.where(descent.coef, np.inf, inside)
-            most = _FIRST_COLUMNS + 3 * int(np.count_nonzero(descent.coef))
-            self.descent = descent = Descent(columns, strongest(scores, _MARGIN * l1, most), start)
-            descent.correct_long_columns(task)
-            scores[descent.chosen] = 0.0
         before = descent.sweeps
         # While violators wait outside, accuracy on this set is wasted.
         self._improve(task, 1e-2 if scores.max() > l1 else 0.0, n_iter[0])
         terms, outside = descent.terms, np.ones(len(scores), dtype=bool)
         exhausted = descent.exhausted and terms[GAP] > task.tol
-        outside[descent.chosen] = False
+        outside[descent.chosen], inside = False, terms[LARGEST]
         # X is not centred, so what rounding left of the residual's mean reaches the gradient.
         size = magnitude(descent.coef, descent.block.norms, columns.yy)
         terms[NOISE] = self.noise = terms[NOISE] + sum_rounding(len(columns.y)) * size
         self.gradient = columns.gradient(descent.residual)
-        include_columns(self.gradient, self.norms, outside, penalty, columns.yy, terms)
+        penalties = task.l1s, task.positive
+        include_columns(
+            self.gradient[None], self.norms, outside, penalties, columns.yy, terms[None]
+        )
+        self.missed = terms[LARGEST] > max(inside, l1)
         return descent.answers(n_iter, exhausted, descent.sweeps - before)
+
+    def _renewed(self, scores: np.ndarray, task: Task) -> Descent:
+        """A set that holds the support. Its idle columns compete for a place with those outside."""
+        start, old = np.zeros(len(scores)), self.descent
+        start[old.chosen], support = old.coef, old.chosen[old.coef != 0]
+        scores[support] = np.inf
+        chosen = strongest(scores, _MARGIN * task.l1s[0], _FIRST_COLUMNS + 3 * len(support))
+        descent = Descent(self.columns, chosen, start)
+        descent.correct_long_columns(task)
+        return descent
 
     def _improve(self, task: Task, share: float, n_iter: int) -> None:
         """Cut the set's gap to `share` of itself, or to `tol`."""

@@ -14,6 +14,7 @@ SMALL_SHARE = 12  # a copy of one column in so many is small beside X
 _BATCH = 12  # penalties checked in one pass over X
 _REACH = 0.55  # a batch ends above this share of its first l1: gradients extrapolate no further
 _MARGIN = 0.95  # columns whose gradient may reach this share of l1 are taken in
+_NEGLIGIBLE = 0.01  # rounding below this share of l1 is covered by that margin
 _FIRST_COLUMNS = 64
 _FIRST_ROOM = 768
 
@@ -35,24 +36,24 @@ class WorkingSet:
         self.rows, self.gram = np.empty((room, n)), np.zeros((room, room))
         self.means, self.xy = np.empty(limit), np.empty(limit)
         self.totals = Totals(columns.yy, columns.y_mean, columns.weight, sum_rounding(n + limit))
-        self.active, residual = ActiveSet(self.gram, self.totals, start[:0]), columns.y
-        if start.any():
-            self._admit(start.nonzero()[0], self.members)
-            m = len(self.members)
-            self.active = ActiveSet(self.gram, self.totals, start[self.members])
-            self.active.use(self.xy[:m], self.means[:m])
-            residual = residual - start[self.members] @ self.rows[:m]
+        self.active = ActiveSet(self.gram, self.totals, start[:0])
+        residual, support = columns.y, start.nonzero()[0]
+        if len(support):
+            residual = residual - columns.take(support).predict(start[support])
+            self._admit(support, self.members)
+            self.active = ActiveSet(self.gram, self.totals, start[support])
+            self.active.use(self.xy[: len(support)], self.means[: len(support)])
         gradient, self.norms = columns.gradient_and_norms(residual)
-        self.gradients, self.noise = gradient[None], 0.0
+        self.gradients, self.noise, self.longest = gradient[None], 0.0, self.norms.max()
         self.solved = np.abs(self.gradients).max(axis=1)  # the l1 at which each gradient holds
         self.remaining = 0  # the penalties that the last step was given
 
     def step(self, task: Task, n_iter: np.ndarray) -> Answers | None:
-        count = int((task.l1s[:_BATCH] >= _REACH * task.l1s[0]).sum())
+        count = int(np.count_nonzero(task.l1s[:_BATCH] >= _REACH * task.l1s[0]))
         batch, advanced = task.part(slice(count)), len(n_iter) < self.remaining
         scores = self._scores(batch)
         idle = self.active.signs[: len(self.members)] == 0
-        support = int((~idle).sum())
+        support = len(idle) - int(np.count_nonzero(idle))
         # A batch that dropped columns before advancing could cycle; one penalty only descends.
         spare = np.flatnonzero(idle & (scores[self.members] < _MARGIN) & (advanced or count == 1))
         scores[self.members] = 0.0
@@ -71,10 +72,9 @@ class WorkingSet:
         exhausted[0] |= not len(new) and n_iter[0] > 1
         residuals = self.columns.y - coefs @ self.rows[: len(self.members)]
         self.gradients, self.solved = self.columns.gradient(residuals), batch.l1s
-        self.noise, self.remaining = terms[:, NOISE].max(), len(n_iter)
-        for t, gradient in enumerate(self.gradients):
-            penalty = batch.penalty(t)
-            include_columns(gradient, self.norms, self.outside, penalty, self.totals.yy, terms[t])
+        self.noise, self.remaining = max(terms[:, NOISE].tolist()), len(n_iter)
+        penalties = batch.l1s, batch.positive
+        include_columns(self.gradients, self.norms, self.outside, penalties, self.totals.yy, terms)
         return Answers(self.members, coefs, terms, n_iter[:count] + 1, exhausted, 1.0)
 
     def _scores(self, batch: Task) -> np.ndarray:
@@ -89,7 +89,8 @@ class WorkingSet:
             if l1s[-1] < l1 <= l1s[0]:
                 reached = gradient if batch.positive else np.abs(gradient)
                 np.maximum(scores, reached / l1, out=scores)
-        scores += self.norms * (self.noise / l1s[-1])
+        if self.noise * self.longest > _NEGLIGIBLE * l1s[-1]:
+            scores += self.norms * (self.noise / l1s[-1])
         return scores
 
     def _admit(self, new: np.ndarray, spare: np.ndarray) -> None:
@@ -104,11 +105,8 @@ class WorkingSet:
         self.members[slots] = new
         self.columns.copy(new, slots, self.rows, self.means)
         rows = self.rows[slots] if len(spare) else self.rows[before:m]
-        with np.errstate(over="ignore", invalid="ignore"):
-            self.xy[slots] = rows @ self.columns.y
-            scatter(self.rows[:m] @ rows.T, slots, self.gram)
-        if not self.gram.trace() < np.inf:
-            self.columns.problem.rows.refuse_values()
+        self.xy[slots] = rows @ self.columns.y
+        scatter(self.rows[:m] @ rows.T, slots, self.gram)
         self.active.use(self.xy[:m], self.means[:m])
 
     def _grow(self, room: int) -> None:
