@@ -78,7 +78,7 @@ class CoordinateDescent(Iterative):
             raise ValueError("working_sets=False sweeps over X: it cannot take precompute=True")
 
     def run(self, problem: Problem, request: Request) -> LassoSolution:
-        if self.working_sets and not problem.l1:
+        if self.working_sets and not (problem.l1 or request.follows_each):
             return _without_gap(solve_without_l1(problem), problem)
         if problem.sample.n_targets == 1:
             return self._run_one(problem, request)
@@ -142,15 +142,22 @@ class CoordinateDescent(Iterative):
         )
         for _ in path.follow(routes, each):
             counts, gap = (path.n_iter.item(), path.n_passes), path.gaps.item()
-            yield State(path.coefs[0], path.intercepts.item(), *counts, path.loss(0), gap)
+            direct = each and path.route is Route.NO_L1  # that route measures no objective
+            loss = objective(problem, path.coefs[0])[0] if direct else path.loss(0)
+            yield State(path.coefs[0], path.intercepts.item(), *counts, loss, gap)
 
 
 def _without_gap(solution: Solution, problem: Problem) -> LassoSolution:
     """A solution of least squares or ridge, whose solver has its own test of the optimum."""
     shared = {entry.name: getattr(solution, entry.name) for entry in fields(Solution)}
-    gap = (0.0 if solution.converged else np.inf) + np.zeros_like(solution.intercept)
-    moments = solution.fit.moments if isinstance(solution, DirectSolution) else None
+    shared.update(route=Route.NO_L1.value, by_target=())
+    whole = LassoSolution(**shared, duality_gap=0.0 if solution.converged else np.inf)
+    if problem.sample.n_targets > 1:
+        pairs = zip(solution.coef, np.ravel(solution.intercept), strict=True)
+        whole.by_target = [replace(whole, coef=coef, intercept=b) for coef, b in pairs]
+        whole.duality_gap = np.full(len(solution.coef), whole.duality_gap)
     if problem.sample.rows is None:
-        moments = problem.moments()
-    shared["route"] = Route.NO_L1.value
-    return LassoSolution(**shared, duality_gap=gap, moments=moments)
+        whole.moments = problem.moments()
+    elif isinstance(solution, DirectSolution):
+        whole.moments = solution.fit.moments
+    return whole

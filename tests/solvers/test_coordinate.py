@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastreg import CoordinateDescent, Problem, Status, solve
+from fastreg import CoordinateDescent, Moments, Problem, Status, solve
 from fastreg.data.synthetic import gaussian, sparse_gaussian
 from fastreg.kernels import active_set
 from fastreg.measure.objective import Centred
@@ -106,6 +106,80 @@ def test_a_large_support_is_handed_over(shape, share, l2_per_l1):
     solution = solve(Problem(X, y, l1, l1 * l2_per_l1))
     assert np.count_nonzero(solution.coef) > shape[1] / 2
     assert data.gap(solution.coef, l1, l1 * l2_per_l1) < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("route", "make", "share", "options"),
+    [
+        ("gram", lambda: gaussian(100, 10), 0.1, {}),
+        ("gram", lambda: gaussian(600, 300), 1e-3, {}),  # after a working set
+        ("working set", lambda: gaussian(600, 300, support=5), 0.3, {}),
+        ("working set", lambda: gaussian(40, 200), 0.1, {}),
+        ("sweeps", lambda: sparse_gaussian(200, 400, density=0.05), 0.1, {}),
+        ("plain sweeps", lambda: gaussian(100, 10), 0.1, {"working_sets": False}),
+        ("no L1 term", lambda: gaussian(100, 10), 0.0, {}),
+    ],
+)
+def test_the_solution_names_its_route(route, make, share, options):
+    X, y = make()
+    data = Centred(X, y)
+    solution = solve(Problem(X, y, share * data.l1_max), CoordinateDescent(**options))
+    assert (solution.route, solution.status) == (route, Status.CONVERGED)
+    assert (solution.moments is not None) == (route in ("gram", "no L1 term"))
+    if share:
+        assert data.gap(solution.coef, share * data.l1_max) <= solution.error <= 1e-9
+        assert_allclose(solution.duality_gap, solution.error * data.null_loss)
+    else:
+        assert_allclose(solution.coef, np.linalg.lstsq(data.X, data.y)[0])
+
+
+def test_near_copies_take_the_route_in_doubled_precision(rng):
+    X = rng.normal(size=(50, 2)) + 1e9
+    y = X[:, 0] - X[:, 1]
+    solution = solve(Problem(X, y, 0.01, fit_intercept=False), history=True)
+    assert (solution.route, solution.status) == ("doubled precision", Status.CONVERGED)
+    assert len(solution.history) == solution.n_iter + 1
+    assert_allclose(solution.coef, np.array([1, -1]) * (1 - 0.02 / y.var()), rtol=1e-7)
+
+
+def test_a_tol_below_rounding_stalls_and_counts_only_the_steps_taken():
+    problem = Problem(*gaussian(100, 10), l1=0.1)
+    solution = solve(problem, CoordinateDescent(tol=0))
+    assert (solution.status, solution.n_iter) == (Status.STALLED, solve(problem).n_iter)
+
+
+@pytest.mark.parametrize("l1", [0.0, 0.1])
+@pytest.mark.parametrize("summarised", [False, True])
+def test_many_targets_are_each_solved_as_if_alone(l1, summarised, rng):
+    X, Y = rng.normal(size=(60, 4)), rng.normal(size=(60, 49))
+    problem = Problem(Moments.of(X, Y), l1=l1) if summarised else Problem(X, Y, l1)
+    solution = solve(problem, CoordinateDescent(), start=np.ones((49, 4)))
+    assert_allclose(solution.coef, [solve(Problem(X, y, l1)).coef for y in Y.T], atol=1e-13)
+    assert_allclose(solution.intercept, Y.mean(axis=0) - solution.coef @ X.mean(axis=0))
+    assert solution.duality_gap.shape == (49,)
+    assert [one.duality_gap for one in solution.by_target] == solution.duality_gap.tolist()
+
+
+@pytest.mark.parametrize("working_sets", [True, False])
+def test_with_no_l1_term_the_history_ends_at_the_ridge_objective(working_sets):
+    X, y = gaussian(50, 4)
+    data, solver = Centred(X, y), CoordinateDescent(working_sets=working_sets)
+    solution = solve(Problem(X, y, l2=0.5), solver, history=True)
+    coef = np.linalg.solve(data.X.T @ data.X / 50 + 0.5 * np.eye(4), data.correlate(data.y))
+    assert solution.converged
+    assert_allclose(solution.coef, coef)
+    end = np.mean((data.y - data.predict(coef)) ** 2) / 2 + coef @ coef / 4
+    assert_allclose(solution.history[[0, -1]], [data.null_loss, end])
+
+
+def test_memory_is_linear_in_the_targets(rng):
+    problem = Problem(rng.normal(size=(100, 30)), rng.normal(size=(100, 1000)), l1=0.1)
+    solve(problem.for_targets(slice(2)))
+    tracemalloc.start()
+    solve(problem)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * problem.rows.Y.nbytes
 
 
 def test_a_large_factor_is_reused_as_l2_falls():
