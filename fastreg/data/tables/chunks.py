@@ -1,8 +1,11 @@
 """What every file format hands to the rest of the reader."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 FORMATS = "CSV, TSV, Parquet, Excel or libsvm"
 CHUNK_CELLS = 1 << 20
@@ -39,6 +43,20 @@ def batched(rows: Iterable[T], count: int, characters: Callable[[T], int]) -> It
         yield batch
 
 
+def map_ahead(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """`map`, with the next results made by threads while the caller works on the one before."""
+    results: deque[Callable[[], R]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            try:
+                results.append(pool.submit(function, item).result)
+            except RuntimeError:  # Python starts no thread once the main one has ended
+                results.append(partial(function, item))
+            if len(results) > threads:
+                yield results.popleft()()
+        yield from (result() for result in results)
+
+
 def check_cell(characters: int, place: str) -> None:
     """Refuse a cell that is too long."""
     if characters > MAX_CELL_CHARACTERS:
@@ -53,6 +71,8 @@ class Chunk:
 
     `rows` numbers them as a spreadsheet would. `non_data` marks, by reason, those that are no
     observations, such as a footnote. A libsvm chunk also holds its features, parsed, in `sparse`.
+    `numbers`, columns by rows, has the cells that the reader converted, and NaN for the others;
+    a column that has such others is then a dictionary, which spells only them.
     """
 
     origin: str
@@ -60,6 +80,7 @@ class Chunk:
     rows: np.ndarray
     non_data: dict[str, np.ndarray] = field(default_factory=dict)
     sparse: "csr_array | None" = None
+    numbers: np.ndarray | None = None
 
     def place(self, row: int) -> str:
         return f"{self.origin}, row {self.rows[row]}"
@@ -74,6 +95,13 @@ class Part(ABC):
     @abstractmethod
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
         """The rows in order, with the columns at these positions."""
+
+    def converted_chunks(self, positions: Sequence[int], marks: Sequence[str]) -> Iterator[Chunk]:
+        """`chunks`, but free to convert the first columns, which have these decimal marks.
+
+        A column whose mark is "" is not converted.
+        """
+        return self.chunks(positions)
 
     def count(self) -> int:
         """How many rows `chunks` yields."""

@@ -1,10 +1,15 @@
-"""CSV, TSV and their kin. Arrow parses regular rows; the csv module takes the irregular ones."""
+"""CSV, TSV and their kin.
 
+Three parsers, fastest first, each go on from the row at which the one before gave up: `large_text`,
+Arrow, which takes any rows of the header's length, and the csv module.
+"""
+
+import codecs
 import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -20,6 +25,8 @@ from fastreg.data.tables.chunks import FORMATS, Chunk, Part, batched, chunk_rows
 from fastreg.data.tables.grid import HEAD_ROWS, TableGrid, find_table, locate_header
 from fastreg.data.tables.names import check_columns
 
+SMALL_BYTES = 1 << 22
+_SAMPLE_BYTES, _BATCH_BYTES = 1 << 18, 1 << 20
 _SEPARATORS = ",;\t| "
 _HEAD_CHARACTERS = 1 << 18
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
@@ -76,7 +83,7 @@ def head_lines(path: Path, options: ReadOptions) -> list[str]:
 
 @dataclass(frozen=True)
 class DelimitedFile(Part):
-    """A text file. `skip_lines` exceeds `grid.skip` where a heading holds a line break.
+    """A text file, whose rows follow the lines in `preamble`.
 
     If `cached`, the cells are parsed once and kept for later passes.
     """
@@ -85,17 +92,53 @@ class DelimitedFile(Part):
     path: Path
     encoding: str
     separator: str
-    skip_lines: int
+    preamble: Sequence[str]
     padded: bool
     line_length: int
     cached: bool = False
 
+    @property
+    def small(self) -> bool:
+        return self.path.stat().st_size <= SMALL_BYTES
+
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
-        row, last = self.grid.skip + 1, ""
-        for columns in self._cache if self.cached else self._batches():
+        return self._chunks(self._cache if self.cached else self._batches(0), positions, 0)
+
+    def converted_chunks(self, positions: Sequence[int], marks: Sequence[str]) -> Iterator[Chunk]:
+        utf8 = codecs.lookup(self.encoding).name == "utf-8"
+        if self.small or self.padded or not utf8 or self.separator not in _SEPARATORS:
+            yield from self.chunks(positions)
+            return
+        from fastreg.data.tables.large_text import converted_blocks
+
+        # A column that is wanted both as numbers and as labels needs its text.
+        wanted = dict(zip(positions, marks, strict=False)) | dict.fromkeys(
+            positions[len(marks) :], ""
+        )
+        done = 0
+        with io.BufferedReader(_unpacked(self.path)) as file:
+            order_mark = codecs.BOM_UTF8 * file.peek().startswith(codecs.BOM_UTF8)
+            file.read(len(order_mark + "".join(self.preamble).encode()))
+            for block in converted_blocks(file, self.separator, len(self.header.names), wanted):
+                if block is None:
+                    yield from self._chunks(self._batches(done), positions, done)
+                    return
+                (columns, values), first = block, self.grid.skip + 1 + done
+                chunk = self.grid.chunk(columns, first, positions)
+                numbers = values[list(positions[: len(marks)])]
+                if len(chunk.rows) < len(columns[0]):
+                    numbers = numbers[:, chunk.rows - first]
+                yield replace(chunk, numbers=numbers)
+                done += len(columns[0])
+
+    def _chunks(
+        self, batches: Iterable[list[pa.Array]], positions: Sequence[int], done: int
+    ) -> Iterator[Chunk]:
+        row, last = self.grid.skip + 1 + done, ""
+        for columns in batches:
             yield self.grid.chunk(columns, row, positions)
             row, last = row + len(columns[0]), columns[-1][-1].as_py() or ""
-        # Both parsers let a quote that is never closed swallow the rest of the file.
+        # Arrow and the csv module let a quote that is never closed swallow the rest of the file.
         if "\n" in last and last.count(self.separator) >= max(len(self.header.names) - 1, 1):
             raise ValueError(f"{self.path}, row {row - 1}: a quote is opened and never closed")
 
@@ -104,13 +147,13 @@ class DelimitedFile(Part):
 
     @cached_property
     def _cache(self) -> list[list[pa.Array]]:
-        return list(self._batches())
+        return list(self._batches(0))
 
-    def _batches(self) -> Iterator[list[pa.Array]]:
-        done = 0
+    def _batches(self, done: int) -> Iterator[list[pa.Array]]:
+        """The cells of the rows after the first `done`."""
         if not self.padded:
             try:
-                for batch in filter(len, self._regular_batches()):
+                for batch in filter(len, self._regular_batches(done)):
                     yield batch.columns
                     done += len(batch)
                 return
@@ -118,16 +161,24 @@ class DelimitedFile(Part):
                 pass  # a row of another length, which only the csv module can place and judge
         yield from self._irregular_batches(done)
 
-    def _regular_batches(self) -> Iterator[pa.RecordBatch]:
+    def _regular_batches(self, done: int) -> Iterator[pa.RecordBatch]:
+        if not (done or self.small):  # a sample of the columns needs only a short first batch
+            for batch in islice(self._arrow_batches(0, _SAMPLE_BYTES), 1):
+                yield batch
+                done = len(batch)
+        yield from self._arrow_batches(done, _BATCH_BYTES)
+
+    def _arrow_batches(self, done: int, size: int) -> Iterator[pa.RecordBatch]:
         names = [str(j) for j in range(len(self.header.names))]
         with pyarrow.csv.open_csv(
             _unpacked(self.path),
             pyarrow.csv.ReadOptions(
                 column_names=names,
-                skip_rows=self.skip_lines,
+                skip_rows=len(self.preamble),
+                skip_rows_after_names=done,
                 encoding=self.encoding,
                 use_threads=False,  # they only delay the first batch
-                block_size=min(max(1 << 20, len(names) << 12), 1 << 23),
+                block_size=min(max(size, len(names) << 12), 1 << 23),
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False
@@ -142,7 +193,7 @@ class DelimitedFile(Part):
 
     def _irregular_batches(self, done: int) -> Iterator[list[pa.Array]]:
         width = len(self.header.names)
-        lines = islice(read_lines(self.path, self.encoding), self.skip_lines, None)
+        lines = islice(read_lines(self.path, self.encoding), len(self.preamble), None)
         records = _reader(lines, self.separator)
         numbered = islice(enumerate(records, self.grid.skip + 1), done, None)
         rows = (r if len(r) == width else self._fitted(r, row) for row, r in numbered)
@@ -210,7 +261,7 @@ def open_delimited(
     skip_lines = ends[grid.skip - 1] if grid.skip else 0
     length = len(max(lines[skip_lines:] or lines, key=len).encode(options.encoding))
     return DelimitedFile(
-        grid.header, grid, path, options.encoding, separator, skip_lines, padded, length
+        grid.header, grid, path, options.encoding, separator, lines[:skip_lines], padded, length
     )
 
 

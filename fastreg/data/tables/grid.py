@@ -1,7 +1,7 @@
 """Where the table lies in a grid of cells that people have typed in: titles, units, totals."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 
@@ -45,7 +45,8 @@ class TableGrid:
         if len(columns) == 1:  # here an empty row is a missing value
             return Chunk(self.header.origin, chosen, rows)
         alone = _all_blank(columns[1:], np.ones(size, bool))
-        non_data = {FOOTNOTE: _holds_words(columns[0], alone), TOTALS: self._totals(columns)}
+        footnotes = alone & _marked(columns[0], _is_words) if alone.any() else alone
+        non_data = {FOOTNOTE: footnotes, TOTALS: self._totals(columns)}
         keep = ~_all_blank(columns[:1], alone)
         if not keep.all():
             mask = pa.array(keep)
@@ -57,29 +58,43 @@ class TableGrid:
         """Mark the rows whose only text is a word such as "Total"."""
         totals = np.zeros(len(columns[0]), bool)
         for j in self.total_columns:
-            if pa.types.is_string(columns[j].type):
-                named = pc.is_in(columns[j], pa.array(_TOTALS)).to_numpy(zero_copy_only=False)
-                totals |= _all_blank([columns[k] for k in self.text_columns if k != j], named)
+            named = _marked(columns[j], _names_total)
+            totals |= _all_blank([columns[k] for k in self.text_columns if k != j], named)
         return totals
+
+
+def _marked(column: pa.Array, test: Callable[[pa.Array], pa.Array]) -> np.ndarray:
+    """Mark the cells that pass a test. A dictionary's spellings are tested once each."""
+    if pa.types.is_dictionary(column.type):
+        marks = _marked(column.dictionary, test)
+        return marks.take(column.indices.to_numpy()) if marks.any() else np.zeros(len(column), bool)
+    return test(column).to_numpy(zero_copy_only=False)
+
+
+def _is_blank(cells: pa.Array) -> pa.Array:
+    text = pa.types.is_string(cells.type)
+    return pc.utf8_is_space(cells).fill_null(True) if text else cells.is_null()
+
+
+def _names_total(cells: pa.Array) -> pa.Array:
+    text = pa.types.is_string(cells.type)
+    return pc.is_in(cells, pa.array(_TOTALS)) if text else pa.repeat(False, len(cells))
+
+
+def _is_words(cells: pa.Array) -> pa.Array:
+    """Whether a cell starts neither as a number nor as an error."""
+    pattern = f"^(?:{_STARTS_AS_NUMBER.pattern}|{SPREADSHEET_ERROR.pattern})"
+    if not pa.types.is_string(cells.type):
+        return pa.repeat(False, len(cells))
+    return pc.invert(pc.match_substring_regex(cells, pattern).fill_null(True))
 
 
 def _all_blank(columns: Sequence[pa.Array], among: np.ndarray) -> np.ndarray:
     for column in columns:
         if not among.any():
             break
-        text = pa.types.is_string(column.type)
-        blank = pc.utf8_is_space(column).fill_null(True) if text else column.is_null()
-        among = among & blank.to_numpy(zero_copy_only=False)
+        among = among & _marked(column, _is_blank)
     return among
-
-
-def _holds_words(column: pa.Array, among: np.ndarray) -> np.ndarray:
-    """Mark the cells, of those in `among`, that start neither as a number nor as an error."""
-    if not (among.any() and pa.types.is_string(column.type)):
-        return np.zeros_like(among)
-    pattern = f"^(?:{_STARTS_AS_NUMBER.pattern}|{SPREADSHEET_ERROR.pattern})"
-    numeric = pc.match_substring_regex(column, pattern).fill_null(True)
-    return among & ~numeric.to_numpy(zero_copy_only=False)
 
 
 def _count_filled(row: Sequence[str]) -> int:

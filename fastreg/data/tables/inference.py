@@ -166,8 +166,12 @@ def _examine(sample: pa.Array, name: str, position: int, missing: set[str]) -> _
 
 
 def _count_values(cells: pa.Array, missing: set[str]) -> Counter[str]:
-    texts = map(str.strip, as_text(cells).to_pylist())
-    return Counter(text for text in texts if text.lower() not in missing)
+    counts: Counter[str] = Counter()
+    distinct, repeats = as_text(cells).value_counts().flatten()
+    for cell, count in zip(distinct.to_pylist(), repeats.to_pylist(), strict=True):
+        if (text := cell.strip()).lower() not in missing:
+            counts[text] += count
+    return counts
 
 
 def _is_index(name: str, position: int, values: np.ndarray) -> bool:

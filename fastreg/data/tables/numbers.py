@@ -79,8 +79,17 @@ class NumberFormat:
     def parse(self, cells: pa.Array) -> np.ndarray:
         """The cells as floats: NaN if missing, and infinity if not a finite number."""
         values = self._parse(cells)
-        codes = [float(m.replace(",", ".")) for m in self.missing if _CODE.fullmatch(m)]
-        return np.where(np.isin(values, codes), np.nan, values) if codes else values
+        return np.where(np.isin(values, self._codes), np.nan, values) if self._codes else values
+
+    @property
+    def plain_mark(self) -> str:
+        """The decimal mark if every plain number stands for itself, and otherwise ""."""
+        return "" if self._needs_unit or self._codes else self.decimal
+
+    @property
+    def _codes(self) -> list[float]:
+        """The numbers that stand for a missing value."""
+        return [float(m.replace(",", ".")) for m in self.missing if _CODE.fullmatch(m)]
 
     @property
     def _needs_unit(self) -> bool:

@@ -8,13 +8,14 @@ import numpy as np
 
 from fastreg.data.bundled import Dataset
 from fastreg.data.options import ReadOptions
-from fastreg.data.tables.encoding import Tally
+from fastreg.data.tables.encoding import Encoding, Tally
 from fastreg.data.tables.inference import infer_columns
-from fastreg.data.tables.schema import Column, Schema
+from fastreg.data.tables.schema import Block, Column, Schema
 from fastreg.data.tables.selection import open_for_fit
 from fastreg.data.tables.table import open_table
 
 _DEFAULTS = ReadOptions()
+_THREADED_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -56,17 +57,35 @@ def read_xy(
         blocks.append(block)
     notes, encoding = tuple(tally.notes()), tally.encoding()
     y = np.concatenate([block.y for block in blocks])
-    pieces = (encoding.matrix(block, np.arange(len(block.y))) for block in blocks)
     if encoding.sparse:
         from scipy.sparse import vstack
 
-        return TableData(vstack(list(pieces), format="csr"), y, encoding.names, notes)
+        pieces = [encoding.matrix(block, np.arange(len(block.y))) for block in blocks]
+        return TableData(vstack(pieces, format="csr"), y, encoding.names, notes)
     free = encoding.free_columns(np.ones(len(encoding.names), bool))
-    X, start = np.empty((len(y), len(free))), 0
-    for piece in pieces:
-        X[start : start + len(piece)] = piece[:, free] if encoding.categories else piece
-        start += len(piece)
-    return TableData(X, y, tuple(encoding.names[j] for j in free), notes)
+    return TableData(_dense(blocks, encoding), y, tuple(encoding.names[j] for j in free), notes)
+
+
+def _dense(blocks: Sequence[Block], encoding: Encoding) -> np.ndarray:
+    """The blocks' design matrix, less each category's first level."""
+    starts, numeric = np.cumsum([0, *(len(block.y) for block in blocks)]), len(encoding.numeric)
+    X = np.empty((starts[-1], len(encoding.names) - len(encoding.categories)))
+
+    def fill(at: int) -> None:
+        part = X[starts[at] : starts[at + 1]]
+        part[:, :numeric], part[:, numeric:] = blocks[at].numbers, 0
+        for k, columns in enumerate(encoding.hot_columns(blocks[at])):
+            rows = np.flatnonzero(columns != encoding.spans[k].start)
+            part[rows, columns[rows] - (k + 1)] = 1
+
+    if X.size < _THREADED_CELLS:
+        for at in range(len(blocks)):
+            fill(at)
+    else:
+        from fastreg.core import threads  # loads Numba
+
+        threads.run(fill, range(len(blocks)), threads.thread_count())
+    return X
 
 
 def read_columns(

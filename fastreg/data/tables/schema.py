@@ -139,15 +139,14 @@ class Schema:
         ]
 
     def blocks(self, table: FileTable) -> Iterator[Block]:
-        for chunk in table.prefetched_chunks([column.position for column in self.columns]):
+        marks = [column.format.plain_mark for column in self._numbers]
+        for chunk in table.prefetched_chunks([column.position for column in self.columns], marks):
             yield self.parse(chunk, chunk.columns)
 
     def parse(self, chunk: Chunk, cells: Sequence[pa.Array]) -> Block:
         """Parse `cells`, the chunk's columns in the order of `self.columns`."""
         size = len(chunk.rows)
-        values = np.empty((len(self._numbers), size))
-        for j, column in enumerate(self._numbers):
-            values[j] = column.format.parse(cells[j])
+        values = self._values(chunk, cells)
         labels = [self._labels(column) for column in cells[len(values) :]]
         gaps, kept = Gaps(), np.arange(size)
         if (
@@ -162,17 +161,38 @@ class Schema:
         y = values[-1] if self.target else np.zeros(len(kept))
         return Block(numbers, labels, y, kept, size, gaps)
 
+    def _values(self, chunk: Chunk, cells: Sequence[pa.Array]) -> np.ndarray:
+        """The numeric features and the target, columns by rows."""
+        formats = [column.format for column in self._numbers]
+        if chunk.numbers is None:
+            values = np.empty((len(formats), len(chunk.rows)))
+            for j, style in enumerate(formats):
+                values[j] = style.parse(cells[j])
+            return values
+        values = chunk.numbers
+        for j, style in enumerate(formats):
+            if pa.types.is_dictionary(cells[j].type):
+                left = np.flatnonzero(np.isnan(values[j]))
+                values[j, left] = style.parse(cells[j].dictionary)[
+                    cells[j].indices.to_numpy()[left]
+                ]
+        return values
+
     def _labels(self, cells: pa.Array) -> Labels:
         """Encode a column's labels. A spreadsheet error gets the code -2, for `_find_gaps`."""
-        encoded = as_text(cells).dictionary_encode()
-        spellings = [tidy(text) for text in encoded.dictionary.to_pylist()]
+        compact = pa.types.is_dictionary(cells.type) and len(cells.dictionary) <= len(cells)
+        encoded = cells if compact else as_text(cells).dictionary_encode()
+        spellings = [tidy(text or "") for text in as_text(encoded.dictionary).to_pylist()]
         usual = ("",) if self.options.exact_labels else MISSING_LABEL
         missing = {*usual, *map(str.lower, self.options.missing)}
         codes = [
             -1 if text.lower() in missing else -2 if SPREADSHEET_ERROR.fullmatch(text) else code
             for code, text in enumerate(spellings)
         ]
-        return Labels(np.array([*codes, -1])[encoded.indices.fill_null(-1).to_numpy()], spellings)
+        indices = encoded.indices
+        if indices.null_count:
+            indices = indices.cast(pa.int32()).fill_null(-1)
+        return Labels(np.array([*codes, -1]).take(indices.to_numpy()), spellings)
 
     def _find_gaps(
         self, chunk: Chunk, cells: Sequence[pa.Array], values: np.ndarray, labels: list[Labels]

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import count
 from pathlib import Path
 from urllib.parse import unquote
 
 from fastreg.data.options import ReadOptions
-from fastreg.data.tables.chunks import FORMATS, Chunk, Part
+from fastreg.data.tables.chunks import FORMATS, Chunk, Part, map_ahead
 from fastreg.data.tables.delimited import DelimitedFile, head_lines, open_delimited, split_suffix
 from fastreg.data.tables.excel import Sheet, open_sheet
 from fastreg.data.tables.libsvm import LABEL, LibsvmFile, is_libsvm
@@ -37,7 +36,6 @@ _UNSUPPORTED = {
     }.items()
     for suffix in suffixes.split()
 }
-_CACHED_BYTES = 1 << 22  # of a file whose name rules out compression
 
 
 @dataclass(frozen=True)
@@ -62,26 +60,24 @@ class FileTable:
         first = self.parts[0]
         return first.separator if isinstance(first, DelimitedFile) else None
 
-    def prefetched_chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+    def prefetched_chunks(
+        self, positions: Sequence[int], marks: Sequence[str] = ()
+    ) -> Iterator[Chunk]:
         """`chunks`, each read by a thread while the caller works on the one before."""
-        source = self.chunks(positions)
-        with ThreadPoolExecutor(1) as reader:
-            chunk = next(source, None)
-            while chunk is not None:
-                try:
-                    following = reader.submit(next, source, None)
-                except RuntimeError:  # Python starts no thread once the main one has ended
-                    yield from chain([chunk], source)
-                    return
-                yield chunk
-                chunk = following.result()
+        source = self.chunks(positions, marks)
+        for chunk in map_ahead(lambda _: next(source, None), count(), 1):
+            if chunk is None:
+                return
+            yield chunk
 
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+    def chunks(self, positions: Sequence[int], marks: Sequence[str] = ()) -> Iterator[Chunk]:
+        """The rows in order. `marks` are as for `Part.converted_chunks`."""
         for part in self.parts:
             own = positions
             if part.header.names != self.header.names:
                 own = [part.header.find(self.header.names[j]) for j in positions]
-            yield from (chunk for chunk in part.chunks(own) if len(chunk.rows))
+            chunks = part.converted_chunks(own, marks) if marks else part.chunks(own)
+            yield from (chunk for chunk in chunks if len(chunk.rows))
 
 
 def open_table(path: Path, wanted: Sequence[str], options: ReadOptions) -> FileTable:
@@ -102,8 +98,8 @@ def open_table(path: Path, wanted: Sequence[str], options: ReadOptions) -> FileT
             )
     else:
         parts = _open_file(path, wanted, options, {})
-        small = path.stat().st_size <= _CACHED_BYTES and path.suffix in (".csv", ".tsv", ".txt")
-        if small and isinstance(parts[0], DelimitedFile):
+        uncompressed = path.suffix in (".csv", ".tsv", ".txt")
+        if isinstance(parts[0], DelimitedFile) and parts[0].small and uncompressed:
             parts = [replace(parts[0], cached=True)]
     notes += [note for part in parts for note in part.header.notes]
     notes += [f"{flag} does not apply to {path}." for flag in _idle_options(parts, options)]
