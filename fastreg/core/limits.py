@@ -27,6 +27,7 @@ MAX_HEADER_ROW = 10_000  # the rows above the header are held in memory
 MAX_LEVELS = 1000  # each level is a column of a dense summary
 # A workbook is read whole, empty cells included, so these bound what a small file can cost.
 MAX_SHEET_CELLS = 10_000_000  # or one for each byte of the file
+MAX_WORKBOOK_MEMORY, MAX_WORKBOOK_RATIO = 640 << 20, 64  # bytes, or times the file's if more
 MAX_UNPACKED_BYTES, MAX_UNPACKED_RATIO = 1 << 27, 200  # refused only if past both
 # Parquet tells a cell's size only after unpacking it, but a row group's size before.
 MAX_GROUP_BYTES, MAX_MEAN_CELL_BYTES = 1 << 27, 1 << 14  # refused only if past both

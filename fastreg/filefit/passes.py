@@ -64,10 +64,12 @@ class Summary:
             self._merge(index, moments.widened(len(self.encoding.names), places))
 
     def add_block(self, block: Block, rows: np.ndarray) -> None:
-        self._widen(Tally.of(self.tally.schema, block))
+        tally = Tally.of(self.tally.schema, block)
         self.held.append((block, rows))
-        if not isinstance(block.numbers, np.ndarray):
+        if not isinstance(block.numbers, np.ndarray):  # `summarise` names libsvm's columns once
+            self.tally.add(tally)
             return
+        self._widen(tally)
         rows_used, width = self.tally.used, len(self.encoding.names)
         if self.moments or rows_used > self.folds.slices * width or not rows_fit(rows_used, width):
             self.release_rows()
@@ -111,6 +113,7 @@ def summarise(schema: Schema, folds: Folds, remote: bool, blocks: Blocks) -> Sum
     summary = Summary(Tally(schema), folds)
     for block, rows in blocks:
         summary.add_block(block, rows)
+    summary.encoding = summary.tally.encoding()
     if remote:
         summary.release_rows()
     return summary

@@ -5,12 +5,14 @@ import re
 import zipfile
 
 import openpyxl
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from fastreg.core import limits
 from fastreg.core.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
-from fastreg.data.tables import ReadOptions, encoding, excel, extent, parquet, read_xy
+from fastreg.data.tables import ReadOptions, encoding, parquet, read_xy
 
 ROWS = [["a", "y"], *([i, i * i] for i in range(5))]
 
@@ -66,12 +68,13 @@ def test_a_cell_of_parquet(monkeypatch):
     assert read_xy("t", "y", options=ReadOptions(ignore=("n",))).names == ("a",)
 
 
-def write_xlsx(edit=lambda xml: xml):
+def write_xlsx(edit=lambda xml: xml, stray="Z1048576"):
     book = openpyxl.Workbook()
     for row in ROWS:
         book.active.append(row)
     book.active["Z1048576"].number_format = "0.0"  # formatted but empty, which costs nothing
-    book.create_sheet("Far")["Z1048576"] = "stray"
+    far = book.create_sheet("Far")
+    far["A1"] = far[stray] = "stray"
     book.save("plain.xlsx")
     with zipfile.ZipFile("plain.xlsx") as plain, zipfile.ZipFile("t", "w", 8) as edited:
         for name in plain.namelist():
@@ -80,16 +83,27 @@ def write_xlsx(edit=lambda xml: xml):
 
 @pytest.mark.parametrize("declared", [rb"\g<0>", b"", b'<dimension ref="A1:B2"/>'])
 def test_the_extent_of_a_sheet_whatever_it_declares(declared, monkeypatch):
+    earlier = set(psutil.Process().children())
     write_xlsx(lambda xml: re.sub(rb"<dimension [^>]*>", declared, xml))
     assert len(read_xy("t", "y", options=ReadOptions(sheet="Sheet")).y) == 5
-    monkeypatch.delattr(excel, "_grid")  # no sheet may be loaded
-    assert "'Far' spans 1,048,576 rows and 26 columns" in refusal("t")
+    monkeypatch.setattr(limits, "MAX_WORKBOOK_MEMORY", 100 << 20)
+    assert "'Far' needs more than 100 MiB" in refusal("t")
+    assert set(psutil.Process().children()) <= earlier
+
+
+@pytest.mark.parametrize(
+    ("stray", "words"), [("Z1000", "1,000 rows and 26 columns"), ("XFD1048576", "more than")]
+)
+def test_the_extent_of_a_sheet_is_named(monkeypatch, stray, words):
+    write_xlsx(stray=stray)
+    monkeypatch.setattr(limits, "MAX_SHEET_CELLS", 25_999)
+    assert f"'Far' spans {words}" in refusal("t")
 
 
 def test_a_cell_of_a_workbook(monkeypatch):
     write_xlsx(lambda xml: xml.replace(b">a<", b">" + b"x" * (MAX_CELL_CHARACTERS + 1) + b"<"))
     assert "a cell of more than" in refusal("t", sheet="Sheet")
-    monkeypatch.setattr(extent, "MAX_UNPACKED_BYTES", 1 << 20)
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1 << 20)
     assert "unpacks to" in refusal("t", sheet="Sheet")
 
 
@@ -115,5 +129,5 @@ def test_the_extent_of_an_opendocument_sheet(monkeypatch):
     write_ods([])
     assert len(read_xy("t", "y").y) == 5
     write_ods(["stray"])
-    monkeypatch.delattr(excel, "CalamineWorkbook")
-    assert "'S' spans 1,000,000 rows and 100 columns" in refusal("t")
+    monkeypatch.setattr(limits, "MAX_WORKBOOK_MEMORY", 100 << 20)
+    assert "needs more than 100 MiB" in refusal("t")

@@ -114,7 +114,7 @@ class Tally:
     rows: int = 0
     gaps: Gaps = field(default_factory=Gaps)
     spellings: dict[str, Counter[str]] = field(default_factory=dict)
-    indices: set[int] = field(default_factory=set)
+    indices: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # libsvm's, sorted
     sums: np.ndarray | float = 0.0  # of the numeric features and the target
     last: np.ndarray | None = None  # their values in the last complete row
 
@@ -124,7 +124,8 @@ class Tally:
         spellings = {column.name: labels.counts() for column, labels in pairs}
         tally = cls(schema, block.size, block.gaps, spellings)
         if not isinstance(block.numbers, np.ndarray):
-            tally.indices = set(np.unique(block.numbers.indices).tolist())
+            indices = np.sort(block.numbers.indices)  # `np.unique` hashes, many times slower
+            tally.indices = indices[np.diff(indices, prepend=-1) > 0]
         elif len(block.y):
             tally.sums = np.append(block.numbers.sum(axis=0), block.y.sum())
             tally.last = np.append(block.numbers[-1], block.y[-1])
@@ -137,9 +138,8 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.rows += other.rows
         self.gaps.add(other.gaps)
-        self.indices |= other.indices
-        if len(self.indices) > MAX_SPARSE_COLUMNS:
-            raise ValueError(f"The limit for a libsvm table is {MAX_SPARSE_COLUMNS:,} features")
+        if len(other.indices):
+            self._add_indices(other.indices)
         self.sums = self.sums + other.sums
         self.last = self.last if other.last is None else other.last
         for name, counts in other.spellings.items():
@@ -150,10 +150,17 @@ class Tally:
                     "a category. If it is an identifier, leave it out with --ignore."
                 )
 
+    def _add_indices(self, indices: np.ndarray) -> None:
+        at = np.searchsorted(self.indices, indices)
+        new = at == np.searchsorted(self.indices, indices, "right")
+        self.indices = np.insert(self.indices, at[new], indices[new])
+        if len(self.indices) > MAX_SPARSE_COLUMNS:
+            raise ValueError(f"The limit for a libsvm table is {MAX_SPARSE_COLUMNS:,} features")
+
     def encoding(self) -> Encoding:
         """The encoding, with levels in alphabetical order, each under its commonest spelling."""
-        if self.indices:
-            return Encoding(tuple(map(str, sorted(self.indices))), sparse=True)
+        if len(self.indices):
+            return Encoding(tuple(map(str, self.indices.tolist())), sparse=True)
         categories = (
             Category(column.name, tuple(group[0] for group in self._groups(column.name)))
             for column in self.schema.categorical

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fastreg.data.tables.chunks import Chunk, Part, batched, chunk_rows
 from fastreg.data.tables.delimited import read_lines
@@ -38,21 +39,25 @@ class LibsvmFile(Part):
     encoding: str
 
     def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
-        contents = map(_content, read_lines(self.path, self.encoding))
-        numbered = ((row, line) for row, line in enumerate(contents, 1) if line)
-        for batch in batched(numbered, chunk_rows(100), lambda pair: len(pair[1])):
-            rows, lines = zip(*batch, strict=True)
-            fields = [[*line.split(None, 1), ""] for line in lines]
-            columns = [pa.array([row[j] for row in fields]) for j in positions]
-            features = self._parse([row[1] for row in fields], rows)
-            yield Chunk(str(self.path), columns, np.array(rows), sparse=features)
+        first = 1
+        for batch in batched(read_lines(self.path, self.encoding), chunk_rows(20), len):
+            contents = list(map(_content, batch))
+            rows = first + np.flatnonzero(list(map(bool, contents)))
+            first += len(batch)
+            if lines := list(filter(None, contents)):
+                padded = pc.binary_join_element_wise(pa.array(lines), "", " ")
+                fields = pc.utf8_split_whitespace(padded, max_splits=1)
+                label, rest = pc.list_element(fields, 0), pc.list_element(fields, 1)
+                columns = [(label, pc.utf8_rtrim_whitespace(rest))[j] for j in positions]
+                features = self._parse(rest.to_pylist(), rows)
+                yield Chunk(str(self.path), columns, rows, sparse=features)
 
-    def _parse(self, lines: Sequence[str], rows: Sequence[int]) -> "csr_array":
+    def _parse(self, lines: Sequence[str], rows: np.ndarray) -> "csr_array":
         from scipy.sparse import csr_array
         from sklearn.datasets import load_svmlight_file
 
         try:
-            text = "".join(f"0 {line}\n" for line in lines).encode()
+            text = ("0 " + "\n0 ".join(lines)).encode()
             X, _ = load_svmlight_file(io.BytesIO(text), zero_based=True)
             if not np.isfinite(X.data).all():
                 raise ValueError("a value is not a finite number")
