@@ -5,7 +5,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from fastreg.data.tables import ReadOptions, delimited, large_text, read, read_xy
+from fastreg.data.tables import ReadOptions, chunks, delimited, large_text, read, read_xy
 from fastreg.kernels.delimited import split_lines
 
 
@@ -61,7 +61,7 @@ def both_ways(tmp_path, monkeypatch):
         small = outcome(**options)
         for module, name in (delimited, "SMALL_BYTES"), (read, "_THREADED_CELLS"):
             monkeypatch.setattr(module, name, 0)
-        monkeypatch.setattr(large_text, "_MAX_BLOCK_BYTES", 2000)
+        monkeypatch.setattr(chunks, "MAX_BLOCK_BYTES", 2000)
         assert outcome(**options) == small
         return small
 

@@ -411,3 +411,17 @@ def late():
 threading.Thread(target=late).start()
 """
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split() == [b"4"]
+
+
+@pytest.mark.parametrize("flag", ["categorical", "ignore"])
+def test_an_option_for_features_that_names_the_target_is_named(read, flag):
+    data = read(CLEAN, **{flag: ("price",)})
+    assert_clean(data)
+    assert f"--{flag} does not apply to 'price'" in data.notes[0]
+
+
+@pytest.mark.parametrize("rows", [1, 100_000])
+def test_a_damaged_archive_is_named(tmp_path, rows):
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress((HEAD + "\n" + BODY * rows).encode())[:-12])
+    with pytest.raises(ValueError, match=r"t\.csv\.gz cannot be read"):
+        read_xy(tmp_path / "t.csv.gz", "price")

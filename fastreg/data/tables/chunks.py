@@ -21,13 +21,18 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 FORMATS = "CSV, TSV, Parquet, Excel or libsvm"
-CHUNK_CELLS = 1 << 20
+CHUNK_CELLS, MAX_BLOCK_BYTES = 1 << 20, 1 << 23
 FOOTNOTE, TOTALS = "nothing after the first cell", "a row of totals"
 
 
 def chunk_rows(width: int) -> int:
     """The rows in a chunk: enough to hide the cost of a call per column, yet little memory."""
     return max(CHUNK_CELLS // max(width, 1), CHUNK_CELLS >> 12, 1)
+
+
+def block_bytes(least: int, width: int) -> int:
+    """The bytes of text to parse at once, which for many columns must be more than `least`."""
+    return min(max(least, width << 12), MAX_BLOCK_BYTES)
 
 
 def batched(rows: Iterable[T], count: int, characters: Callable[[T], int]) -> Iterator[list[T]]:

@@ -9,6 +9,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -21,7 +22,7 @@ import pyarrow.csv
 
 from fastreg.core.limits import MAX_CELL_CHARACTERS, MAX_COLUMNS
 from fastreg.data.options import ReadOptions
-from fastreg.data.tables.chunks import FORMATS, Chunk, Part, batched, chunk_rows
+from fastreg.data.tables.chunks import FORMATS, Chunk, Part, batched, block_bytes, chunk_rows
 from fastreg.data.tables.grid import HEAD_ROWS, TableGrid, find_table, locate_header
 from fastreg.data.tables.names import check_columns
 
@@ -40,14 +41,19 @@ def split_suffix(path: Path) -> tuple[str, str | None]:
     return (path.with_suffix("") if compression else path).suffix.lower(), compression
 
 
-def _unpacked(path: Path) -> pa.NativeFile:
-    return pa.input_stream(path, compression=split_suffix(path)[1])
+@contextmanager
+def _unpacked(path: Path) -> Iterator[pa.NativeFile]:
+    with pa.input_stream(path, compression=split_suffix(path)[1]) as stream:
+        try:
+            yield stream
+        except OSError as error:  # Arrow names no file when it cannot decompress one
+            raise ValueError(f"{path} cannot be read: {error}") from None
 
 
 def read_lines(path: Path, encoding: str) -> Iterator[str]:
     """A text file's lines, with their ends. No more of a line is read than the limit allows."""
     try:
-        with io.TextIOWrapper(_unpacked(path), encoding=encoding, newline="") as text:
+        with _unpacked(path) as stream, io.TextIOWrapper(stream, encoding, newline="") as text:
             for number, line in enumerate(iter(partial(text.readline, MAX_CELL_CHARACTERS), ""), 1):
                 if len(line) == MAX_CELL_CHARACTERS:
                     raise ValueError(
@@ -116,7 +122,7 @@ class DelimitedFile(Part):
             positions[len(marks) :], ""
         )
         done = 0
-        with io.BufferedReader(_unpacked(self.path)) as file:
+        with _unpacked(self.path) as stream, io.BufferedReader(stream) as file:
             order_mark = codecs.BOM_UTF8 * file.peek().startswith(codecs.BOM_UTF8)
             file.read(len(order_mark + "".join(self.preamble).encode()))
             for block in converted_blocks(file, self.separator, len(self.header.names), wanted):
@@ -170,25 +176,26 @@ class DelimitedFile(Part):
 
     def _arrow_batches(self, done: int, size: int) -> Iterator[pa.RecordBatch]:
         names = [str(j) for j in range(len(self.header.names))]
-        with pyarrow.csv.open_csv(
-            _unpacked(self.path),
-            pyarrow.csv.ReadOptions(
-                column_names=names,
-                skip_rows=len(self.preamble),
-                skip_rows_after_names=done,
-                encoding=self.encoding,
-                use_threads=False,  # they only delay the first batch
-                block_size=min(max(size, len(names) << 12), 1 << 23),
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        ) as reader:
+        reading = pyarrow.csv.ReadOptions(
+            column_names=names,
+            skip_rows=len(self.preamble),
+            skip_rows_after_names=done,
+            encoding=self.encoding,
+            use_threads=False,  # they only delay the first batch
+            block_size=block_bytes(size, len(names)),
+        )
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False
+        )
+        as_text = pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        )
+        with (
+            _unpacked(self.path) as stream,
+            pyarrow.csv.open_csv(stream, reading, parsing, as_text) as reader,
+        ):
             yield from reader
 
     def _irregular_batches(self, done: int) -> Iterator[list[pa.Array]]:

@@ -11,11 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from fastreg.core.threads import thread_count
-from fastreg.data.tables.chunks import map_ahead
+from fastreg.data.tables.chunks import block_bytes, map_ahead
 from fastreg.kernels.delimited import PADDING, copy_cells, count_lines, encode_column, split_lines
 
 BLOCK_BYTES = 1 << 22
-_COLUMN_BYTES, _MAX_BLOCK_BYTES = 1 << 12, 1 << 23  # wide lines need larger blocks
 _MAX_THREADS = 4  # the one thread that uses the blocks keeps up with no more
 
 # Every column's cells, and as floats (columns by rows), with NaN for all but plain numbers.
@@ -30,7 +29,7 @@ def converted_blocks(
     `marks` has the decimal mark of each column that is wanted as numbers, and "" for each that is
     wanted as text. The other columns may come as either.
     """
-    size = min(max(BLOCK_BYTES, width * _COLUMN_BYTES), _MAX_BLOCK_BYTES)
+    size = block_bytes(BLOCK_BYTES, width)
     convert = partial(
         _convert,
         ord(separator),

@@ -52,7 +52,11 @@ def open_for_fit(
     if not features:
         kinds |= dict.fromkeys(header.row_labels, ColumnKind.STORED_INDEX)
     for name in _split(header, options.categorical):
+        if header.find(name) not in positions:
+            notes.append(f"--categorical does not apply to {name!r}, which is not a feature.")
         kinds[header.find(name)] = ColumnKind.CATEGORY
+    if any(target_at in header.matches(name) for name in _split(header, options.ignore)):
+        notes.append(f"--ignore does not apply to {y.name!r}, which is the target.")
 
     numeric, categorical = [], []
     for column in columns:
