@@ -7,18 +7,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from . import synthetic
 from .bundled import Dataset, boston, external
 from .options import ReadOptions
+from .r_sets import R_SETS
 from .synthetic import Matrix
 
 
 @dataclass(frozen=True)
 class Synthetic:
-    """A seeded N x D problem with normal entries.
+    """A seeded N x D problem, whose `values` are normal unless it says otherwise.
 
     X is sparse if it has a `density`, and has a chosen spectrum if it has a `kappa`. `support` of
     the true coefficients are nonzero. The last `dependent` columns are sums of two others.
@@ -32,6 +34,7 @@ class Synthetic:
     density: float | None = None
     dependent: int = 0
     targets: int = 1
+    values: Literal["normal", "float32", "genotypes", "tf-idf"] = "normal"
     title: str = "synthetic"
 
     @property
@@ -43,7 +46,11 @@ class Synthetic:
         """Generate X and y."""
         n, d, support = self.n, self.d, self.support
         X: Matrix
-        if self.density:
+        if self.values == "genotypes":
+            X, y = synthetic.genotypes(n, d, support, seed)
+        elif self.values == "tf-idf":
+            X, y = synthetic.documents(n, d, round(self.entries / n), support, seed)
+        elif self.density:
             X, y = synthetic.sparse_gaussian(n, d, density=self.density, support=support, seed=seed)
         elif self.kappa:
             X, y = synthetic.conditioned(n, d, self.kappa, seed=seed)
@@ -55,6 +62,8 @@ class Synthetic:
             X[:, -count:] = X[:, :count] + X[:, count : 2 * count]
         if self.targets > 1:
             y = y[:, None] + synthetic.gaussian(n, self.targets, seed=seed + 1)[0]
+        if self.values == "float32":
+            return X.astype(np.float32), y.astype(np.float32)
         return X, y
 
 
@@ -114,8 +123,8 @@ FAMILIES = {
 
 
 def load(name: str) -> RealData:
-    """Load one of the `REAL_SETS`. Raises FileNotFoundError if it is absent."""
-    return RealData(name.capitalize(), REAL_SETS[name]())
+    """Load one of the `REAL_SETS` or `R_SETS`. Raises FileNotFoundError if it is absent."""
+    return RealData(name.capitalize(), (REAL_SETS | R_SETS)[name]())
 
 
 def from_family(family: str, n: int, d: int, kappa: float, correlation: float) -> Synthetic:

@@ -87,6 +87,28 @@ def sparse_gaussian(
     return X, _target(X, support, rng)
 
 
+def genotypes(n: int, d: int, support: int | None, seed: int) -> XY:
+    """Draw counts of 0, 1 or 2 copies of alleles, whose frequencies lie between 5% and 50%."""
+    rng = np.random.default_rng(seed)
+    X = rng.binomial(2, rng.uniform(0.05, 0.5, d), (n, d)).astype(float)
+    return X, _target(X, support, rng)
+
+
+def documents(
+    n: int, d: int, length: int, support: int | None, seed: int
+) -> tuple[sparse.csc_array, np.ndarray]:
+    """Draw the tf-idf matrix of n texts of `length` words, from d words that follow Zipf's law."""
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    rng = np.random.default_rng(seed)
+    frequencies = 1 / np.arange(1, d + 1)
+    words = rng.choice(d, n * length, p=frequencies / frequencies.sum()).astype(np.int32)
+    texts = np.arange(n, dtype=np.int32).repeat(length)
+    counts = sparse.csr_array((np.ones(n * length), (texts, words)), shape=(n, d))
+    X = sparse.csc_array(TfidfTransformer().fit_transform(counts))
+    return X, _target(X, support, rng)
+
+
 def standardised(X: np.ndarray) -> np.ndarray:
     """Scale each column to mean 0 and variance 1; a constant column becomes zeros."""
     return (X - X.mean(axis=0)) / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)

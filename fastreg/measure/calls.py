@@ -18,7 +18,6 @@ import numpy as np
 if TYPE_CHECKING:
     from ..data.synthetic import Matrix
 
-FOLDS = 10
 CHUNKS = 10
 EPOCHS = 5
 STEPS, STEP, BETA = 60, 0.5, 0.9  # of the momentum job
@@ -50,7 +49,8 @@ _FOLD_SCORES = {
 class Instance:
     """One job, such as "ridge" or "lasso-path", with its data and penalties.
 
-    A single fit has `l1` and `l2`. A path or a search has `alphas` and `l1_ratio`.
+    A single fit has `l1` and `l2`. A path or a search has `alphas` and `l1_ratio`, and
+    cross-validation has `folds`.
     """
 
     job: str
@@ -61,6 +61,7 @@ class Instance:
     fit_intercept: bool = True
     alphas: tuple[float, ...] = ()
     l1_ratio: float = 1.0
+    folds: int = 10
 
     @property
     def dense(self) -> bool:
@@ -82,7 +83,7 @@ class Answer:
     values: np.ndarray
     intercept: float | np.ndarray | None = None
     iterations: int | None = None
-    alpha: float | None = None
+    alpha: float | np.ndarray | None = None
     held_out: np.ndarray | None = None
 
 
@@ -109,12 +110,14 @@ def library_call(library: ModuleType, instance: Instance, **options: Any) -> Cal
         case "predict":
             return partial(new_estimator().fit(X[:TRAINING_ROWS], y[:TRAINING_ROWS]).predict, X)
         case "cross-validate" if hasattr(library, "cross_validate"):
-            return partial(library.cross_validate, new_estimator(), X, y, cv=FOLDS)
+            return partial(library.cross_validate, new_estimator(), X, y, cv=instance.folds)
         case "cross-validate":
             from sklearn.model_selection import cross_validate
 
             scoring = {"r2": "r2"} | _FOLD_SCORES  # RMSE follows from MSE, so a peer is spared it
-            return partial(cross_validate, new_estimator(), X, y, cv=FOLDS, scoring=scoring)
+            return partial(
+                cross_validate, new_estimator(), X, y, cv=instance.folds, scoring=scoring
+            )
     return partial(new_estimator().fit, X, y)
 
 
@@ -138,9 +141,10 @@ def _job_parameters(instance: Instance) -> dict[str, Any]:
         case "lasso" | "enet":
             return {"alpha": l1 + l2, "l1_ratio": l1 / (l1 + l2)}
         case "lasso-cv" | "enet-cv":
-            return {"alphas": np.array(instance.alphas), "cv": FOLDS, "l1_ratio": instance.l1_ratio}
+            alphas = np.array(instance.alphas)
+            return {"alphas": alphas, "cv": instance.folds, "l1_ratio": instance.l1_ratio}
         case "ridge-cv":
-            return {"alphas": np.array(instance.alphas)}
+            return {"alphas": np.array(instance.alphas), "alpha_per_target": instance.y.ndim > 1}
         case "sgd":
             return {"max_iter": EPOCHS, "tol": None, "random_state": 0}
     return {"alpha": l2 * len(instance.y)}

@@ -13,7 +13,6 @@ import numpy as np
 from ..data.synthetic import Matrix
 from .calls import (
     BETA,
-    FOLDS,
     STEP,
     STEPS,
     TRAINING_ROWS,
@@ -23,18 +22,40 @@ from .calls import (
     read_answer,
 )
 from .objective import Centred
-from .scoring import Scorer
+from .scoring import RidgeScorer, Scorer
 
 EXACT = 1e-20
 """ε of ten correct digits: what an iterative peer must reach to be as good as a direct solve."""
 GAP = 1e-6
-PATH_LENGTH = 100
-RIDGE_ALPHAS = np.geomspace(1e-3, 1e3, 30)
+RIDGE_RANGE = 1e-3, 1e3
 SGD_ALLOWANCE = 2.0
 """Another shuffle of the rows moves SGD's final excess loss by up to about this factor."""
 
 _FOLD_TOLERANCE = 1e-4  # of a held-out error, as a share of the variance of y
 _ALL_FOLDS_UP_TO = 250_000  # entries of X; above that, only the first fold is solved again
+
+
+@dataclass(frozen=True)
+class JobOptions:
+    """What a workload may choose of its job.
+
+    Parameters
+    ----------
+    penalty
+        The l1 penalty, or the last of a path, as a share of the least that zeroes all coefficients.
+    l1_ratio
+        The l1 penalty's share of an elastic net's.
+    alphas, folds
+        The number of penalties in a path or a search, and of folds in cross-validation.
+    epsilon
+        The ε that OLS or ridge must reach, if not `EXACT`; or one lasso fit, in place of `GAP`.
+    """
+
+    penalty: float = 0.05
+    l1_ratio: float = 0.5
+    alphas: int = 100
+    folds: int = 10
+    epsilon: float | None = None
 
 
 class WrongShape(ValueError):
@@ -45,7 +66,7 @@ class WrongShape(ValueError):
 class Goal:
     """An instance, the `error` of an answer to it, and the `target` that the error must meet.
 
-    `measure` says what the error is. If that is ε, `scorer` holds the (first target's) optimum.
+    `measure` says what the error is. If that is ε, `scorer` holds a single target's optimum.
     """
 
     instance: Instance
@@ -56,19 +77,17 @@ class Goal:
 
     @classmethod
     def of_epsilon(cls, instance: Instance, target: float) -> Self:
-        """Ask for a single fit with an ε of at most `target`, for each column of y."""
-        X, Y = instance.X, instance.y.reshape(len(instance.y), -1)
-        scorers = [Scorer(X, y, instance.l1, instance.l2, instance.fit_intercept) for y in Y.T]
-        k, d = len(scorers), X.shape[1]
+        """Ask for a single fit with an ε of at most `target`."""
+        scorer = Scorer(instance.X, instance.y, instance.l1, instance.l2, instance.fit_intercept)
+        d = scorer.data.d
 
         def error(answer: Answer) -> float:
-            if answer.values.size != k * d:
-                shape = answer.values.shape
-                raise WrongShape(f"it returned shape {shape}, not {k * d} coefficients")
-            intercepts = [None] * k if answer.intercept is None else np.ravel(answer.intercept)
-            return max(map(Scorer.epsilon, scorers, answer.values.reshape(k, d), intercepts))
+            if answer.values.size != d:
+                raise WrongShape(f"it returned shape {answer.values.shape}, not {d} coefficients")
+            intercept = None if answer.intercept is None else np.ravel(answer.intercept)[0]
+            return scorer.epsilon(answer.values.ravel(), intercept)
 
-        return cls(instance, error, target, "ε", scorers[0])
+        return cls(instance, error, target, "ε", scorer)
 
     @classmethod
     def of_values(cls, instance: Instance, expected: np.ndarray) -> Self:
@@ -81,16 +100,24 @@ class Goal:
         return cls(instance, error, EXACT, "squared relative error")
 
 
-def _least_squares(job: str, X: Matrix, y: np.ndarray, penalty: float) -> Goal:
+def _least_squares(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal:
     """Ridge is at scikit-learn's default, alpha = 1."""
-    return Goal.of_epsilon(Instance(job, X, y, l2=1 / len(y) if job == "ridge" else 0.0), EXACT)
+    alpha, target = float(job == "ridge"), options.epsilon or EXACT
+    instance = Instance(job, X, y, l2=alpha / len(y))
+    if y.ndim == 1:
+        return Goal.of_epsilon(instance, target)
+    epsilon = RidgeScorer(X, y).epsilon
+    return Goal(instance, lambda it: epsilon(it.values, it.intercept, alpha), target, "worst ε")
 
 
-def _lasso(job: str, X: Matrix, y: np.ndarray, penalty: float) -> Goal:
+def _lasso(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal:
     data = Centred(X, y)
-    l1 = penalty * data.l1_max
-    l2 = l1 if job == "enet" else 0.0
-    return Goal(Instance(job, X, y, l1, l2), partial(_gap, data, l1, l2), GAP, "gap")
+    l1 = options.penalty * data.l1_max
+    l2 = l1 * (1 / options.l1_ratio - 1) if job == "enet" else 0.0
+    instance = Instance(job, X, y, l1, l2)
+    if options.epsilon:
+        return Goal.of_epsilon(instance, options.epsilon)
+    return Goal(instance, partial(_gap, data, l1, l2), GAP, "gap")
 
 
 def _gap(data: Centred, l1: float, l2: float, answer: Answer) -> float:
@@ -102,78 +129,73 @@ def _gap(data: Centred, l1: float, l2: float, answer: Answer) -> float:
     return gap + miss**2 / (2 * data.null_loss)
 
 
-def _lasso_path(job: str, X: Matrix, y: np.ndarray, penalty: float) -> Goal:
-    """Path functions fit no intercept, so the data comes centred."""
+def _lasso_path(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal:
+    """Path functions fit no intercept, so y comes centred, and so does X unless it is sparse."""
     data = Centred(X, y)
-    alphas = data.l1_max * np.geomspace(1, penalty, PATH_LENGTH)
-    instance = Instance(job, data.dense(), data.y, fit_intercept=False, alphas=tuple(alphas))
+    data = Centred(data.X, data.y, fit_intercept=False)
+    alphas = data.l1_max * np.geomspace(1, options.penalty, options.alphas)
+    instance = Instance(job, data.X, data.y, fit_intercept=False, alphas=tuple(alphas))
     return Goal(instance, lambda answer: data.gap(answer.values, alphas).max(), GAP, "worst gap")
 
 
-def _lasso_cv(job: str, X: Matrix, y: np.ndarray, penalty: float) -> Goal:
+def _lasso_cv(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal:
     """The error is the final fit's gap, if the chosen alpha and its held-out errors are right."""
-    data, l1_ratio = Centred(X, y), 0.5 if job == "enet-cv" else 1.0
-    alphas = data.l1_max / l1_ratio * np.geomspace(1, penalty, PATH_LENGTH)
-    fold_errors = cache(partial(_fold_errors, X, y))
+    data, l1_ratio = Centred(X, y), options.l1_ratio if job == "enet-cv" else 1.0
+    alphas = data.l1_max / l1_ratio * np.geomspace(1, options.penalty, options.alphas)
+    fold_errors = cache(partial(_fold_errors, X, y, options.folds))
 
     def error(answer: Answer) -> float:
-        chosen = _position(alphas, answer.alpha)
+        chosen = int(_positions(alphas, answer.alpha)[0])
         l1, l2 = alphas[chosen] * l1_ratio, alphas[chosen] * (1 - l1_ratio)
         gap = _gap(data, l1, l2, answer)
         if gap > GAP or answer.held_out is None:
             return gap
         mse_path, expected = np.squeeze(answer.held_out), fold_errors(l1, l2)[0]
-        if not _is_least(mse_path.mean(axis=1), chosen):
+        if (means := mse_path.mean(axis=1))[chosen] > means.min() * (1 + 1e-9):
             return np.inf
         miss = np.abs(mse_path[chosen, : len(expected)] - expected).max() / (2 * data.null_loss)
         return gap if miss <= _FOLD_TOLERANCE else miss
 
-    return Goal(Instance(job, X, y, alphas=tuple(alphas), l1_ratio=l1_ratio), error, GAP, "gap")
+    instance = Instance(job, X, y, alphas=tuple(alphas), l1_ratio=l1_ratio, folds=options.folds)
+    return Goal(instance, error, GAP, "gap")
 
 
-def _ridge_cv(job: str, X: Matrix, y: np.ndarray, penalty: float) -> Goal:
-    """The error is ε at the chosen alpha, if that has the least leave-one-out error."""
-    data = Centred(X, y)
-    values, vectors = np.linalg.eigh(data.dense().T @ data.dense())
-    rotated, inverse = data.dense() @ vectors, 1 / (values[:, None] + RIDGE_ALPHAS)
-    residuals = data.y[:, None] - rotated @ (inverse * (data.y @ rotated)[:, None])
-    leverages = 1 / data.n + rotated**2 @ inverse
-    errors = ((residuals / (1 - leverages)) ** 2).mean(axis=0)
-    refit = cache(lambda alpha: Goal.of_epsilon(Instance(job, X, y, l2=alpha / len(y)), EXACT))
+def _ridge_cv(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal:
+    """The error is ε at each target's chosen alpha, if that has the least leave-one-out error."""
+    scorer, alphas = RidgeScorer(X, y), np.geomspace(*RIDGE_RANGE, options.alphas)
+    errors = np.array([scorer.held_out(alpha) for alpha in alphas])
 
     def error(answer: Answer) -> float:
-        chosen = _position(RIDGE_ALPHAS, answer.alpha)
-        reported = errors[chosen] if answer.held_out is None else abs(answer.held_out)
-        if not (_is_least(errors, chosen) and np.isclose(reported, errors[chosen], 1e-6, 0)):
+        chosen = _positions(alphas, answer.alpha)
+        true = errors[chosen, np.arange(errors.shape[1])]
+        reported = true if answer.held_out is None else np.abs(answer.held_out)
+        if not all(np.allclose(it, true, 1e-6, 0) for it in (errors.min(axis=0), reported)):
             return np.inf
-        return refit(RIDGE_ALPHAS[chosen]).error(answer)
+        return scorer.epsilon(answer.values, answer.intercept, alphas[chosen])
 
-    return Goal(Instance(job, X, y, alphas=tuple(RIDGE_ALPHAS)), error, EXACT, "ε")
-
-
-def _position(alphas: np.ndarray, alpha: float | None) -> int:
-    return int(np.argmin(np.abs(alphas - alpha)))
+    return Goal(Instance(job, X, y, alphas=tuple(alphas)), error, options.epsilon or EXACT, "ε")
 
 
-def _is_least(errors: np.ndarray, chosen: int) -> bool:
-    return errors[chosen] <= errors.min() * (1 + 1e-9)
+def _positions(alphas: np.ndarray, chosen: float | np.ndarray | None) -> np.ndarray:
+    return np.abs(alphas - np.array(chosen, float).reshape(-1, 1)).argmin(axis=1)
 
 
-def _cross_validate(job: str, X: Matrix, y: np.ndarray, penalty: float) -> Goal:
-    return Goal.of_values(Instance(job, X, y), _fold_errors(X, y, 0.0, 0.0))
+def _cross_validate(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal:
+    expected = _fold_errors(X, y, options.folds, 0.0, 0.0)
+    return Goal.of_values(Instance(job, X, y, folds=options.folds), expected)
 
 
-def _fold_errors(X: Matrix, y: np.ndarray, l1: float, l2: float) -> np.ndarray:
+def _fold_errors(X: Matrix, y: np.ndarray, folds: int, l1: float, l2: float) -> np.ndarray:
     """The optimum's mean squared, mean absolute and median absolute error: a column a fold."""
     rows, errors = np.arange(len(y)), []
-    for test in np.array_split(rows, FOLDS)[: FOLDS if X.size <= _ALL_FOLDS_UP_TO else 1]:
+    for test in np.array_split(rows, folds)[: folds if np.prod(X.shape) <= _ALL_FOLDS_UP_TO else 1]:
         train = np.delete(rows, test)
         misses = np.abs(y[test] - Scorer(X[train], y[train], l1, l2).predict(X[test]))
         errors.append([np.mean(misses**2), np.mean(misses), np.median(misses)])
     return np.transpose(errors)
 
 
-def _sgd(job: str, X: Matrix, y: np.ndarray, penalty: float) -> Goal:
+def _sgd(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal:
     from sklearn import linear_model
 
     instance = Instance(job, X, y)
@@ -184,7 +206,7 @@ def _sgd(job: str, X: Matrix, y: np.ndarray, penalty: float) -> Goal:
     return Goal(instance, lambda answer: epsilon(answer) / reference, SGD_ALLOWANCE, measure)
 
 
-def _momentum(job: str, X: Matrix, y: np.ndarray, penalty: float) -> Goal:
+def _momentum(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal:
     gram, target = X.T @ X / len(y), X.T @ y / len(y)
     coef, velocity = np.zeros((2, X.shape[1]))
     for _ in range(STEPS):
@@ -193,12 +215,12 @@ def _momentum(job: str, X: Matrix, y: np.ndarray, penalty: float) -> Goal:
     return Goal.of_values(Instance(job, X, y, fit_intercept=False), coef)
 
 
-def _predict(job: str, X: Matrix, y: np.ndarray, penalty: float) -> Goal:
+def _predict(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal:
     expected = Scorer(X[:TRAINING_ROWS], y[:TRAINING_ROWS]).predict(X)
     return Goal.of_values(Instance(job, X, y), expected)
 
 
-JOBS: dict[str, Callable[[str, Matrix, np.ndarray, float], Goal]] = {
+JOBS: dict[str, Callable[[str, Matrix, np.ndarray, JobOptions], Goal]] = {
     "ols": _least_squares,
     "ridge": _least_squares,
     "partial-fit": _least_squares,
@@ -213,4 +235,4 @@ JOBS: dict[str, Callable[[str, Matrix, np.ndarray, float], Goal]] = {
     "momentum": _momentum,
     "predict": _predict,
 }
-"""The function that sets each job's goal, from the job's name, X, y and a workload's `penalty`."""
+"""The function that sets each job's goal, from the job's name, X, y and a workload's options."""

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_info
 
 from fastreg import __version__
 from fastreg.core.limits import machine_memory, usable_cores
+from fastreg.measure.race import r_glmnet
 from fastreg.measure.race.peers import PEERS
 
 _PACKAGES = ("numba", "llvmlite", "numpy", "scipy", "pandas")
@@ -63,4 +64,6 @@ def _versions() -> dict[str, str]:
     for name in (*_PACKAGES, *(_DISTRIBUTIONS.get(library, library) for library in libraries)):
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
+    if r_version := r_glmnet.version():
+        versions["R glmnet"] = r_version
     return versions

@@ -52,6 +52,10 @@ class Centred:
         """Compute X'(y - Xw) / N, which is minus the gradient of the unpenalised loss."""
         return self.correlate(self.y - self.predict(coef))
 
+    def variances(self) -> np.ndarray:
+        """Compute the diagonal of X'X / N."""
+        return np.maximum((self.X * self.X).mean(axis=0) - self._implicit_mean**2, 0)
+
     def gram(self, columns: np.ndarray) -> np.ndarray:
         """Compute X'X / N on the chosen columns."""
         part, mean = self.X[:, columns], self._implicit_mean[columns]

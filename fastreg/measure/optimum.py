@@ -4,12 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
+from scipy.sparse.linalg import LinearOperator, lsmr
 
 from .objective import Centred
 
 _ROUNDING = np.finfo(float).eps
 _SAFE_GRAM_CONDITION = 1e8
 _REFINEMENTS = 3
+_LARGEST_DENSIFIED = 10**7  # entries of a sparse X
+_LARGEST_WORKING_SET = 1_000  # columns: the exact lasso method takes their number cubed
+_SMALL_GAP, _MOST_STEPS, _STEPS_A_CHECK = 1e-11, 50_000, 100
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Optimum:
 
 def smooth_optimum(data: Centred, l2: float) -> Optimum:
     """Solve OLS or ridge by Newton steps on true residuals. The last one gives the excess loss."""
+    if not isinstance(data.X, np.ndarray) and data.n * data.d > _LARGEST_DENSIFIED:
+        return _sparse_optimum(data, l2)
     X = data.dense()
     # Unit columns keep the rank decision free of units. A ridge penalty needs no such decision.
     scale = np.ones(data.d) if l2 else np.sqrt(np.einsum("ij,ij->j", X, X) / data.n)
@@ -41,6 +47,31 @@ def smooth_optimum(data: Centred, l2: float) -> Optimum:
     return Optimum(coef, float(gradient @ (gradient / curvature)) / 2, root)
 
 
+def _sparse_optimum(data: Centred, l2: float) -> Optimum:
+    """Take the Newton steps by LSMR on unit columns, which needs only products with X.
+
+    The penalty enters as D further rows, so that each step is a plain least-squares problem.
+    """
+    n, d, ridge = data.n, data.d, np.sqrt(data.n * l2)
+    scale = np.sqrt(n * (data.variances() + l2))
+    scale[scale == 0] = 1.0
+
+    def stacked(coef: np.ndarray) -> np.ndarray:
+        return np.concatenate([data.predict(coef), ridge * coef])
+
+    system = LinearOperator(
+        (n + d, d),
+        matvec=lambda step: stacked(step / scale),
+        rmatvec=lambda rows: (n * data.correlate(rows[:n]) + ridge * rows[n:]) / scale,
+        dtype=float,
+    )
+    coef, target = np.zeros(d), np.pad(data.y, (0, d))
+    for tol in 1e-13, 1e-15:
+        step = lsmr(system, target - stacked(coef), 0, tol, tol, 0, _MOST_STEPS)[0] / scale
+        coef += step
+    return Optimum(coef, float(np.sum(stacked(step) ** 2)) / (2 * n))
+
+
 def lasso_optimum(data: Centred, l1: float, l2: float) -> Optimum:
     """Solve the lasso or elastic net exactly on a growing set of columns, and find its gap."""
     coef, columns = np.zeros(data.d), np.empty(0, int)
@@ -54,8 +85,30 @@ def lasso_optimum(data: Centred, l1: float, l2: float) -> Optimum:
             return Optimum(coef, float(data.gap(coef, l1, l2)) * data.null_loss)
         entering = np.argsort(-correlation)[: min(missing, max(100, len(columns)))]
         columns = np.concatenate([columns, entering])
+        if len(columns) > _LARGEST_WORKING_SET:
+            return _accelerated(data, coef, l1, l2)
         hessian = data.gram(columns) + l2 * np.eye(len(columns))
         coef[columns] = _small_lasso(hessian, target[columns], l1, np.sqrt(2 * data.null_loss))
+
+
+def _accelerated(data: Centred, coef: np.ndarray, l1: float, l2: float) -> Optimum:
+    """Go on from `coef` by proximal gradient steps with restarted momentum, to a tiny gap."""
+    variances = data.variances() + l2
+    rates = np.divide(1, variances, out=np.zeros(data.d), where=variances > 0)
+    ahead, run = coef, 0
+    for count in range(1, _MOST_STEPS):
+        moved = ahead + rates * (data.residual_correlation(ahead) - l2 * ahead)
+        moved = np.sign(moved) * np.maximum(np.abs(moved) - rates * l1, 0)
+        step = moved - ahead
+        allowed = np.divide(step**2, rates, out=np.zeros(data.d), where=rates > 0).sum()
+        if np.mean(data.predict(step) ** 2) + l2 * step @ step > allowed:  # the step is too long
+            rates *= 0.7
+            continue
+        run = 0 if (step * variances) @ (moved - coef) < 0 else run + 1
+        coef, ahead = moved, moved + run / (run + 3) * (moved - coef)
+        if count % _STEPS_A_CHECK == 0 and data.gap(coef, l1, l2) < _SMALL_GAP:
+            break
+    return Optimum(coef, float(data.gap(coef, l1, l2)) * data.null_loss)
 
 
 def _refined(data: Centred, coef: np.ndarray, l1: float, l2: float) -> np.ndarray:

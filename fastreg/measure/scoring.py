@@ -1,6 +1,7 @@
 """Scores answers by ε = (f(w) - f*) / (f(0) - f*), whatever the solver says of itself."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..data.synthetic import Matrix
 from .objective import Centred
@@ -66,6 +67,39 @@ class Scorer:
             fit = ((delta @ self._root.T) ** 2).sum(-1)
         excess = (fit + self.l2 * (delta**2).sum(-1)) / 2
         return excess + self.l1 * (np.abs(coef) - self._signs * coef).sum(-1) if self.l1 else excess
+
+
+class RidgeScorer:
+    """Scores ridge fits of every column of y, at any alphas, by one SVD of the centred X."""
+
+    def __init__(self, X: Matrix, y: np.ndarray) -> None:
+        self._data = data = Centred(X, y.reshape(len(y), -1))
+        left, singular, right = np.linalg.svd(data.dense(), full_matrices=False)
+        kept = singular > singular[0] * max(X.shape) * np.finfo(float).eps
+        self._left, self._singular, self._right = left[:, kept], singular[kept], right[kept]
+        self._rotated = data.y.T @ self._left  # a row a target
+
+    def epsilon(self, coef: np.ndarray, intercept: ArrayLike | None, alphas: ArrayLike) -> float:
+        """Compute the largest ε of any target. `alphas` holds one for all, or one for each."""
+        data, singular, alpha = self._data, self._singular, np.reshape(alphas, (-1, 1))
+        best = (self._rotated * singular / (singular**2 + alpha)) @ self._right
+        coef = coef.reshape(best.shape)
+
+        def excess(delta: np.ndarray) -> np.ndarray:
+            return ((delta @ self._right.T * singular) ** 2).sum(1) + (alpha * delta**2).sum(1)
+
+        miss = 0 if intercept is None else data.y_mean - coef @ data.x_mean - np.ravel(intercept)
+        return float(np.max((excess(coef - best) + data.n * miss**2) / excess(best)))
+
+    def held_out(self, alpha: float) -> np.ndarray:
+        """Compute each target's mean squared leave-one-out error."""
+        left, n = self._left, self._data.n
+        unfitted = alpha / (self._singular**2 + alpha)
+        residuals, slack = (self._rotated * unfitted) @ left.T, left**2 @ unfitted
+        if len(unfitted) < n - 1:  # otherwise X spans all, and these terms are rounding alone
+            residuals += self._data.y.T - self._rotated @ left.T
+            slack += 1 - 1 / n - (left**2).sum(1)
+        return ((residuals / slack) ** 2).mean(1)
 
 
 class Trace:

@@ -41,8 +41,8 @@ class Result:
     def read(self, part: Literal["findings", "settings", "machine", "run"], kind: type[T]) -> T:
         """Return a part, such as "findings", as the dataclass `kind`.
 
-        A field `Annotated[pd.DataFrame, columns]` is a table that must have those columns. A null
-        in a float is NaN. The ValueError for data of another shape names the place.
+        A field `Annotated[pd.DataFrame, columns]` is a table that has at least those columns.
+        A null in a float is NaN. The ValueError for data of another shape names the place.
         """
         import cattrs
 
@@ -147,8 +147,9 @@ def _is_frame(kind: object) -> bool:
 
 def _frame(records: list[dict[str, object]], kind: object) -> pd.DataFrame:
     _, columns = get_args(kind)
-    rows = [[np.nan if row[name] is None else row[name] for name in columns] for row in records]
-    return pd.DataFrame(rows, columns=columns)
+    names = dict.fromkeys([*columns, *(records[0] if records else [])])
+    rows = [[np.nan if row[name] is None else row[name] for name in names] for row in records]
+    return pd.DataFrame(rows, columns=list(names))
 
 
 def _read_table(path: Path, text: list[str]) -> pd.DataFrame:

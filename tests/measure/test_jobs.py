@@ -5,14 +5,13 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from fastreg.data.catalogue import Synthetic
 from fastreg.measure.calls import Instance
-from fastreg.measure.jobs import JOBS
+from fastreg.measure.jobs import JOBS, JobOptions
 from fastreg.measure.race.entrants import L1, PUBLIC_CALLS, SMOOTH, SOLVERS
-from fastreg.measure.race.peers import PEERS, RECIPES
+from fastreg.measure.race.peers import PEERS, RECIPES, installed
 from fastreg.measure.workloads import WORKLOADS, Workload
 from fastreg.studies.compare import CompareSettings
 from fastreg.studies.compare.races import goal_for
@@ -37,18 +36,19 @@ def cells(entrants, jobs, problems):
 
 
 def answer_of(entrant, instance):
-    pytest.importorskip(entrant.library)
+    if not installed(entrant.library):
+        pytest.skip(f"{entrant.library} is not installed")
     before = instance.X.copy()
-    tightest = {"glmnet": 1e-17}.get(entrant.library, 1e-12)
+    tightest = 1e-17 if entrant.library in ("glmnet", "r-glmnet", "adelie") else 1e-12
     if entrant.tuning and entrant.tuning.name == "max_iter":
         tightest = entrant.tuning.values[-1]
     answer = entrant.read(entrant.call_at(instance, tightest)())
-    np.testing.assert_array_equal(instance.X, before)
+    assert not (before != instance.X).sum()
     return answer
 
 
 def goal_of(job, problem):
-    return Workload(job, problem, "test", penalty=0.01).goal(problem)
+    return Workload(job, problem, "test", JobOptions(penalty=0.01)).goal(problem)
 
 
 @pytest.mark.parametrize(
@@ -67,11 +67,11 @@ def test_every_solver_is_asked_for_the_problem_that_is_scored(entrant, model, pr
     ("entrant", "job", "problem"),
     cells(PUBLIC_CALLS + PEERS, JOBS, [Synthetic(600, 20)])
     + cells(PUBLIC_CALLS + PEERS, ["lasso-path"], [Synthetic(20, 30, support=3)])
-    + cells(PUBLIC_CALLS + PEERS[:1], ["ridge"], [Synthetic(60, 5, targets=3)]),
+    + cells(PUBLIC_CALLS + PEERS[:1], ["ridge"], [Synthetic(60, 5, targets=3)])
+    + cells(PUBLIC_CALLS + PEERS, ["ridge-cv"], [Synthetic(20, 50), Synthetic(40, 9, targets=3)])
+    + cells(PUBLIC_CALLS + PEERS, ["lasso-path", "lasso-cv"], [Synthetic(200, 20, density=0.3)]),
 )
 def test_workloads_accept_right_answers_and_reject_wrong_ones(entrant, job, problem):
-    if entrant.library == "celer" and job.endswith("-cv"):
-        pytest.skip("celer 0.7.4 cannot build its CV estimators on scikit-learn 1.9")
     goal = goal_of(job, problem)
     answer = answer_of(entrant, goal.instance)
     assert goal.error(answer) <= goal.target

@@ -42,7 +42,10 @@ def only(folder, name):
 def test_a_stored_study_loses_nothing_to_its_types_or_to_being_saved_again(stored, name):
     record = json.loads((stored / f"{name}.json").read_bytes())
     result = load(stored, name)
-    assert plain(result.read("findings", FINDINGS[name])) == record["findings"]
+    typed = plain(result.read("findings", FINDINGS[name]))
+    if name == "compare":
+        assert typed["workloads"].pop("real_mean") is None  # that run had no real workload
+    assert typed == record["findings"]
     save(result, stored / "again")
     assert json.loads((stored / "again" / f"{name}.json").read_bytes()) == record
     before, after = (pd.read_csv(folder / f"{name}.csv") for folder in (stored, stored / "again"))

@@ -15,6 +15,7 @@ from fastreg.report.render import render
 from fastreg.studies import compare
 
 LIBRARIES = {"numpy", "scipy", "sklearn", "statsmodels", "sklearnex", "skglm", "celer", "glmnet"}
+LIBRARIES |= {"adelie", "r-glmnet"}
 SMALL = {"draws": 2, "repeats": 1, "peer": ["numpy"], "threads": 1, "timeout": 200}
 
 
@@ -66,7 +67,10 @@ def test_one_workload_runs_alone_in_both_orders(tmp_path):
         ({"problem": ["tal"]}, "--problem takes tall"),
         ({"problem": ["tall:10by3"]}, "takes rows x columns"),
         ({"problem": ["ill-conditioned:5x10"]}, "too few rows"),
-        ({"peer": ["sklern"], "problem": ["boston"]}, "--peer must be one of celer, glmnet"),
+        (
+            {"peer": ["sklern"], "problem": ["boston"]},
+            "--peer must be one of adelie, celer, glmnet",
+        ),
         ({"problem": ["none"]}, "nothing to compare"),
         ({"solver": ["absent.py:f"], "problem": ["boston"]}, "no file absent.py"),
     ],

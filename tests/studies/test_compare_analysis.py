@@ -79,8 +79,8 @@ def test_profiles_count_a_failure_as_never_solved():
     assert shares == {("a", 1): 0.5, ("a", 4): 0.5, ("b", 1): 0.5, ("b", 4): 1.0}
 
 
-def workload(name, group, speedup, counted=True, status="converged"):
-    columns = {"part": "workload", "problem": name, "order": "C", "group": group, "floor": 3}
+def workload(name, group, speedup, counted=True, status="converged", origin="synthetic"):
+    columns = {"part": "workload", "problem": name, "order": "C", "group": group, "origin": origin}
     columns |= {"counted": counted, "measure": "ε"}
     noise = np.array([[0.99, 1, 1 / 0.99]])
     return (
@@ -101,7 +101,8 @@ def test_the_headline_weighs_groups_equally_against_the_fastest_verified_peer():
     )
     cells = found.workloads.cells
     assert list(cells["verdict"]) == ["loss", "win", "win", "tie", "fastreg: wrong"]
-    assert list(cells["floor_met"]) == [False, True, True, False, False]
+    assert list(found.workloads.losses["workload"]) == ["e", "a"]
+    assert "e (fastreg: wrong in C); a (0.50x in C)" in found.summary[1]
     assert found.workloads.mean.value == pytest.approx(8)
     assert "the part of the list that was run" in found.summary[0]
 
@@ -113,3 +114,25 @@ def test_a_wide_ols_fit_is_set_against_the_best_gemm_rate():
     assert found.workloads.cells["gemm_share"].tolist() == pytest.approx([0.5])
     assert any("4 GFLOP/s" in text and "50% of that in C order" in text for text in found.summary)
     assert "gemm" not in str(findings(fit).summary)
+
+
+def test_real_data_comes_first_and_apart_with_an_interval_from_the_spread_of_groups():
+    gains = {"a": 2, "b": 5, "c": 30}
+    real = [
+        row for name, gain in gains.items() for row in workload(name, name, gain, origin="real")
+    ]
+    found = findings(workload("s", "a", 1000) + real)
+    expected = stats.ttest_1samp(np.log([2, 5, 30]), 0).confidence_interval()
+    mean = found.workloads.real_mean
+    assert [mean.value, mean.low, mean.high] == pytest.approx([300 ** (1 / 3), *np.exp(expected)])
+    assert found.workloads.mean.value == pytest.approx(1000)
+    assert found.summary[0].startswith("On real data, against the fastest library call")
+    assert found.summary[1].startswith("On synthetic data")
+
+
+def test_every_loss_and_every_peer_that_failed_to_run_is_named():
+    rows = [row for k in range(9) for row in workload(f"w{k}", "one", 0.5)]
+    broken = rows[3] | {"solver": "broken", "status": "error", "seconds": np.nan}
+    text = " ".join(findings([*rows, broken]).summary)
+    assert all(f"w{k} (0.50x in C)" in text for k in range(9))
+    assert "broken (error on 1)" in text

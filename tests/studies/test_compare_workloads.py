@@ -16,7 +16,7 @@ from fastreg.studies.compare import CompareSettings, workloads
 from fastreg.studies.compare.analyse import analyse
 
 DATA = Synthetic(30, 2)
-WORKLOAD = Workload("ols", DATA, "test", counted=True)
+WORKLOAD = Workload("ols", DATA, "test")
 OPTIMUM = WORKLOAD.goal(DATA).scorer.coef
 
 
@@ -138,5 +138,5 @@ def test_short_runs_are_repeated_twice_as_often(bench):
 def test_workloads_are_named_once_and_chosen_by_pattern():
     assert len({workload.name for workload in workloads.select(("all",))}) == len(WORKLOADS)
     assert [w.name for w in workloads.select(("sgd-*",))] == ["sgd-200000x50", "sgd-20000x500"]
-    with pytest.raises(ValueError, match=r"'typo' matches none of: ols-506x13"):
+    with pytest.raises(ValueError, match=r"'typo' matches none of: .*ols-506x13"):
         workloads.select(("typo",))

@@ -3,13 +3,19 @@
 A library is imported only inside its entrant's `prepare` function, which runs in its own worker.
 """
 
-from collections.abc import Callable
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from fastreg.measure.calls import BETA, FOLDS, STEP, STEPS, Answer, Call, Instance
+from fastreg.measure.calls import BETA, STEP, STEPS, Answer, Call, Instance
+from fastreg.measure.race import r_glmnet
 from fastreg.measure.race.entrants import (
     DENSE,
     L1,
@@ -21,6 +27,12 @@ from fastreg.measure.race.entrants import (
     Entrant,
     estimator,
 )
+
+if TYPE_CHECKING:
+    from fastreg.data.synthetic import Matrix
+
+Fits: TypeAlias = "Callable[[Matrix, np.ndarray, np.ndarray, np.ndarray], Answer]"
+"""Takes X, y, and a path's l1 and l2. Returns a row of coefficients and an intercept for each."""
 
 UNLIMITED = 1_000_000
 """An iteration limit that never ends a peer's run before its tolerance does."""
@@ -110,21 +122,34 @@ def _skglm_path(instance: Instance, tol: float) -> Call:
     return partial(model.path, instance.X, instance.y, np.array(instance.alphas))
 
 
+def _penalties(instance: Instance, steps: int) -> np.ndarray:
+    """List l1 and l2 along a path. A single fit is the last of `steps` penalties, each halved."""
+    if instance.alphas:
+        return np.outer([instance.l1_ratio, 1 - instance.l1_ratio], instance.alphas)
+    return np.outer([instance.l1, instance.l2], 2.0 ** np.arange(steps)[::-1])
+
+
+def _glmnet_penalties(instance: Instance, steps: int) -> tuple[float, np.ndarray]:
+    """Find glmnet's alpha and lambdas. It rescales y, which divides its l2 by sd(y)."""
+    l1, l2 = _penalties(instance, steps)
+    lambdas = l1 + l2 * instance.y.std()
+    return l1[0] / lambdas[0], lambdas
+
+
+def _r_glmnet(instance: Instance, tol: float, method: str, steps: int = 1) -> Call:
+    return r_glmnet.prepare(instance, *_glmnet_penalties(instance, steps), tol, method)
+
+
 def _glmnet(instance: Instance, tol: float, steps: int = 1) -> Call:
-    """glmnet always runs a path. A single fit is the last of `steps` penalties, each halved."""
     from glmnet import ElasticNet
 
-    if instance.alphas:
-        l1, l2 = np.outer([instance.l1_ratio, 1 - instance.l1_ratio], instance.alphas)
-    else:
-        l1, l2 = np.outer([instance.l1, instance.l2], 2.0 ** np.arange(steps)[::-1])
-    lambdas = l1 + l2 * instance.y.std()  # it rescales y, which divides its l2 by sd(y)
+    alpha, lambdas = _glmnet_penalties(instance, steps)
     options: dict[str, Any] = {"standardize": False, "tol": tol, "max_iter": UNLIMITED}
     options |= {"lambda_path": lambdas, "fit_intercept": instance.fit_intercept, "n_splits": 0}
     if instance.job in L1_SEARCH:
-        options |= {"n_splits": FOLDS, "scoring": "mean_squared_error", "cut_point": 0}
+        options |= {"n_splits": instance.folds, "scoring": "mean_squared_error", "cut_point": 0}
         options |= {"random_state": 0, "n_jobs": -1}
-    model = ElasticNet(l1[0] / lambdas[0], **options)
+    model = ElasticNet(alpha, **options)
 
     def call() -> Answer:
         path = model.fit(instance.X, instance.y).coef_path_
@@ -136,6 +161,78 @@ def _glmnet(instance: Instance, tol: float, steps: int = 1) -> Call:
     return call
 
 
+def _adelie_fits(instance: Instance, tol: float, threaded: bool = False) -> Fits:
+    import adelie
+
+    threads = int(os.environ.get("OMP_NUM_THREADS", 1)) if threaded else 1
+    options = {"tol": tol, "max_iters": UNLIMITED, "early_exit": False, "progress_bar": False}
+    options |= {"intercept": instance.fit_intercept, "n_threads": threads}
+
+    def fits(X: Matrix, y: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> Answer:
+        if isinstance(X, np.ndarray):  # it takes rows too, but is far slower on them
+            matrix = adelie.matrix.dense(np.asfortranarray(X), n_threads=threads)
+        else:
+            from scipy.sparse import csc_matrix
+
+            matrix = adelie.matrix.sparse(csc_matrix(X), n_threads=threads)
+        lambdas, loss = l1 + l2, adelie.glm.gaussian(y)
+        state = adelie.grpnet(matrix, loss, alpha=l1[0] / lambdas[0], lmda_path=lambdas, **options)
+        if len(state.intercepts) < len(lambdas):
+            raise RuntimeError("adelie stopped before the last penalty")
+        return Answer(state.betas.toarray(), state.intercepts)
+
+    return fits
+
+
+def _celer_fits(instance: Instance, tol: float) -> Fits:
+    from celer import celer_path
+
+    def fits(X: Matrix, y: np.ndarray, l1: np.ndarray, l2: np.ndarray) -> Answer:
+        alphas, means = l1 + l2, X.mean(axis=0)
+        options = {"alphas": alphas, "l1_ratio": l1[0] / alphas[0], "tol": tol, "max_iter": 100}
+        if isinstance(X, np.ndarray):
+            X = np.subtract(X, means, order="F")
+        else:
+            options |= {"X_offset": means, "X_scale": np.ones(len(means))}
+        coefs = celer_path(X, y - y.mean(), "lasso", prune=True, **options)[1].T
+        return Answer(coefs, y.mean() - coefs @ means)
+
+    return fits
+
+
+def _by_paths(
+    library: Callable[..., Fits], instance: Instance, tol: float, steps: int = 1, **options: object
+) -> Call:
+    """Do a single fit, a path or a search with a library's path function."""
+    fits, X, y = library(instance, tol, **options), instance.X, instance.y
+    l1, l2 = _penalties(instance, steps)
+
+    def last(path: Answer) -> Answer:
+        return Answer(path.values[-1], np.asarray(path.intercept)[-1])
+
+    def search() -> Answer:
+        rows, errors = np.arange(len(y)), []
+        for test in np.array_split(rows, instance.folds):
+            train = np.delete(rows, test)
+            path = fits(X[train], y[train], l1, l2)
+            misses = X[test] @ path.values.T + path.intercept - y[test, None]
+            errors.append((misses**2).mean(axis=0))
+        best = int(np.mean(errors, axis=0).argmin())
+        final = last(fits(X, y, l1[: best + 1], l2[: best + 1]))
+        return replace(final, alpha=instance.alphas[best], held_out=np.transpose(errors))
+
+    if instance.job in L1_SEARCH:
+        return search
+    if instance.alphas:
+        return lambda: Answer(fits(X, y, l1, l2).values)
+    return lambda: last(fits(X, y, l1, l2))
+
+
+def installed(library: str) -> bool:
+    """Say whether a peer's library can be used."""
+    return bool(r_glmnet.version() if library == r_glmnet.LIBRARY else find_spec(library))
+
+
 def _not_tall(instance: Instance) -> bool:
     return not instance.tall
 
@@ -145,6 +242,16 @@ _PATH, _FOLDS = ["lasso-path"], ["cross-validate"]
 _sklearn_ridge = partial(estimator, module=_SKLEARN, model="Ridge")
 _sklearn_cd = partial(estimator, module=_SKLEARN, tuning=TOL, max_iter=UNLIMITED)
 _sklearn_lars = partial(estimator, module=_SKLEARN, model="LassoLars", fit_path=False, copy_X=True)
+_adelie = partial(_by_paths, _adelie_fits)
+
+
+def _in_r(jobs: Collection[str], method: str, steps: int = 1) -> Entrant:
+    """Enter R's glmnet. Its covariance method keeps inner products, which pays on tall data."""
+    name = f"R glmnet {method}" + ", short path" * (steps > 1)
+    prepare = partial(_r_glmnet, method=method, steps=steps)
+    needs = TALL if method == "covariance" else None
+    return Entrant(name, r_glmnet.LIBRARY, jobs, prepare, TOL, needs, r_glmnet.read)
+
 
 RECIPES = (Entrant("numpy Gram + solve", "numpy", SMOOTH, _numpy_gram, needs=DENSE),)
 """What a user might write by hand: no input checks, and no guard against a singular matrix."""
@@ -168,19 +275,33 @@ PEERS = (
     _sklearn_cd("sklearn CD", jobs=L1),
     Entrant("glmnet CD", "glmnet", L1, _glmnet, TOL),
     Entrant("glmnet short path", "glmnet", L1, partial(_glmnet, steps=5), TOL),
+    Entrant("adelie", "adelie", L1, _adelie, TOL),
+    Entrant("adelie short path", "adelie", L1, partial(_adelie, steps=5), TOL),
+    Entrant("adelie in threads", "adelie", L1, partial(_adelie, threaded=True), TOL),
+    _in_r(L1, "covariance"),
+    _in_r(L1, "naive"),
+    _in_r(L1, "naive", steps=5),
     _sklearn_lars("sklearn LassoLars", jobs=["lasso"], needs=DENSE, max_iter=UNLIMITED),
     # Paths
     _sklearn_cd("sklearn lasso_path on Gram", jobs=_PATH, needs=TALL),
     Entrant("sklearn lars_path", "sklearn", _PATH, _lars_path, needs=DENSE),
     Entrant("celer celer_path", "celer", _PATH, _celer_path, TOL),
     Entrant("glmnet", "glmnet", _PATH, _glmnet, TOL),
+    Entrant("adelie", "adelie", _PATH, _adelie, TOL),
+    Entrant("adelie in threads", "adelie", _PATH, partial(_adelie, threaded=True), TOL),
+    _in_r(_PATH, "covariance"),
+    _in_r(_PATH, "naive"),
     Entrant("skglm path", "skglm", _PATH, _skglm_path, TOL),
     _sklearn_cd("sklearn lasso_path", jobs=_PATH, needs=_not_tall),
     # Searches over the penalty
     _sklearn_cd("sklearn", jobs=L1_SEARCH),
     _sklearn_cd("sklearn, folds in threads", jobs=L1_SEARCH, n_jobs=-1),
     Entrant("glmnet", "glmnet", L1_SEARCH, _glmnet, TOL),
-    estimator("celer", "celer", L1_SEARCH, TOL, max_iter=100),
+    _in_r(L1_SEARCH, "covariance"),
+    _in_r(L1_SEARCH, "naive"),
+    # celer's own search raises on current scikit-learn, and adelie's takes no given penalties.
+    Entrant("celer path over the folds", "celer", L1_SEARCH, partial(_by_paths, _celer_fits), TOL),
+    Entrant("adelie path over the folds", "adelie", L1_SEARCH, _adelie, TOL),
     estimator("sklearn RidgeCV svd", _SKLEARN, ["ridge-cv"], gcv_mode="svd"),
     estimator("sklearn RidgeCV", _SKLEARN, ["ridge-cv"]),
     # Cross-validation, in which each fold is a copy already

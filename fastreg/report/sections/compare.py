@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from fastreg.measure.status import RunStatus
 from fastreg.measure.store import Result
-from fastreg.measure.units import seconds, size
+from fastreg.measure.units import scientific, seconds, size
 from fastreg.report.blocks import (
     Axis,
     Block,
@@ -20,7 +21,7 @@ from fastreg.report.blocks import (
     Table,
     Whiskers,
 )
-from fastreg.studies.compare.findings import CompareFindings, Speedups
+from fastreg.studies.compare.findings import ORIGINS, CompareFindings, Speedups
 
 _MODELS = {"ols": "OLS", "ridge": "Ridge", "lasso": "Lasso", "enet": "Elastic net"}
 _FAMILIES = dict.fromkeys(["OLS", "Ridge"], "OLS and ridge")
@@ -53,16 +54,19 @@ _RACE_METHOD = [
 ]
 _WORKLOAD_METHOD = [
     "A workload times fastreg's public estimator or function at its defaults, input checks and "
-    "intercept included, against the fastest public call of any peer at its cheapest verified "
-    "setting. Both must meet the same target: ε = 1e-20 for OLS and ridge, a relative duality gap "
-    "of 1e-6 for the L1 models. Cross-validation is also checked on one fold or more. SGD runs "
-    "the same epochs, and may leave at most twice scikit-learn's mean excess loss, as shuffles "
-    "differ. Normal equations written by hand in NumPy check no input, so they enter only races.",
+    "intercept included, against the fastest library call at its cheapest verified setting. Both "
+    "must meet the same target, which the tables give: fitted values to eight digits or more for "
+    "OLS and ridge (five in float32), and a relative duality gap of 1e-6 for the L1 models. "
+    "A tight gap favours an exact method, so the lasso is also timed to ε = 1e-6. "
+    "Cross-validation is also checked on one fold or more. SGD runs the same epochs, and may "
+    "leave at most twice scikit-learn's mean excess loss, as shuffles differ. Normal equations "
+    "written by hand in NumPy check no input, so they enter only races. No library has the "
+    "momentum job, whose peer is a NumPy loop.",
     "A peer more than 1.25 times behind the fastest peer is not tuned or repeated further, and one "
-    "much further behind is not tried in the second memory order. Each workload is one seeded "
-    "draw, so its interval (Welch's, on logarithms) covers the repeats alone. The headline is the "
-    "geometric mean over the counted groups, each the geometric mean of its workloads and orders. "
-    "A workload's floor is the least speed-up that fastreg aims for.",
+    "much further behind is not tried in the second memory order; it is listed as outpaced. A "
+    "cell's interval (Welch's, on logarithms) covers its repeats alone. A group's covers the "
+    "spread between its workloads, and the mean's the spread between the groups, which it weighs "
+    "equally (Student's, on logarithms). A cell with no verified answer on one side is in no mean.",
 ]
 
 
@@ -79,13 +83,13 @@ def section(result: Result) -> Section:
     findings = result.read("findings", CompareFindings)
     blocks: list[Block] = []
     method: list[str] = []
+    if len(findings.workloads.cells):
+        blocks += _workloads(findings.workloads)
+        method += _WORKLOAD_METHOD
     if len(findings.standings):
         settings = result.read("settings", _RaceSettings)
         blocks += _races(findings, settings.epsilon)
         method += [paragraph.format(**vars(settings)) for paragraph in _RACE_METHOD]
-    if len(findings.workloads.cells):
-        blocks += _workloads(findings.workloads)
-        method += _WORKLOAD_METHOD
     if len(findings.first_calls):
         blocks += [Heading("First call"), _first_calls(findings.first_calls)]
     return Section("Solver comparison", findings.summary, blocks, method)
@@ -231,11 +235,16 @@ def _first_calls(calls: pd.DataFrame) -> Table:
 
 
 def _workloads(workloads: Speedups) -> Iterator[Block]:
-    yield Heading("Estimator workloads")
-    if len(workloads.groups):
-        yield _by_group(workloads.groups)
-        yield _by_workload(workloads.cells.dropna(subset="speedup"))
-    yield _every_workload(workloads.cells)
+    for origin in ORIGINS:
+        cells, groups, _ = workloads.of(origin)
+        if len(cells):
+            yield Heading(f"Estimator workloads on {origin} data")
+            if len(groups):
+                yield group_table(groups, origin)
+                yield _by_workload(cells.dropna(subset="speedup"), origin)
+            yield cell_table(cells, f"Every workload on {origin} data")
+    yield Heading("Losses, and peers that gave no verified answer")
+    yield from shortfall_tables(workloads)
     headers = {"problem": "Workload", "order": "Order", "solver": "Solver", "status": "Status"}
     headers |= {"seconds": "Time", "setting": "Tolerance", "error": "Error", "measure": "Error is"}
     headers |= {"detail": "Detail"}
@@ -243,42 +252,56 @@ def _workloads(workloads: Speedups) -> Iterator[Block]:
     yield Table(title, workloads.entries, formats={"Time": seconds}, folded=True, headers=headers)
 
 
-def _by_group(groups: pd.DataFrame) -> Table:
-    met = groups["floors_met"].astype(str) + " of " + groups["cells"].astype(str)
-    rows = groups.assign(span=_spans(groups["low"], groups["high"]), met=met)
+def group_table(groups: pd.DataFrame, origin: str) -> Table:
+    """Tabulate the mean speed-up of each group of workloads."""
+    rows = groups.assign(span=_spans(groups["low"], groups["high"]))
     headers = {"group": "Group", "speedup": "Speed-up", "span": "95% interval"}
-    headers |= {"worst": "Smallest", "met": "Floors met", "counted": "In the mean"}
+    headers |= {"worst": "Smallest", "cells": "Cells", "counted": "In the mean"}
     formats = dict.fromkeys(["Speed-up", "Smallest"], "{:.3g}x")
-    return Table("Speed-up over the fastest peer, by group", rows, formats=formats, headers=headers)
+    title = f"Speed-up over the fastest library call on {origin} data, by group"
+    return Table(title, rows, formats=formats, headers=headers)
 
 
-def _by_workload(cells: pd.DataFrame) -> Chart:
-    floors = cells[["workload", "floor"]].drop_duplicates().rename(columns={"floor": "speedup"})
+def cell_table(cells: pd.DataFrame, title: str) -> Table:
+    """Tabulate workloads, a row for each memory order. Every time is of a verified answer."""
+    rows = cells.assign(
+        span=_spans(cells["low"], cells["high"]),
+        goal=cells["measure"] + " ≤ " + cells["target"].map(scientific),
+    )
+    headers = {"workload": "Workload", "order": "Order", "goal": "Target", "seconds": "fastreg"}
+    headers |= {"peer": "Fastest library call", "peer_seconds": "Its time", "speedup": "Speed-up"}
+    headers |= {"span": "95% interval", "verdict": "Verdict"}
+    formats: Formats = {"fastreg": seconds, "Its time": seconds, "Speed-up": "{:.3g}x"}
+    return Table(title, rows, formats=formats, headers=headers)
+
+
+def shortfall_tables(workloads: Speedups) -> Iterator[Table]:
+    """Tabulate every loss, and every peer that failed or was cut off on some workload."""
+    if len(workloads.losses):
+        yield cell_table(workloads.losses, "Every loss")
+    entries = workloads.entries
+    peers = entries[~entries["solver"].map(str).str.startswith("fastreg")]
+    missing = peers[peers["status"] != RunStatus.CONVERGED]
+    rows = []
+    for (solver, status), runs in missing.groupby(["solver", "status"]):
+        names = runs["problem"].unique()
+        shown = f"{len(names)} in all" if status == RunStatus.OUTPACED else ", ".join(names)
+        rows.append((solver, status, shown, runs["detail"].iloc[0]))
+    if rows:
+        frame = pd.DataFrame(rows, columns=["Peer", "Status", "Workloads", "First cause"])
+        note = "An outpaced peer was cut off, short of the target and behind a verified peer."
+        yield Table("Peers with no verified answer", frame, note)
+
+
+def _by_workload(cells: pd.DataFrame, origin: str) -> Chart:
     by_row = cells["order"].isin(["C", "CSR"])
     cells = cells.assign(order=by_row.map({True: "by row (C, CSR)", False: "by column (F, CSC)"}))
     return Chart(
-        "Speed-up over the fastest peer, by workload",
-        x=Axis("speedup", "Peer's time over fastreg's", log=True),
+        f"Speed-up over the fastest library call on {origin} data, by workload",
+        x=Axis("speedup", "That call's time over fastreg's", log=True),
         y=Axis("workload", "Workload"),
-        layers=[
-            Rule(x=1),
-            Points(floors, hollow=True),
-            Whiskers(cells, "low", "high"),
-            Points(cells),
-        ],
+        layers=[Rule(x=1), Whiskers(cells, "low", "high"), Points(cells)],
         color=Axis("order", "Memory order"),
-        caption="Hollow grey marks are the floors. Whiskers are 95% intervals.",
-        tooltip=[Axis("peer", "Fastest peer"), Axis("verdict", "Verdict")],
+        caption="Whiskers are 95% intervals.",
+        tooltip=[Axis("peer", "Fastest library call"), Axis("verdict", "Verdict")],
     )
-
-
-def _every_workload(cells: pd.DataFrame) -> Table:
-    met = cells["floor_met"].map({True: "met", False: "missed"})
-    floor = cells["floor"].map("{:g}x ".format) + met
-    rows = cells.assign(span=_spans(cells["low"], cells["high"]), floor=floor)
-    headers = {"workload": "Workload", "order": "Order", "seconds": "fastreg"}
-    headers |= {"peer": "Fastest peer", "peer_seconds": "Its time", "speedup": "Speed-up"}
-    headers |= {"span": "95% interval", "verdict": "Verdict", "floor": "Floor"}
-    formats: Formats = {"fastreg": seconds, "Its time": seconds, "Speed-up": "{:.3g}x"}
-    note = "Every time is of a verified answer. The next table has each one's error."
-    return Table("Every workload", rows, note, formats, headers=headers)

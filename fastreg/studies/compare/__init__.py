@@ -21,7 +21,8 @@ class CompareSettings(DataSettings):
     )
     model: tuple[str, ...] = option(MODELS, "Models to fit to each problem.", choices=MODELS)
     workload: tuple[str, ...] = option(
-        (), "Fixed estimator workloads to time: a name, a pattern such as 'ridge-*', or all."
+        (),
+        "Estimator workloads to time: a name, a pattern such as 'ridge-*', real, synthetic or all.",
     )
     peer: tuple[str, ...] = option(("all",), "Libraries to enter, such as sklearn,skglm; or all.")
     epsilon: float = option(1e-8, "The ε that an answer must reach.", low=1e-16, below=1)

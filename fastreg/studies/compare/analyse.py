@@ -11,16 +11,17 @@ from fastreg.core.wording import listed
 from fastreg.measure.race.entrants import AUTOMATIC
 from fastreg.measure.race.peers import RECIPES
 from fastreg.measure.status import RunStatus
-from fastreg.measure.workloads import WORKLOADS
+from fastreg.measure.workloads import LOOSE, LOOSE_LASSO, WORKLOADS
 from fastreg.studies.compare import MODELS, CompareSettings
 from fastreg.studies.compare.findings import (
     BEST_OF_LIBRARIES,
     FIRST_CALLS,
+    ORIGINS,
     RACE,
     CompareFindings,
     Speedups,
 )
-from fastreg.studies.compare.floors import speedups
+from fastreg.studies.compare.speedups import speedups
 from fastreg.studies.compare.standings import (
     against_peers,
     best_of_libraries,
@@ -31,7 +32,7 @@ from fastreg.studies.compare.standings import (
 
 _TEXT = [
     *("part", "kind", "problem", "model", "order", "solver", "library", "role", "status"),
-    *("detail", "measure"),
+    *("detail", "measure", "origin"),
 ]
 _NUMBERS = [
     *("n", "d", "draw", "seconds", "error", "setting", "iterations", "peak_bytes"),
@@ -58,6 +59,7 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> CompareFindings:
     summary = [
         *_uncertified(runs, settings.epsilon),
         *_workload_sentences(workloads),
+        *_lost_cells(workloads),
         *_solver_sentences(AUTOMATIC.name, ranked, gains, settings.epsilon),
         *_without_recipes(runs, ranked),
         *(
@@ -65,7 +67,8 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> CompareFindings:
             for name in ranked.loc[ranked["role"] == "user", "solver"].unique()
             for sentence in _solver_sentences(name, ranked, gains, settings.epsilon)
         ),
-        *_shortfalls(gains, workloads),
+        *_lost_races(gains, "to the fastest peer"),
+        *_failed_peers(table[table["kind"] == "run"]),
         *_gemm_shares(workloads),
         *_recommendations(ranked),
         *([f"Not installed, so absent: {', '.join(absent)}."] if absent else []),
@@ -93,8 +96,9 @@ def _uncertified(runs: pd.DataFrame, epsilon: float) -> Iterator[str]:
 
 def _tally(verdicts: pd.Series) -> str:
     count = Counter(verdicts)
-    tally = f"won {count['win']}, tied {count['tie']} and lost {count['loss']}"
-    return f"{tally} ({count['undecided']} undecided)" if count["undecided"] else tally
+    tally = f"won {count.pop('win', 0)}, tied {count.pop('tie', 0)} and lost {count.pop('loss', 0)}"
+    others = ", ".join(f"{number} {name}" for name, number in count.items())
+    return f"{tally} ({others})" if others else tally
 
 
 def _in_reading_order(table: pd.DataFrame) -> pd.DataFrame:
@@ -106,20 +110,28 @@ def _in_reading_order(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _workload_sentences(workloads: Speedups) -> Iterator[str]:
-    cells, mean = workloads.cells, workloads.mean
-    if cells.empty:
-        return
-    record = (
-        f"Of {len(cells)} estimator workloads, counting each memory order, fastreg "
-        f"{_tally(cells['verdict'])} against the fastest peer, and met its floor on "
-        f"{cells['floor_met'].sum()}."
-    )
-    if mean:
-        count = workloads.groups["counted"].sum()
-        scope = f"the {count} groups" if workloads.complete else "the part of the list that was run"
-        interval = f" (95% interval {mean.low:.3g} to {mean.high:.3g})" if mean.low > 0 else ""
-        record += f" Its geometric mean speed-up over {scope} is {mean.value:.3g}x{interval}."
-    yield record
+    for origin in ORIGINS:
+        cells, groups, mean = workloads.of(origin)
+        if cells.empty:
+            continue
+        record = (
+            f"On {origin} data, against the fastest library call at equal verified accuracy, "
+            f"fastreg {_tally(cells['verdict'])} of {len(cells)} cells (workloads in either "
+            "memory order)."
+        )
+        if mean:
+            fits, count = cells[cells["counted"].astype(bool)], groups["counted"].sum()
+            planned = 2 * sum(each.counted and each.origin == origin for each in WORKLOADS)
+            whole = fits["speedup"].count() == planned
+            scope = f"the {count} groups of fits" if whole else "the part of the list that was run"
+            spread = f" (95% interval {mean.low:.3g} to {mean.high:.3g})" if mean.low > 0 else ""
+            record += f" Its geometric mean speed-up over {scope} is {mean.value:.3g}x{spread}."
+        yield record
+    for group in workloads.groups[workloads.groups["group"] == LOOSE_LASSO].itertuples():
+        yield (
+            f"At the loose target of ε = {LOOSE:g}, where peers may stop early, the lasso's "
+            f"speed-up on {group.origin} data is {group.speedup:.3g}x."
+        )
 
 
 def _gemm_shares(workloads: Speedups) -> Iterator[str]:
@@ -162,6 +174,7 @@ def _without_recipes(runs: pd.DataFrame, ranked: pd.DataFrame) -> Iterator[str]:
             "Against library calls alone, leaving out hand-written NumPy with no input checks, "
             f"fastreg.solve {_record(gains)}."
         )
+        yield from _lost_races(gains, "to a library call")
 
 
 def _record(gains: pd.DataFrame) -> str:
@@ -169,27 +182,32 @@ def _record(gains: pd.DataFrame) -> str:
     return f"{_tally(gains['verdict'])}, at {mean:.3g}x the peer's speed in the geometric mean"
 
 
-def _shortfalls(gains: pd.DataFrame, workloads: Speedups) -> Iterator[str]:
+def _lost_races(gains: pd.DataFrame, to: str) -> Iterator[str]:
     lost = gains[(gains["solver"] == AUTOMATIC.name) & (gains["verdict"] == "loss")]
-    if len(lost):
-        worst = lost.sort_values("speedup").itertuples()
-        named = [
-            f"{r.model} on {r.problem} ({r.peer} was {1 / r.speedup:.3g}x as fast)" for r in worst
-        ]
-        yield f"fastreg.solve lost these races: {_some(named)}."
-    missed = workloads.cells[~workloads.cells["floor_met"].astype(bool)]
-    if len(missed):
-        margins = (missed["speedup"] / missed["floor"]).astype(float).fillna(0)
-        named = [
-            f"{r.workload} in {r.order} order "
-            + (
-                f"({r.verdict})"
-                if pd.isna(r.speedup)
-                else f"({r.speedup:.2f}x, floor {r.floor:g}x)"
-            )
-            for r in missed.loc[margins.sort_values().index].itertuples()
-        ]
-        yield f"Floors not met: {_some(named)}."
+    worst = lost.sort_values("speedup").itertuples()
+    if named := [f"{r.model} on {r.problem} ({r.speedup:.2f}x {r.peer})" for r in worst]:
+        yield f"fastreg.solve lost these races {to}: {'; '.join(named)}."
+
+
+def _lost_cells(workloads: Speedups) -> Iterator[str]:
+    named = []
+    for name, cells in workloads.losses.groupby("workload", sort=False):
+        figures = (
+            f"{c.verdict if pd.isna(c.speedup) else f'{c.speedup:.2f}x'} in {c.order}"
+            for c in cells.itertuples()
+        )
+        named.append(f"{name} ({', '.join(figures)})")
+    if named:
+        yield f"fastreg lost these workloads: {'; '.join(named)}."
+
+
+def _failed_peers(runs: pd.DataFrame) -> Iterator[str]:
+    """Name each peer that gave no answer. One that was outpaced or inexact did run."""
+    broken = [RunStatus.ERROR, RunStatus.CRASHED, RunStatus.TIMEOUT]
+    failed = runs[(runs["role"] == "peer") & runs["status"].isin(broken)]
+    counts = failed.drop_duplicates([*RACE, "solver"]).value_counts(["solver", "status"])
+    if named := [f"{solver} ({status} on {n})" for (solver, status), n in counts.items()]:
+        yield f"These peers failed to run on some problems: {'; '.join(named)}."
 
 
 def _recommendations(ranked: pd.DataFrame) -> Iterator[str]:

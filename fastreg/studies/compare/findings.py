@@ -5,6 +5,7 @@ from typing import Annotated
 
 import pandas as pd
 
+ORIGINS = ("real", "synthetic")
 RACE = ["model", "problem"]
 STANDINGS = (
     *(*RACE, "solver", "library", "role", "status", "detail", "seconds", "low", "high"),
@@ -16,18 +17,22 @@ PROFILES = ("model", "library", "factor", "share")
 CURVES = (*RACE, "solver", "library", "role", "seconds", "error", "setting", "iterations")
 FIRST_CALLS = ("solver", "role", "model", "status", "detail", "seconds", "numba_seconds")
 CELLS = (
-    *("workload", "order", "group", "counted", "floor", "measure", "target", "seconds", "error"),
+    *("workload", "order", "group", "counted", "measure", "target", "seconds", "error"),
     *("peer", "peer_setting", "peer_seconds", "peer_error", "speedup", "low", "high"),
-    *("verdict", "floor_met", "gemm_share"),
+    *("verdict", "gemm_share"),
 )
 ENTRY = ("problem", "order", "solver")
 ENTRIES = (*ENTRY, "status", "detail", "setting", "error", "seconds", "measure")
-GROUPS = ("group", "counted", "speedup", "low", "high", "worst", "cells", "floors_met")
+GROUPS = ("group", "counted", "speedup", "low", "high", "worst", "cells")
+
+
+def _is_our_failure(verdict: str) -> bool:
+    return verdict.startswith("fastreg: ")
 
 
 @dataclass(frozen=True)
 class Headline:
-    """The geometric mean speed-up over the counted groups, with its 95% interval."""
+    """The geometric mean speed-up over groups, with a 95% interval from their spread."""
 
     value: float
     low: float
@@ -36,14 +41,32 @@ class Headline:
 
 @dataclass(frozen=True)
 class Speedups:
-    """fastreg against the fastest peer. A cell is one workload in one memory order."""
+    """fastreg against the fastest library call. A cell is one workload in one memory order.
+
+    Cells and groups also have an `origin`, real or synthetic. One with none is synthetic.
+    """
 
     cells: Annotated[pd.DataFrame, CELLS]
     entries: Annotated[pd.DataFrame, ENTRIES]
     groups: Annotated[pd.DataFrame, GROUPS]
-    mean: Headline | None
+    mean: Headline | None  # on synthetic data
     complete: bool  # every counted workload has a speed-up
     gemm_gflops: float
+    real_mean: Headline | None = None
+
+    def of(self, origin: str) -> tuple[pd.DataFrame, pd.DataFrame, Headline | None]:
+        """Select the cells, the groups and the mean of one origin."""
+        cells, groups = (
+            rows[rows.reindex(columns=["origin"], fill_value="synthetic")["origin"] == origin]
+            for rows in (self.cells, self.groups)
+        )
+        return cells, groups, self.real_mean if origin == "real" else self.mean
+
+    @property
+    def losses(self) -> pd.DataFrame:
+        """The cells that fastreg failed, and then those in which it was slower, the worst first."""
+        lost = (self.cells["verdict"] == "loss") | self.cells["verdict"].map(_is_our_failure)
+        return self.cells[lost.astype(bool)].sort_values("speedup", na_position="first")
 
 
 @dataclass(frozen=True)

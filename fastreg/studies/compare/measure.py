@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +10,12 @@ from threadpoolctl import threadpool_limits
 from fastreg.core.limits import usable_cores
 from fastreg.data import catalogue
 from fastreg.data.catalogue import FAMILIES, REAL_SETS, NamedProblem, RealData, Synthetic
+from fastreg.data.r_sets import R_SETS
 from fastreg.measure import roofline
 from fastreg.measure.objective import Centred
 from fastreg.measure.race.entrants import L1, SOLVERS, Entrant
 from fastreg.measure.race.harness import Harness, Measurement
-from fastreg.measure.race.peers import PEERS, RECIPES
+from fastreg.measure.race.peers import PEERS, RECIPES, installed
 from fastreg.measure.race.user import user_entrants
 from fastreg.measure.race.workers import Workers
 from fastreg.measure.recorder import Recorder, Rows, Task
@@ -23,8 +23,8 @@ from fastreg.measure.settings import parse_shape
 from fastreg.measure.status import RunStatus
 from fastreg.measure.timing import interleave, settle
 from fastreg.studies.compare import CompareSettings
-from fastreg.studies.compare.floors import GEMM_COLUMNS
 from fastreg.studies.compare.races import first_call_rows, goal_for, label, race_rows
+from fastreg.studies.compare.speedups import GEMM_COLUMNS
 from fastreg.studies.compare.workloads import select, workload_rows
 
 FIRST_CALL = Synthetic(200, 10)
@@ -88,7 +88,7 @@ def _problems(
 
 def _load(spec: str, settings: CompareSettings, recorder: Recorder) -> NamedProblem | None:
     """The problem that a spec names, such as `wine` or `tall:1e5x20`; None if it is absent."""
-    if spec in REAL_SETS:
+    if spec in REAL_SETS or spec in R_SETS:
         try:
             return _checked(catalogue.load(spec), recorder)
         except FileNotFoundError as absent:
@@ -96,8 +96,9 @@ def _load(spec: str, settings: CompareSettings, recorder: Recorder) -> NamedProb
             return None
     family, _, shape = spec.partition(":")
     if family not in FAMILIES:
+        names = ", ".join([*FAMILIES, *REAL_SETS, *R_SETS])
         raise ValueError(
-            f"--problem takes {', '.join([*FAMILIES, *REAL_SETS])}, all or none, and a size as in "
+            f"--problem takes {names}, all or none, and a size as in "
             f"tall:100000x20 for the first {len(FAMILIES)}; got {spec!r}"
         )
     n, d = parse_shape(shape, f"--problem {family}:") if shape else FAMILIES[family]
@@ -124,7 +125,7 @@ def _missing_libraries(chosen: Sequence[str]) -> dict[str, RunStatus]:
             raise ValueError(f"--peer must be one of {', '.join(libraries)} or all, got {name!r}")
     missing = {}
     for library in libraries:
-        if not find_spec(library):
+        if not installed(library):
             missing[library] = RunStatus.ABSENT
         elif library not in chosen and "all" not in chosen:
             missing[library] = RunStatus.LEFT_OUT

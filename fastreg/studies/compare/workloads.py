@@ -7,12 +7,12 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from fastreg.data.catalogue import NamedProblem
-from fastreg.measure.jobs import EXACT, Goal
+from fastreg.measure.jobs import Goal
 from fastreg.measure.race.entrants import PUBLIC_CALLS, TIGHT_TOL, Entrant
 from fastreg.measure.race.harness import Harness, Measurement
 from fastreg.measure.recorder import Rows
 from fastreg.measure.status import RunStatus
-from fastreg.measure.workloads import WORKLOADS, Workload
+from fastreg.measure.workloads import EIGHT_DIGITS, WORKLOADS, Workload
 from fastreg.studies.compare.races import measurement_rows
 
 PATIENCE = 1.25
@@ -23,13 +23,16 @@ _MIN_TIME = 0.005
 
 
 def select(patterns: tuple[str, ...]) -> list[Workload]:
-    """Find the workloads that match any pattern, in the list's order."""
-    patterns = tuple("*" if pattern == "all" else pattern for pattern in patterns)
+    """Find the workloads whose name or origin matches any pattern, in the list's order."""
+
+    def matches(workload: Workload, pattern: str) -> bool:
+        return pattern in ("all", workload.origin) or fnmatchcase(workload.name, pattern)
+
     for pattern in patterns:
-        if not any(fnmatchcase(workload.name, pattern) for workload in WORKLOADS):
+        if not any(matches(workload, pattern) for workload in WORKLOADS):
             names = ", ".join(workload.name for workload in WORKLOADS)
             raise ValueError(f"--workload {pattern!r} matches none of: {names}")
-    return [w for w in WORKLOADS if any(fnmatchcase(w.name, pattern) for pattern in patterns)]
+    return [w for w in WORKLOADS if any(matches(w, pattern) for pattern in patterns)]
 
 
 def workload_rows(
@@ -40,11 +43,11 @@ def workload_rows(
     ours = next(entrant for entrant in PUBLIC_CALLS if entrant.takes(goal.instance))
     # statsmodels also computes the coefficients' covariance, and is never the fastest.
     peers = [peer for peer in peers if peer.takes(goal.instance) and peer.library != "statsmodels"]
-    if goal.target == EXACT:  # no looser tolerance gives ten digits
+    if goal.target <= EIGHT_DIGITS:  # no looser tolerance gives so many
         peers = [replace(peer, tuning=TIGHT_TOL) if peer.tuning else peer for peer in peers]
     context = {"part": "workload", "problem": workload.name, "model": workload.job}
     columns = {"n": problem.n, "d": problem.d, "group": workload.group, "measure": goal.measure}
-    columns |= {"floor": workload.floor, "counted": workload.counted, "target": goal.target}
+    columns |= {"origin": workload.origin, "counted": workload.counted, "target": goal.target}
     for order, measurement in race_both_orders(goal, ours, peers, harness):
         yield from measurement_rows(measurement, {**context, **columns, "order": order})
 

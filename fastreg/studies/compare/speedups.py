@@ -1,17 +1,15 @@
-"""From the runs of the workloads to fastreg's speed-ups and their geometric mean.
-
-A workload's floor is the least speed-up over the fastest peer that fastreg aims for.
-"""
+"""From the runs of the workloads to fastreg's speed-ups and their geometric means."""
 
 from dataclasses import astuple
+from statistics import geometric_mean
 
 import pandas as pd
 
 from fastreg.measure.status import RunStatus
 from fastreg.measure.workloads import WORKLOADS
-from fastreg.stats.intervals import Terms, geometric_interval
+from fastreg.stats.intervals import geometric_interval
 from fastreg.studies.compare.findings import CELLS, ENTRY, GROUPS, Headline, Speedups
-from fastreg.studies.compare.standings import mean_time, verdict
+from fastreg.studies.compare.standings import mean_time, ratio, verdict
 
 GEMM_COLUMNS = 500
 """From so many columns, arithmetic limits an OLS fit, and it is set against BLAS's best rate."""
@@ -20,37 +18,43 @@ GEMM_COLUMNS = 500
 def speedups(runs: pd.DataFrame, gemm_rate: float) -> Speedups:
     """Find the speed-up of each cell and group. `gemm_rate` is in flops a second, or NaN."""
     rows = [_cell(cell, gemm_rate) for _, cell in runs.groupby(["problem", "order"], sort=False)]
-    cells = pd.DataFrame(rows, columns=[*CELLS, "terms"])
+    cells = pd.DataFrame(rows, columns=[*CELLS, "origin"])
     decided = cells.dropna(subset="speedup")
-    groups, counted = [], []
-    for name, group in decided.groupby("group", sort=False):
-        pooled, is_counted = _averaged(list(group["terms"])), bool(group["counted"].all())
-        worst, met = group["speedup"].min(), int(group["floor_met"].sum())
-        mean = geometric_interval(pooled)
-        groups.append((name, is_counted, *astuple(mean), worst, len(group), met))
-        if is_counted:
-            counted.append(pooled)
+    by_group = decided.groupby(["origin", "group"], sort=False)
+    groups = pd.DataFrame([_group(it) for _, it in by_group], columns=[*GROUPS, "origin"])
     summaries = {"status": "first", "detail": "first", "setting": "first", "error": "max"}
     summaries |= {"seconds": "median", "measure": "first"}
     return Speedups(
-        cells=cells.drop(columns="terms"),
+        cells=cells,
         entries=runs.groupby(list(ENTRY), sort=False).agg(summaries).reset_index(),
-        groups=pd.DataFrame(groups, columns=GROUPS),
-        mean=Headline(*astuple(geometric_interval(_averaged(counted)))) if counted else None,
+        groups=groups,
+        mean=_headline(groups, "synthetic"),
+        real_mean=_headline(groups, "real"),
         complete=int(decided["counted"].sum()) == 2 * sum(each.counted for each in WORKLOADS),
         gemm_gflops=gemm_rate / 1e9,
     )
 
 
-def _averaged(ratios: list[Terms]) -> Terms:
-    """Return the terms of the geometric mean of several ratios."""
-    return [(power / len(ratios), samples) for terms in ratios for power, samples in terms]
+def _group(cells: pd.DataFrame) -> tuple[object, ...]:
+    """Return a row of `groups`. A workload's two orders are alike, so they count as one sample."""
+    workloads = cells.groupby("workload")["speedup"].agg(geometric_mean)
+    mean, first = geometric_interval([(1, workloads.to_numpy(float))]), cells.iloc[0]
+    worst, counted = cells["speedup"].min(), bool(first["counted"])
+    return first["group"], counted, *astuple(mean), worst, len(cells), first["origin"]
+
+
+def _headline(groups: pd.DataFrame, origin: str) -> Headline | None:
+    """Weigh the groups equally. Workloads differ far more than repeats, and set the interval."""
+    means = groups.loc[(groups["origin"] == origin) & groups["counted"].astype(bool), "speedup"]
+    if means.empty:
+        return None
+    return Headline(*astuple(geometric_interval([(1, means.to_numpy(float))])))
 
 
 def _cell(cell: pd.DataFrame, gemm_rate: float) -> dict[str, object]:
-    """Return a row of `cells`, with the `terms` of its speed-up if it has one."""
+    """Return a row of `cells`."""
     ours = cell[cell["role"] == "fastreg"]
-    row = ours.iloc[0].to_dict() | {"workload": ours["problem"].iloc[0], "floor_met": False}
+    row = ours.iloc[0].to_dict() | {"workload": ours["problem"].iloc[0]}
     if row["status"] != RunStatus.CONVERGED:
         return row | {"verdict": f"fastreg: {row['status']}"}
     row |= {"seconds": mean_time(ours).estimate, "error": ours["error"].max()}
@@ -61,8 +65,7 @@ def _cell(cell: pd.DataFrame, gemm_rate: float) -> dict[str, object]:
         return row | {"verdict": "no verified peer"}
     peers = (runs for _, runs in verified.groupby("solver"))
     peer = min(peers, key=lambda runs: mean_time(runs).estimate)
-    terms = [(1.0, peer["seconds"].to_numpy()), (-1.0, ours["seconds"].to_numpy())]
-    gain = geometric_interval(terms)
+    gain = ratio(peer, ours)
     return row | {
         "peer": peer["solver"].iloc[0],
         "peer_setting": peer["setting"].iloc[0],
@@ -72,6 +75,4 @@ def _cell(cell: pd.DataFrame, gemm_rate: float) -> dict[str, object]:
         "low": gain.low,
         "high": gain.high,
         "verdict": verdict(gain),
-        "floor_met": gain.estimate >= row["floor"],
-        "terms": terms,
     }
