@@ -5,56 +5,56 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from operator import methodcaller
 from typing import Any, TypeVar
 
-import numpy as np
-
-from fastreg.data.tables.schema import Block, Schema
+from fastreg.data.tables.schema import Schema
 from fastreg.data.tables.table import FileTable
 from fastreg.filefit.folds import Folds
-from fastreg.filefit.passes import Blocks, Summary, Validation, check_width, rows_fit
+from fastreg.filefit.passes import Blocks, TableSummary, Validation, check_width, rows_fit
 
-Result = TypeVar("Result", Summary, Validation)
+Result = TypeVar("Result", TableSummary, Validation)
 # Told what is being done, and how many more rows it has been done to.
 Progress = Callable[[str, int], None]
 _CONNECT_SECONDS = 10
 
 
-def _numbered(
-    table: FileTable, schema: Schema, start: int, done: Callable[[int], None] = lambda rows: None
-) -> Iterator[tuple[Block, np.ndarray]]:
-    for block in schema.blocks(table):
-        yield block, start + block.kept
-        start += block.size
-        done(block.size)
+def _run(
+    job: Callable[[Blocks], Result],
+    table: FileTable,
+    schema: Schema,
+    start: int = 0,
+    done: Callable[[int], None] = lambda rows: None,
+) -> Result:
+    """Run a pass over a table, or over a part whose first row has the number `start`."""
+
+    def numbered(start: int) -> Blocks:
+        for block in schema.blocks(table):
+            yield block, start + block.kept
+            start += block.size
+            done(block.size)
+
+    return job(numbered(start))
 
 
 @dataclass(frozen=True)
-class Local:
+class Engine:
+    """Runs each pass in this process."""
+
     table: FileTable
     schema: Schema
     progress: Progress
 
     def run(self, step: str, job: Callable[[Blocks], Result]) -> Result:
-        return job(_numbered(self.table, self.schema, 0, lambda rows: self.progress(step, rows)))
-
-
-def _run_part(
-    job: Callable[[Blocks], Result], part: FileTable, schema: Schema, start: int
-) -> Result:
-    return job(_numbered(part, schema, start))
+        return _run(job, self.table, self.schema, done=partial(self.progress, step))
 
 
 @dataclass(frozen=True)
-class Cluster:
+class Cluster(Engine):
     """Workers open the files themselves, by the same paths, and send back only their results."""
 
-    table: FileTable
-    schema: Schema
-    progress: Progress
     client: Any
 
     @cached_property
@@ -67,7 +67,7 @@ class Cluster:
     def run(self, step: str, job: Callable[[Blocks], Result]) -> Result:
         parts = (replace(self.table, parts=(part,)) for part in self.table.parts)
         tasks = deque(
-            self.client.submit(_run_part, job, part, self.schema, start, pure=False)
+            self.client.submit(_run, job, part, self.schema, start, pure=False)
             for part, start in zip(parts, accumulate(self._counts, initial=0), strict=False)
         )
         total = job([])
@@ -80,13 +80,13 @@ class Cluster:
 @contextmanager
 def engine_for(
     table: FileTable, schema: Schema, folds: Folds, progress: Progress, scheduler: str | None
-) -> Iterator[Local | Cluster]:
+) -> Iterator[Engine]:
     """Refuses, before any pass, a table too wide for the memory that would hold it."""
     width = len(schema.numeric)
     if scheduler is None:
         if width and not rows_fit(sum(part.estimate() for part in table.parts), width):
             check_width(width, folds)
-        yield Local(table, schema, progress)
+        yield Engine(table, schema, progress)
         return
     if table.sparse:
         raise ValueError("A libsvm file is fitted in memory, so --scheduler does not apply")

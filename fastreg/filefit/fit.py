@@ -13,7 +13,7 @@ from fastreg.data.options import ReadOptions
 from fastreg.data.tables.encoding import Encoding
 from fastreg.data.tables.schema import Schema
 from fastreg.data.tables.selection import open_for_fit
-from fastreg.filefit.engines import Cluster, Local, Progress, engine_for
+from fastreg.filefit.engines import Engine, Progress, engine_for
 from fastreg.filefit.folds import Folds
 from fastreg.filefit.model import TableModel
 from fastreg.filefit.passes import FoldModels, HeldOut, Validation, summarise, validate
@@ -112,8 +112,9 @@ def fit_file(job: Job, progress: Progress = lambda step, rows: None) -> FileFit:
         if len({index % (job.folds.count or 5) for index in slices}) < 2:
             raise ValueError("All complete rows fell in one fold. Give another --seed.")
         progress("Fitting", 0)
-        whole = merge(list(slices.values()))
-        trained = train(job.recipe, whole, list(slices.values()), encoding)
+        samples = list(slices.values())
+        whole = merge(samples)
+        trained = train(job.recipe, whole, samples, encoding)
         if job.folds.count:
             scores = _score_folds(job, engine, whole, slices, encoding)
         else:
@@ -125,7 +126,7 @@ def fit_file(job: Job, progress: Progress = lambda step, rows: None) -> FileFit:
     if not trained.converged:
         notes.append(_UNCONVERGED.format("The fit to all rows"))
     traced = job.plot and len(trained.columns)
-    penalties = _trace(job.recipe, whole, [*slices.values()], encoding, trained) if traced else None
+    penalties = _trace(job.recipe, whole, samples, encoding, trained) if traced else None
     return FileFit(model, trained, tally.used, scores, rank, penalties, [*notes, *scores.notes])
 
 
@@ -133,10 +134,10 @@ def _rank(whole: Sample, encoding: Encoding, columns: np.ndarray) -> tuple[str, 
     """The finding, and whether it is that the columns are dependent."""
     n, d = whole.n, len(columns)
     if d >= n:
-        return (
-            f"The {d:,} features of {n:,} rows cannot be independent: the rank is below {n:,}.",
-            True,
+        finding = (
+            f"The {d:,} features of {n:,} rows cannot be independent: the rank is below {n:,}."
         )
+        return finding, True
     if not d:
         return "No feature varies.", True
     if encoding.sparse and n * d * d > _MAX_RANK_FLOPS:
@@ -165,13 +166,13 @@ def _model(job: Job, schema: Schema, encoding: Encoding, trained: Trained) -> Ta
         encoding,
         trained.coef,
         trained.intercept,
-        {c.name: c.format.unit for c in schema.numeric if c.format and c.format.unit},
+        {c.name: c.format.unit for c in schema.numeric if c.format.unit},
         job.reading.missing,
     )
 
 
 def _score_folds(
-    job: Job, engine: Local | Cluster, whole: Sample, slices: dict[int, Sample], encoding: Encoding
+    job: Job, engine: Engine, whole: Sample, slices: dict[int, Sample], encoding: Encoding
 ) -> Scores:
     folds: dict[int, list[Sample]] = {}
     for index, sample in slices.items():
@@ -188,7 +189,7 @@ def _score_folds(
 
 
 def _score_left_out(
-    job: Job, engine: Local | Cluster, whole: Sample, encoding: Encoding, fit: Trained
+    job: Job, engine: Engine, whole: Sample, encoding: Encoding, fit: Trained
 ) -> Scores:
     validation = _second_pass(
         job, engine, leave_one_out(whole, encoding, fit.alpha or 0.0), whole.n
@@ -210,7 +211,7 @@ def _score_left_out(
     return _scores(mse, variance, validation, "leave-one-out cross-validation", notes)
 
 
-def _second_pass(job: Job, engine: Local | Cluster, held_out: HeldOut, rows: int) -> Validation:
+def _second_pass(job: Job, engine: Engine, held_out: HeldOut, rows: int) -> Validation:
     if job.one_pass:
         return Validation()
     second_pass = partial(validate, held_out, job.folds, job.plot, rows > EXACT_ROWS)

@@ -4,9 +4,8 @@ Each pass gives a result that can be added to that of the rows before, so it run
 chunk, over a million, or a part at a time on a cluster.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import numpy as np
 
@@ -22,6 +21,8 @@ from fastreg.selection.leave_one_out import Leverages
 
 # Each block comes with the number, in the whole table, of each of its complete rows.
 Blocks = Iterable[tuple[Block, np.ndarray]]
+# Given the rows' folds, predicts each by a model that has not seen it, or NaN where there is none.
+HeldOut = Callable[[Block, np.ndarray], np.ndarray]
 _DESIGN_CELLS = 1 << 22
 _ROW_COPIES = 8  # that folds and scaling make
 
@@ -43,7 +44,7 @@ def _pieces(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
 
 
 @dataclass
-class Summary:
+class TableSummary:
     """Each slice's moments, which grow a column whenever a new level appears.
 
     While the rows take less room than their moments would, as wide or sparse ones do, the rows
@@ -56,7 +57,7 @@ class Summary:
     moments: dict[int, Moments] = field(default_factory=dict)
     held: list[tuple[Block, np.ndarray]] = field(default_factory=list)
 
-    def add(self, other: "Summary") -> None:
+    def add(self, other: "TableSummary") -> None:
         """Append the summary, in moments, of the rows that follow."""
         self._widen(other.tally)
         places = other.encoding.positions_in(self.encoding)
@@ -90,7 +91,7 @@ class Summary:
         if self.moments:
             return dict(sorted(self.moments.items()))
         blocks = [block for block, _ in self.held if len(block.y)]
-        rows = merge([Rows.of(self.encoding.matrix(b, np.arange(len(b.y))), b.y) for b in blocks])
+        rows = merge([Rows.of(self.encoding.matrix(block), block.y) for block in blocks])
         slices = self.folds.slice_of(np.concatenate([numbers for _, numbers in self.held]))
         return {int(index): rows.take(slices == index) for index in np.unique(slices)}
 
@@ -108,21 +109,15 @@ class Summary:
         self.moments[index] = known + moments if known else moments
 
 
-def summarise(schema: Schema, folds: Folds, remote: bool, blocks: Blocks) -> Summary:
+def summarise(schema: Schema, folds: Folds, remote: bool, blocks: Blocks) -> TableSummary:
     """The first pass. A `remote` summary is to be sent elsewhere, so it holds no rows."""
-    summary = Summary(Tally(schema), folds)
+    summary = TableSummary(Tally(schema), folds)
     for block, rows in blocks:
         summary.add_block(block, rows)
     summary.encoding = summary.tally.encoding()
     if remote:
         summary.release_rows()
     return summary
-
-
-class HeldOut(Protocol):
-    """Predicts each row by a model that has not seen it, or NaN where there is none."""
-
-    def __call__(self, block: Block, folds: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)

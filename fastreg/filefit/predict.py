@@ -101,15 +101,14 @@ class _Predictor:
             levels = [f"{level[:60]!r} ({count:,})" for level, count in sorted(counts.items())]
             shown = ", ".join(levels[:MAX_LEVELS]) + " and more" * (len(levels) > MAX_LEVELS)
             notes.append(f"Column {name!r}: the model has not seen {shown}.")
-        return [*notes, *self.schema.notes, *self.schema.unit_notes()]
+        return [*notes, *self.schema.describe()]
 
 
 def _match_columns(model: TableModel, table: FileTable, options: ReadOptions) -> Schema:
     encoding, header = model.encoding, table.header
     if encoding.sparse != table.sparse:
-        was, now = (
-            ("a libsvm file", "is not one") if encoding.sparse else ("named columns", "is libsvm")
-        )
+        was = "a libsvm file" if encoding.sparse else "named columns"
+        now = "is libsvm" if table.sparse else "is not one"
         raise ValueError(f"The model was fitted on {was}, but {header.origin} {now}")
     if encoding.sparse:
         return Schema((), (), None, options, table.notes)

@@ -62,7 +62,7 @@ def test_a_worker_killed_mid_fit_changes_nothing(cluster, frame, tmp_path, monke
 def test_only_summaries_come_back(cluster, rng, tmp_path, monkeypatch):
     path, received = tmp_path / "t.parquet", []
     pd.DataFrame(rng.normal(size=(fit.EXACT_ROWS + 1, 2)), columns=["x", "y"]).to_parquet(path)
-    for result in passes.Summary, passes.Validation:
+    for result in passes.TableSummary, passes.Validation:
 
         def watched(total, part, add=result.add):
             received.append(len(pickle.dumps(part)))

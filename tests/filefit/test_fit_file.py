@@ -119,14 +119,14 @@ def test_an_ill_conditioned_stream_keeps_its_digits(tmp_path, rng, monkeypatch):
 
 
 def test_a_tall_table_leaves_no_rows_behind(tmp_path, rng, monkeypatch):
-    held, add_block = [], passes.Summary.add_block
+    held, add_block = [], passes.TableSummary.add_block
 
     def watched(summary, *block):
         add_block(summary, *block)
         held.append(sum(len(rows) for _, rows in summary.held))
 
     monkeypatch.setattr(chunks, "CHUNK_CELLS", 35)
-    monkeypatch.setattr(passes.Summary, "add_block", watched)
+    monkeypatch.setattr(passes.TableSummary, "add_block", watched)
     fit(table(rng), tmp_path / "t.parquet")
     assert len(held) > 40
     assert max(held) <= 5 * 7
@@ -217,7 +217,7 @@ def test_a_dependent_column_is_named(tmp_path, rng):
 def test_a_table_too_wide_for_memory_is_refused_before_any_pass(tmp_path, rng, monkeypatch, name):
     for module in limits, passes:
         monkeypatch.setattr(module, "machine_memory", lambda: 10**6)
-    monkeypatch.delattr(passes.Summary, "add_block")
+    monkeypatch.delattr(passes.TableSummary, "add_block")
     with pytest.raises(ValueError, match=r"1,501 columns needs 0\.4 GB"):
         fit(pd.DataFrame(rng.random((20, 1500))).add_prefix("x").assign(y=1), tmp_path / name)
 

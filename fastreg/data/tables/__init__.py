@@ -6,6 +6,6 @@ settled from the first rows, turns each chunk into a `Block` of numbers and labe
 """
 
 from fastreg.data.options import ReadOptions
-from fastreg.data.tables.read import TableData, read_columns, read_xy
+from fastreg.data.tables.read import read_columns, read_xy
 
-__all__ = ["ReadOptions", "TableData", "read_columns", "read_xy"]
+__all__ = ["ReadOptions", "read_columns", "read_xy"]

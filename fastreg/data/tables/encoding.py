@@ -55,11 +55,9 @@ class Encoding:
 
     @cached_property
     def _level_columns(self) -> list[dict[str, int]]:
+        """For each category, the column of each level's `label_key`."""
         return [
-            {
-                label_key(level, self.exact_labels): j
-                for level, j in zip(c.levels, span, strict=True)
-            }
+            {label_key(level, self.exact_labels): j for j, level in enumerate(c.levels, span.start)}
             for c, span in zip(self.categories, self.spans, strict=True)
         ]
 
@@ -76,8 +74,9 @@ class Encoding:
         """For each category, the column in which each row has its 1."""
         return [self.level_columns(k, c.spellings)[c.codes] for k, c in enumerate(block.labels)]
 
-    def matrix(self, block: Block, rows: np.ndarray) -> "np.ndarray | csr_array":
-        """These rows of the block's design matrix: column-major, or CSR if `sparse`."""
+    def matrix(self, block: Block, rows: np.ndarray | None = None) -> "np.ndarray | csr_array":
+        """The block's design matrix, or some of its rows: column-major, or CSR if `sparse`."""
+        rows = np.arange(len(block.y)) if rows is None else rows
         if self.sparse:
             return take_features(block.numbers[rows], self._indices)
         X = np.empty((len(self.names), len(rows)))
@@ -191,13 +190,7 @@ class Tally:
             for name in self.spellings
             if (groups := [group for group in self._groups(name) if len(group) > 1])
         ]
-        return [
-            *left_out,
-            *self.schema.notes,
-            *self.schema.unit_notes(),
-            *merged,
-            *self._doubtful_levels(),
-        ]
+        return [*left_out, *self.schema.describe(), *merged, *self._doubtful_levels()]
 
     def _how_to_keep_rows(self) -> str:
         """Advice to ignore the features with most gaps, until the rest cost a tenth of the rows."""

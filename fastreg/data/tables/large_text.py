@@ -40,8 +40,8 @@ def converted_blocks(
     return map_ahead(convert, blocks, threads) if threads > 1 else map(convert, blocks)
 
 
-def _whole_lines(file: BufferedReader, size: int) -> Iterator[np.ndarray | None]:
-    """Blocks that end with a line, or None if a line is too long for that."""
+def _whole_lines(file: BufferedReader, size: int) -> Iterator[np.ndarray]:
+    """Blocks that end with a line. If a line is too long for that, the last block is empty."""
     longest = size // 2
     while True:
         block = np.empty(size + longest + PADDING, np.uint8)
@@ -50,7 +50,7 @@ def _whole_lines(file: BufferedReader, size: int) -> Iterator[np.ndarray | None]
         if block[end - 1] != ord("\n"):
             rest = file.readline(longest)
             if len(rest) == longest:
-                yield None
+                yield block[:0]
                 return
             rest = rest.removesuffix(b"\n") + b"\n"  # the last line may lack its end
             block[end : end + len(rest)] = np.frombuffer(rest, np.uint8)
@@ -59,12 +59,10 @@ def _whole_lines(file: BufferedReader, size: int) -> Iterator[np.ndarray | None]
 
 
 def _convert(
-    separator: int, marks: np.ndarray, as_text: np.ndarray, block: np.ndarray | None
+    separator: int, marks: np.ndarray, as_text: np.ndarray, block: np.ndarray
 ) -> Converted | None:
-    if block is None:
-        return None
     width, lines = len(marks), count_lines(block)
-    if width * lines > len(block):  # short lines, for which the arrays could be huge
+    if not 0 < width * lines <= len(block):  # for short lines, the arrays could be huge
         return None
     values, starts = np.empty((width, lines)), np.empty(width * lines + 1, np.int32)
     if not split_lines(block, separator, marks, values, starts):

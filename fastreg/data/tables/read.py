@@ -1,7 +1,6 @@
 """Whole tables in memory, for the studies."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,19 +17,12 @@ _DEFAULTS = ReadOptions()
 _THREADED_CELLS = 1 << 20
 
 
-@dataclass(frozen=True)
-class TableData(Dataset):
-    """A table as `X`, `y` and `names`. `notes` say which rows and columns were left out."""
-
-    notes: tuple[str, ...]
-
-
 def read_xy(
     path: str | Path,
     target: str | None,
     features: Sequence[str] | None = None,
     options: ReadOptions = _DEFAULTS,
-) -> TableData:
+) -> Dataset:
     """Read a table's complete rows, with text one-hot encoded and each first level dropped.
 
     Parameters
@@ -42,7 +34,8 @@ def read_xy(
 
     Returns
     -------
-    TableData, whose `X` is C-ordered float64, or CSR for a libsvm file.
+    Dataset, whose `X` is C-ordered float64, or CSR for a libsvm file. Its `notes` say which rows
+    and columns were left out.
 
     Examples
     --------
@@ -60,10 +53,11 @@ def read_xy(
     if encoding.sparse:
         from scipy.sparse import vstack
 
-        pieces = [encoding.matrix(block, np.arange(len(block.y))) for block in blocks]
-        return TableData(vstack(pieces, format="csr"), y, encoding.names, notes)
+        return Dataset(
+            vstack(list(map(encoding.matrix, blocks)), format="csr"), y, encoding.names, notes
+        )
     free = encoding.free_columns(np.ones(len(encoding.names), bool))
-    return TableData(_dense(blocks, encoding), y, tuple(encoding.names[j] for j in free), notes)
+    return Dataset(_dense(blocks, encoding), y, tuple(encoding.names[j] for j in free), notes)
 
 
 def _dense(blocks: Sequence[Block], encoding: Encoding) -> np.ndarray:

@@ -130,13 +130,15 @@ class Schema:
     def _numbers(self) -> tuple[Column, ...]:
         return (*self.numeric, self.target) if self.target else self.numeric
 
-    def unit_notes(self) -> list[str]:
-        return [
+    def describe(self) -> list[str]:
+        """`notes`, and one more for each column that has a unit."""
+        units = [
             f"Column {column.name!r} was read as "
             + ("fractions: 5% is 0.05." if unit == "%" else f"numbers in {unit!r}.")
             for column in self._numbers
             if (unit := column.format.unit)
         ]
+        return [*self.notes, *units]
 
     def blocks(self, table: FileTable) -> Iterator[Block]:
         marks = [column.format.plain_mark for column in self._numbers]

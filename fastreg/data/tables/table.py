@@ -98,8 +98,7 @@ def open_table(path: Path, wanted: Sequence[str], options: ReadOptions) -> FileT
             )
     else:
         parts = _open_file(path, wanted, options, {})
-        uncompressed = path.suffix in (".csv", ".tsv", ".txt")
-        if isinstance(parts[0], DelimitedFile) and parts[0].small and uncompressed:
+        if isinstance(parts[0], DelimitedFile) and parts[0].small and not split_suffix(path)[1]:
             parts = [replace(parts[0], cached=True)]
     notes += [note for part in parts for note in part.header.notes]
     notes += [f"{flag} does not apply to {path}." for flag in _idle_options(parts, options)]
