@@ -7,7 +7,6 @@ updated, at k^2 flops a column. `order[:size]` lists the support, of which R cov
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from fastreg.kernels.gap import (
     GAP,
     RESOLUTION,
     Penalty,
+    Totals,
     fit_intercept,
     magnitude,
     measure,
@@ -40,15 +40,6 @@ _SMALLEST_PIVOT = 1e-14
 _PATIENCE = 24  # steps that do not lower the objective, after which a penalty is given up
 _CHEAP_FACTOR = 400  # a larger R is kept when l2 falls: extra steps cost less than a new one
 _WORK_PER_CALL = 1e9  # a fraction of a second, so that Ctrl-C is heard
-
-
-class Totals(NamedTuple):
-    """What the gap needs to know of the rows, besides G and X'y."""
-
-    yy: float
-    y_mean: float
-    weight: float
-    rounding: float  # of an entry of G, as a share of its columns' lengths
 
 
 @kernel
@@ -201,25 +192,6 @@ def _count_condition(
 
 
 @kernel
-def _certify(
-    vectors: np.ndarray,
-    m: int,
-    totals: Totals,
-    residual_square: float,
-    penalty: Penalty,
-    condition: float,
-    terms: np.ndarray,
-) -> None:
-    """Fill `terms`, with the dual point corrected on the support if `condition` is not 0."""
-    w, norms = vectors[COEF][:m], vectors[NORMS][:m]
-    size = magnitude(w, norms, totals.yy)
-    noise = totals.rounding * size
-    offset = fit_intercept(w, vectors[MEANS], totals.y_mean, terms) * math.sqrt(totals.weight)
-    point, squares = (w, vectors[GRADIENT][:m], norms), (totals.yy, residual_square + noise * size)
-    measure(point, squares, penalty, (noise, noise + offset), (vectors[SIGN], condition), terms)
-
-
-@kernel
 def follow(
     data: tuple[np.ndarray, int, tuple[float, float, float, float]],
     space: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
@@ -237,6 +209,7 @@ def follow(
     (gram, m, sums), (R, rows, vectors, order), (t, k, size, ridge, condition) = data, space, state
     (l1s, l2s, positive), (tol, max_steps, pause), (coefs, terms, steps) = penalties, limits, out
     w, gradient, norms = vectors[COEF][:m], vectors[GRADIENT][:m], vectors[NORMS][:m]
+    point, means, signs = (w, gradient, norms), vectors[MEANS], vectors[SIGN]
     totals, first, work, idle, lowest = Totals(*sums), t, 0.0, 0, np.inf
     noise = RESOLUTION * magnitude(w, norms, totals.yy)
     _update_gradient(gram, m, vectors, order, size)
@@ -269,11 +242,12 @@ def follow(
         k = _descend(R, rows, vectors, order, k, penalty)
         work += (size - k) * k * k + 2 * (k + 8) * m + 1000
         # Where G's rounding exceeds the whole objective, further steps could diverge.
-        lost = not RESOLUTION * magnitude(w, norms, totals.yy) ** 2 <= totals.yy
+        scale = magnitude(w, norms, totals.yy)
+        lost = not RESOLUTION * scale * scale <= totals.yy
         if lost:
             for j in order[:k]:
                 w[j] = vectors[SIGN, j] = vectors[COUNTED, j] = 0.0
-            k, condition = 0, 0.0
+            k, condition, scale = 0, 0.0, math.sqrt(totals.yy)
         size = k
         _update_gradient(gram, m, vectors, order, size)
         steps[t] += 1
@@ -286,19 +260,24 @@ def follow(
         residual_square = max(residual_square, 0.0)
         loss = residual_square / 2 + penalties_paid
         idle, lowest = (0, loss) if loss < lowest else (idle + 1, lowest)
-        noise = RESOLUTION * magnitude(w, norms, totals.yy)
+        noise = RESOLUTION * scale
         optimal = worst_violation(w, gradient, norms, penalty) <= noise
         stuck = lost or (idle >= _PATIENCE and ridge == l2)
         ended = optimal or stuck or steps[t] >= max_steps
-        if ended or pause:
-            for j in range(m):
-                coefs[t, j] = w[j]
-            _certify(vectors, m, totals, residual_square, penalty, 0.0, terms[t])
-        if optimal and terms[t, GAP] > tol:
+        if not (ended or pause):
+            continue
+
+        for j in range(m):
+            coefs[t, j] = w[j]
+        row, error = terms[t], totals.rounding * scale
+        errors = error, error + fit_intercept(w, means, totals, row)
+        squares = totals.yy, residual_square + error * scale
+        measure(point, squares, penalty, errors, (signs, 0.0), row)
+        if optimal and row[GAP] > tol:  # try the dual point that is corrected on the support
             condition += _count_condition(R, rows, vectors, order, k)
             if condition * k * totals.rounding < 0.5:  # then rounding at most doubles the inverse
                 bound = 2 * condition * (ridge / l2 if ridge > l2 else 1.0)
-                _certify(vectors, m, totals, residual_square, penalty, bound, terms[t])
+                measure(point, squares, penalty, errors, (signs, bound), row)
         if ended:
             t, idle, lowest = t + 1, 0, np.inf
         if pause:

@@ -8,6 +8,7 @@ are kept apart, so that a caller who knows of further columns can shrink it more
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,15 @@ TERMS = 8
 RESOLUTION = 2.0**-50  # the share of `magnitude` below which a step cannot cut a violation
 
 
+class Totals(NamedTuple):
+    """What the gap needs to know of the rows, besides the columns."""
+
+    yy: float
+    y_mean: float
+    weight: float
+    rounding: float  # of the product of two columns, as a share of their lengths
+
+
 @kernel
 def magnitude(coef: np.ndarray, norms: np.ndarray, yy: float) -> float:
     """|y| + sum_j |w_j| |x_j|: the size of what cancels in the residual."""
@@ -38,15 +48,15 @@ def magnitude(coef: np.ndarray, norms: np.ndarray, yy: float) -> float:
 
 
 @kernel
-def fit_intercept(coef: np.ndarray, means: np.ndarray, y_mean: float, terms: np.ndarray) -> float:
-    """Set the intercept in `terms`, and return a bound on its rounding error."""
-    intercept, sizes = 0.0, abs(y_mean)
+def fit_intercept(coef: np.ndarray, means: np.ndarray, totals: Totals, terms: np.ndarray) -> float:
+    """Set the intercept in `terms`, and bound the norm of its rounding over the rows."""
+    intercept, sizes = 0.0, abs(totals.y_mean)
     for j in range(len(coef)):
         if coef[j]:
             intercept -= coef[j] * means[j]
             sizes += abs(intercept) + 2 * abs(coef[j] * means[j])
-    terms[INTERCEPT] = y_mean + intercept
-    return 2.0**-52 * sizes
+    terms[INTERCEPT] = totals.y_mean + intercept
+    return 2.0**-52 * sizes * math.sqrt(totals.weight)
 
 
 @kernel
@@ -110,6 +120,28 @@ def measure(
     terms[ALIGNMENT], terms[LARGEST] = alignment, largest
     terms[DISTANCE], terms[NOISE] = distance, noise
     terms[GAP] = relative_gap(terms, l1, squares[0])
+
+
+@kernel
+def measure_residual(
+    point: tuple[np.ndarray, np.ndarray, np.ndarray],
+    data: tuple[np.ndarray, tuple[float, float, float, float]],
+    residual: tuple[float, float],
+    penalty: Penalty,
+    correction: tuple[np.ndarray, float],
+    terms: np.ndarray,
+) -> bool:
+    """`measure`, for a gradient taken from a stored residual. True if sweeps can gain no more.
+
+    `data` is (the columns' means, `Totals`), and `residual` is (r'r, its drift as a share of
+    `magnitude`). θ starts from the residual as it is stored, so that drift is only a distance.
+    """
+    (coef, gradient, norms), (square, drift), totals = point, residual, Totals(*data[1])
+    scale = magnitude(coef, norms, totals.yy)
+    distance = drift * scale + fit_intercept(coef, data[0], totals, terms)
+    errors = totals.rounding * math.sqrt(square), distance
+    measure(point, (totals.yy, square), penalty, errors, correction, terms)
+    return worst_violation(coef, gradient, norms, penalty) <= RESOLUTION * scale
 
 
 @kernel

@@ -106,21 +106,27 @@ class CoordinateDescent(Iterative):
 
     def _run_one(self, problem: Problem, request: Request) -> LassoSolution:
         path = self._path(problem, request.start)
-        followed = self.follow(self._states(path, request.follows_each), request)
-        gap, status = path.gaps.item(), Status.CONVERGED
+        history, stopped = None, False
+        if request.follows_each:
+            followed = self.follow(self._states(path, each=True), request)
+            history, stopped = followed.history, followed.status is Status.STOPPED
+        else:
+            for _ in path.follow(self._plan(problem)):
+                pass
+        gap, n_iter, status = path.gaps.item(), path.n_iter.item(), Status.CONVERGED
         if gap > self.tol:
             path.fall_back()
-            stalled = followed.status is Status.MAX_ITER and followed.n_iter < self.max_iter
-            status = Status.STALLED if stalled else followed.status
+            limit = Status.MAX_ITER if n_iter >= self.max_iter else Status.STALLED
+            status = Status.STOPPED if stopped else limit
         return LassoSolution(
             coef=path.coefs[0],
             intercept=path.intercepts.item(),
             status=status,
-            solver=followed.solver,
-            n_iter=followed.n_iter,
+            solver=type(self).__name__,
+            n_iter=n_iter,
             n_passes=path.n_passes,
             error=gap,
-            history=followed.history,
+            history=history,
             route=path.route.value,
             duality_gap=gap * path.null_loss,
             moments=path.moments,
@@ -133,14 +139,14 @@ class CoordinateDescent(Iterative):
     def _path(self, problem: Problem, start: np.ndarray | None) -> Path:
         return Path(problem, [problem.l1], [problem.l2], start, self.tol, self.max_iter)
 
+    def _plan(self, problem: Problem) -> Plan:
+        return plan(problem, 1, self.precompute, self.working_sets)
+
     def _states(self, path: Path, each: bool) -> Iterator[State]:
         problem = path.problem
         loss = objective(problem, path.start)[0] if each else np.nan
         yield State(path.start, 0.0, 0, 0.0, loss, np.inf)
-        routes = (
-            plan(problem, 1, self.precompute) if self.working_sets else Plan((Route.PLAIN_SWEEPS,))
-        )
-        for _ in path.follow(routes, each):
+        for _ in path.follow(self._plan(problem), each):
             counts, gap = (path.n_iter.item(), path.n_passes), path.gaps.item()
             direct = each and path.route is Route.NO_L1  # that route measures no objective
             loss = objective(problem, path.coefs[0])[0] if direct else path.loss(0)

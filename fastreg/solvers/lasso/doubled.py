@@ -239,7 +239,7 @@ class Doubled:
         if not self.rows and self.problem.moments().root is None:
             _require_certified(point, penalty[0], yy, task.tol)
         coefs = self.coef[members][None]
-        return Answers(members, coefs, terms[None], n_iter[:1] + 1, exhausted, passes)
+        return Answers(members, coefs, terms[None], n_iter[:1] + 1, [exhausted], passes)
 
     def _products(self) -> Products:
         if self.rows is None:

@@ -4,8 +4,8 @@ import numpy as np
 
 from fastreg.core.layout import aligned_zeros, read_only
 from fastreg.core.moments import Moments
-from fastreg.kernels.active_set import BATCH, COEF, MEANS, NORMS, SIGN, VECTORS, XY, Totals, follow
-from fastreg.kernels.gap import TERMS
+from fastreg.kernels.active_set import BATCH, COEF, MEANS, NORMS, SIGN, VECTORS, XY, follow
+from fastreg.kernels.gap import TERMS, Totals
 from fastreg.kernels.simd import LANES
 from fastreg.solvers.lasso.method import Answers, Task, sum_rounding
 
@@ -49,16 +49,18 @@ class ActiveSet:
         np.sqrt(self.gram.diagonal()[:m], out=self.vectors[NORMS, :m])
 
     def step(self, task: Task, n_iter: np.ndarray) -> Answers:
-        count, done = 1 if self.each else len(n_iter), 0
+        if self.each:
+            task, n_iter = task.part(slice(1)), n_iter[:1]
+        count, done = len(n_iter), 0
         coefs, terms = np.zeros((count, self.m)), np.zeros((count, TERMS))
-        data, steps = (self.gram, self.m, tuple(self.totals)), n_iter[:count].copy()
-        penalties = task.l1s[:count], task.l2s[:count], task.positive
+        data, steps = (self.gram, self.m, tuple(self.totals)), n_iter.copy()
+        penalties = task.l1s, task.l2s, task.positive
         limits = task.tol, task.max_iter, self.each
         while done < count and not (self.each and steps[0] > n_iter[0]):
             state = (done, *self._factor)
             state = follow(data, self._space, state, penalties, limits, (coefs, terms, steps))
             done, self._factor = state[0], state[1:]
-        return Answers(slice(None), coefs, terms, steps, done == count, 0.0)
+        return Answers(slice(None), coefs, terms, steps, [done == count] * count, 0.0)
 
     def solve(self, task: Task) -> Answers:
         """Solve a subproblem, with no limit on the steps that a solvable one would meet."""

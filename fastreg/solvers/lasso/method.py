@@ -21,7 +21,7 @@ class Task(NamedTuple):
     max_iter: int
 
     def penalty(self, t: int) -> Penalty:
-        return float(self.l1s[t]), float(self.l2s[t]), self.positive
+        return self.l1s.item(t), self.l2s.item(t), self.positive
 
     def part(self, rows: slice) -> "Task":
         return Task(self.l1s[rows], self.l2s[rows], self.positive, self.tol, self.max_iter)
@@ -34,7 +34,7 @@ class Answers(NamedTuple):
     coefs: np.ndarray
     terms: np.ndarray  # see `kernels.gap`
     n_iter: np.ndarray  # so far, by every method
-    exhausted: np.ndarray | bool  # whether further steps of this method would gain nothing
+    exhausted: list[bool]  # whether further steps of this method would gain nothing
     n_passes: float
 
 

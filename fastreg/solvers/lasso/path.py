@@ -16,7 +16,7 @@ from fastreg.solvers.lasso.doubled import Doubled
 from fastreg.solvers.lasso.gram import ActiveSet
 from fastreg.solvers.lasso.method import MAX_ITER as MAX_ITER
 from fastreg.solvers.lasso.method import TOL as TOL
-from fastreg.solvers.lasso.method import Method, Task
+from fastreg.solvers.lasso.method import Answers, Method, Task
 from fastreg.solvers.lasso.route import Plan, Route, plan
 from fastreg.solvers.lasso.sweeps import PlainSweeps, Sweeps
 from fastreg.solvers.lasso.working_set import WorkingSet
@@ -72,7 +72,7 @@ class Path:
 
     def loss(self, t: int) -> float:
         """The objective at penalty t."""
-        return float(self._terms[t, SMOOTH] + self._terms[t, PENALTY]) / self._weight
+        return (self._terms.item(t, SMOOTH) + self._terms.item(t, PENALTY)) / self._weight
 
     def follow(self, routes: Plan, each: bool = False) -> Iterator[None]:
         """Fill in the answers, and yield after each piece of work: with `each`, one iteration."""
@@ -119,21 +119,29 @@ class Path:
         """Step until the penalties before `end` are done, or the method gives up."""
         while self._done < end:
             first, left = self._done, slice(self._done, end)
-            answers = method.step(self._task.part(left), self.n_iter[left])
+            task = self._task if end - first == len(self.l1s) else self._task.part(left)
+            answers = method.step(task, self.n_iter[left])
             if answers is None:
                 return
             rows = slice(first, first + len(answers.coefs))
-            self.coefs[rows] = 0.0
-            self.coefs[rows, answers.columns] = answers.coefs
-            self._terms[rows], self.n_iter[rows] = answers.terms, answers.n_iter
-            self._latest, self.route = self.coefs[rows.stop - 1], route
-            self.n_passes += answers.n_passes
-            self._done = rows.stop
-            if answers.exhausted is not True:
-                ended = (self.gaps[rows] <= self._task.tol) | (answers.n_iter >= self.max_iter)
-                ended |= answers.exhausted
-                self._done = rows.stop if ended.all() else first + int(ended.argmin())
+            self._store(rows, answers)
+            self.route, self._done = route, rows.stop
+            if not all(answers.exhausted):
+                for t, exhausted in enumerate(answers.exhausted, first):
+                    ended = self.gaps.item(t) <= task.tol or self.n_iter.item(t) >= task.max_iter
+                    if not (ended or exhausted):
+                        self._done = t
+                        break
             yield
+
+    def _store(self, rows: slice, answers: Answers) -> None:
+        coefs = self.coefs[rows]
+        if answers.coefs.shape != coefs.shape:
+            coefs.fill(0.0)
+        coefs[:, answers.columns] = answers.coefs
+        self._terms[rows], self.n_iter[rows] = answers.terms, answers.n_iter
+        self._latest = coefs[-1]
+        self.n_passes += answers.n_passes
 
     def _certify_the_rest(self) -> Iterator[None]:
         """Go on in doubled precision where rounding, and not `max_iter`, left the gap too wide."""

@@ -29,9 +29,13 @@ class Plan(NamedTuple):
     working_set_limit: int = 0  # in columns
 
 
-def plan(problem: Problem, penalties: int, precompute: bool | None) -> Plan:
+def plan(
+    problem: Problem, penalties: int, precompute: bool | None, working_sets: bool = True
+) -> Plan:
     """The cheapest routes for a problem of this shape."""
     n, d = problem.n, problem.d
+    if not working_sets:
+        return Plan((Route.PLAIN_SWEEPS,))
     if wants_gram(problem, penalties, precompute):
         return Plan((Route.GRAM,))
     if problem.rows.is_sparse:

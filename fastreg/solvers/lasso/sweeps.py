@@ -8,14 +8,11 @@ from fastreg.kernels.gap import (
     GAP,
     LARGEST,
     NOISE,
-    RESOLUTION,
     TERMS,
     Penalty,
-    fit_intercept,
     include_columns,
     magnitude,
-    measure,
-    worst_violation,
+    measure_residual,
 )
 from fastreg.solvers.lasso.columns import Columns, strongest
 from fastreg.solvers.lasso.gram import ActiveSet
@@ -89,21 +86,19 @@ class Descent:
         """Fill `terms` for these columns alone, and return their relative gap."""
         columns, block = self.columns, self.block
         point = self.coef, block.gradient(self.residual), block.norms
-        size = magnitude(self.coef, block.norms, columns.yy)
         square = float(np.einsum("i,i", self.residual, self.residual))
-        # The dual point starts from the residual as computed, so its drift is only a distance.
-        drift = sum_rounding(len(columns.y) + len(self.coef) * (1 + self.sweeps)) * size
-        offset = fit_intercept(self.coef, block.means, columns.y_mean, self.terms)
-        errors = block.rounding * square**0.5, drift + offset * columns.weight**0.5
-        measure(point, (columns.yy, square), penalty, errors, self.correction, self.terms)
-        self.exhausted = worst_violation(*point, penalty) <= RESOLUTION * size
+        drift = sum_rounding(len(columns.y) + len(self.coef) * (1 + self.sweeps))
+        data = block.means, (columns.yy, columns.y_mean, columns.weight, block.rounding)
+        self.exhausted = measure_residual(
+            point, data, (square, drift), penalty, self.correction, self.terms
+        )
         return self.terms[GAP]
 
     def answers(self, n_iter: np.ndarray, exhausted: bool, sweeps: int) -> Answers:
         """End an iteration that took so many sweeps, and one pass for its gap."""
         passes = sweeps * len(self.chosen) / self.columns.problem.d + 1
         coefs, terms = self.coef[None], self.terms[None]
-        return Answers(self.chosen, coefs, terms, n_iter[:1] + 1, exhausted, passes)
+        return Answers(self.chosen, coefs, terms, n_iter[:1] + 1, [exhausted], passes)
 
     def _change_in_loss(self, guess: np.ndarray, shift: np.ndarray, penalty: Penalty) -> float:
         """Summed from differences, so that its sign is right long after the losses look equal."""
@@ -120,8 +115,9 @@ class PlainSweeps:
         self.descent = Descent(columns, np.arange(len(start)), start)
 
     def step(self, task: Task, n_iter: np.ndarray) -> Answers:
-        self.descent.sweep(task.penalty(0))
-        self.descent.score(task.penalty(0))
+        penalty = task.penalty(0)
+        self.descent.sweep(penalty)
+        self.descent.score(penalty)
         return self.descent.answers(n_iter, self.descent.exhausted and task.tol > 0, sweeps=1)
 
 
@@ -147,7 +143,7 @@ class Sweeps:
         # While violators wait outside, accuracy on this set is wasted.
         self._improve(task, 1e-2 if scores.max() > l1 else 0.0, n_iter[0])
         terms, outside = descent.terms, np.ones(len(scores), dtype=bool)
-        exhausted = descent.exhausted and terms[GAP] > task.tol
+        exhausted = bool(descent.exhausted and terms[GAP] > task.tol)
         outside[descent.chosen], inside = False, terms[LARGEST]
         # X is not centred, so what rounding left of the residual's mean reaches the gradient.
         size = magnitude(descent.coef, descent.block.norms, columns.yy)

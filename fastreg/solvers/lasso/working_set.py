@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from fastreg.kernels.active_set import Totals
-from fastreg.kernels.gap import GAP, NOISE, include_columns
+from fastreg.kernels.gap import GAP, NOISE, Totals, include_columns
 from fastreg.kernels.gather import scatter
 from fastreg.solvers.lasso.columns import Columns, strongest
 from fastreg.solvers.lasso.gram import ActiveSet
@@ -68,8 +67,8 @@ class WorkingSet:
             return None
         self._admit(new, spare)
         _, coefs, terms, *_ = self.active.solve(batch)
-        exhausted = terms[:, GAP] > task.tol  # on the set alone
-        exhausted[0] |= not len(new) and n_iter[0] > 1
+        exhausted = (terms[:, GAP] > task.tol).tolist()  # on the set alone
+        exhausted[0] |= not len(new) and n_iter.item(0) > 1
         residuals = self.columns.y - coefs @ self.rows[: len(self.members)]
         self.gradients, self.solved = self.columns.gradient(residuals), batch.l1s
         self.noise, self.remaining = max(terms[:, NOISE].tolist()), len(n_iter)
