@@ -14,7 +14,7 @@ from fastreg.core.problem import Problem
 from fastreg.kernels import gap
 from fastreg.kernels.doubled import pivot
 from fastreg.solvers.lasso.columns import Columns, strongest
-from fastreg.solvers.lasso.method import TOL, Answers, Task
+from fastreg.solvers.lasso.method import TOL, Answers, LassoTask
 from fastreg.solvers.lasso.products import Products, add, combine, doubled_rounding, exact_gradient
 
 _ALL_COLUMNS = 64  # so few are all taken at once
@@ -226,7 +226,7 @@ class Doubled:
             columns = Columns(problem)
             self.norms = columns.gradient_and_norms(columns.y)[1]
 
-    def step(self, task: Task, n_iter: np.ndarray) -> Answers | None:
+    def step(self, task: LassoTask, n_iter: np.ndarray) -> Answers | None:
         members, penalty, passes = self.members, task.penalty(0), 0
         if self.rows and len(members) > _MAX_COLUMNS:
             return None
@@ -248,7 +248,7 @@ class Doubled:
         rows = self.rows if every else self.rows.select(self.members)
         return Products.of_rows(rows, self.problem.fit_intercept)
 
-    def _admit_violators(self, point: Point, task: Task, yy: float) -> bool:
+    def _admit_violators(self, point: Point, task: LassoTask, yy: float) -> bool:
         """Extend the point's gap to all columns. Returns whether the set had to grow."""
         assert self.rows
         members, d, l1 = self.members, self.problem.d, task.l1s[0]

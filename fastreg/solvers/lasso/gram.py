@@ -7,7 +7,7 @@ from fastreg.core.moments import Moments
 from fastreg.kernels.active_set import BATCH, COEF, MEANS, NORMS, SIGN, VECTORS, XY, follow
 from fastreg.kernels.gap import TERMS, Totals
 from fastreg.kernels.simd import LANES
-from fastreg.solvers.lasso.method import Answers, Task, sum_rounding
+from fastreg.solvers.lasso.method import Answers, LassoTask, sum_rounding
 
 
 class ActiveSet:
@@ -48,7 +48,7 @@ class ActiveSet:
         self.vectors[XY, :m], self.vectors[MEANS, :m] = xy, means
         np.sqrt(self.gram.diagonal()[:m], out=self.vectors[NORMS, :m])
 
-    def step(self, task: Task, n_iter: np.ndarray) -> Answers:
+    def step(self, task: LassoTask, n_iter: np.ndarray) -> Answers:
         if self.each:
             task, n_iter = task.part(slice(1)), n_iter[:1]
         count, done = len(n_iter), 0
@@ -62,7 +62,7 @@ class ActiveSet:
             done, self._factor = state[0], state[1:]
         return Answers(slice(None), coefs, terms, steps, [done == count] * count, 0.0)
 
-    def solve(self, task: Task) -> Answers:
+    def solve(self, task: LassoTask) -> Answers:
         """Solve a subproblem, with no limit on the steps that a solvable one would meet."""
         unlimited = task._replace(max_iter=100 + 10 * self.m)
         return self.step(unlimited, np.zeros(len(task.l1s), dtype=np.intp))

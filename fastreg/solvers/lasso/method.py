@@ -11,7 +11,7 @@ TOL = 1e-9
 MAX_ITER = 1000
 
 
-class Task(NamedTuple):
+class LassoTask(NamedTuple):
     """Pairs of penalties, largest first and times the total weight, and the limits on each."""
 
     l1s: np.ndarray
@@ -23,8 +23,8 @@ class Task(NamedTuple):
     def penalty(self, t: int) -> Penalty:
         return self.l1s.item(t), self.l2s.item(t), self.positive
 
-    def part(self, rows: slice) -> "Task":
-        return Task(self.l1s[rows], self.l2s[rows], self.positive, self.tol, self.max_iter)
+    def part(self, rows: slice) -> "LassoTask":
+        return LassoTask(self.l1s[rows], self.l2s[rows], self.positive, self.tol, self.max_iter)
 
 
 class Answers(NamedTuple):
@@ -38,8 +38,8 @@ class Answers(NamedTuple):
     n_passes: float
 
 
-class Method(Protocol):
-    def step(self, task: Task, n_iter: np.ndarray) -> Answers | None:
+class LassoMethod(Protocol):
+    def step(self, task: LassoTask, n_iter: np.ndarray) -> Answers | None:
         """Iterate on the leading penalties, which have had `n_iter` iterations.
 
         None means that the support has outgrown this method.

@@ -16,7 +16,7 @@ from fastreg.solvers.lasso.doubled import Doubled
 from fastreg.solvers.lasso.gram import ActiveSet
 from fastreg.solvers.lasso.method import MAX_ITER as MAX_ITER
 from fastreg.solvers.lasso.method import TOL as TOL
-from fastreg.solvers.lasso.method import Answers, Method, Task
+from fastreg.solvers.lasso.method import Answers, LassoMethod, LassoTask
 from fastreg.solvers.lasso.route import Plan, Route, plan
 from fastreg.solvers.lasso.sweeps import PlainSweeps, Sweeps
 from fastreg.solvers.lasso.working_set import WorkingSet
@@ -59,7 +59,7 @@ class Path:
         self.moments: Moments | None = None
         # A gap below EPS does not show in the objective, so it is worth no slower method.
         limits = max(self.tol, EPS), self.max_iter
-        self._task = Task(self.l1s * weight, self.l2s * weight, problem.positive, *limits)
+        self._task = LassoTask(self.l1s * weight, self.l2s * weight, problem.positive, *limits)
         self._weight, self._done, self._latest = weight, 0, self.start
 
     @property
@@ -98,7 +98,7 @@ class Path:
             if best := int(np.argmin([loss for loss, _ in scores])):
                 self.coefs[t], self.intercepts[t] = candidates[best], scores[best][1]
 
-    def _begin(self, route: Route, routes: Plan, each: bool) -> Method | None:
+    def _begin(self, route: Route, routes: Plan, each: bool) -> LassoMethod | None:
         """The route's method, set up at the latest iterate. None if that is too large for it."""
         problem, start, limit = self.problem, self._latest, routes.working_set_limit
         if route is Route.WORKING_SET and np.count_nonzero(start) > limit:
@@ -115,7 +115,7 @@ class Path:
             return WorkingSet(columns, start, limit, gives_up_early=Route.GRAM in routes.routes)
         return Sweeps(columns, start) if route is Route.SWEEPS else PlainSweeps(columns, start)
 
-    def _iterate(self, route: Route, method: Method, end: int) -> Iterator[None]:
+    def _iterate(self, route: Route, method: LassoMethod, end: int) -> Iterator[None]:
         """Step until the penalties before `end` are done, or the method gives up."""
         while self._done < end:
             first, left = self._done, slice(self._done, end)

@@ -16,7 +16,7 @@ from fastreg.kernels.gap import (
 )
 from fastreg.solvers.lasso.columns import Columns, strongest
 from fastreg.solvers.lasso.gram import ActiveSet
-from fastreg.solvers.lasso.method import Answers, Task, sum_rounding
+from fastreg.solvers.lasso.method import Answers, LassoTask, sum_rounding
 
 _DEPTH = 5  # sweeps that one extrapolation combines
 _MAX_CYCLES = 40  # of those, in an iteration
@@ -61,7 +61,7 @@ class Descent:
             self.coef, self.residual = guess, self.residual - shift
         self.sweep(penalty)
 
-    def finish(self, task: Task) -> None:
+    def finish(self, task: LassoTask) -> None:
         """Find the exact answer on these columns, through their Gram matrix."""
         problem = self.columns.problem
         used = problem.rows.select(self.chosen).moments().about(problem.fit_intercept)
@@ -69,7 +69,7 @@ class Descent:
         self.coef, self.terms, self.exhausted = answers.coefs[0], answers.terms[0], True
         self.residual = self.columns.y - self.block.predict(self.coef)
 
-    def correct_long_columns(self, task: Task) -> None:
+    def correct_long_columns(self, task: LassoTask) -> None:
         """Have the dual point corrected on columns whose rounding alone would exceed `tol`."""
         noise = self.block.rounding * self.columns.yy**0.5
         long = strongest(noise * self.block.norms, 100 * task.tol * task.l1s[0], _MAX_CORRECTED)
@@ -114,7 +114,7 @@ class PlainSweeps:
     def __init__(self, columns: Columns, start: np.ndarray) -> None:
         self.descent = Descent(columns, np.arange(len(start)), start)
 
-    def step(self, task: Task, n_iter: np.ndarray) -> Answers:
+    def step(self, task: LassoTask, n_iter: np.ndarray) -> Answers:
         penalty = task.penalty(0)
         self.descent.sweep(penalty)
         self.descent.score(penalty)
@@ -131,7 +131,7 @@ class Sweeps:
         self.missed = True  # whether a column outside the set may exceed l1
         self.slow = False  # whether the last iteration's sweeps fell short
 
-    def step(self, task: Task, n_iter: np.ndarray) -> Answers:
+    def step(self, task: LassoTask, n_iter: np.ndarray) -> Answers:
         task, columns, descent = task.part(slice(1)), self.columns, self.descent
         l1 = task.l1s[0]
         scores = self.noise * self.norms
@@ -156,7 +156,7 @@ class Sweeps:
         self.missed = terms[LARGEST] > max(inside, l1)
         return descent.answers(n_iter, exhausted, descent.sweeps - before)
 
-    def _renewed(self, scores: np.ndarray, task: Task) -> Descent:
+    def _renewed(self, scores: np.ndarray, task: LassoTask) -> Descent:
         """A set that holds the support. Its idle columns compete for a place with those outside."""
         start, old = np.zeros(len(scores)), self.descent
         start[old.chosen], support = old.coef, old.chosen[old.coef != 0]
@@ -166,7 +166,7 @@ class Sweeps:
         descent.correct_long_columns(task)
         return descent
 
-    def _improve(self, task: Task, share: float, n_iter: int) -> None:
+    def _improve(self, task: LassoTask, share: float, n_iter: int) -> None:
         """Cut the set's gap to `share` of itself, or to `tol`."""
         descent, penalty = self.descent, task.penalty(0)
         m, gap = len(descent.chosen), descent.score(penalty)

@@ -6,7 +6,7 @@ from fastreg.kernels.gap import GAP, NOISE, Totals, include_columns
 from fastreg.kernels.gather import scatter
 from fastreg.solvers.lasso.columns import Columns, strongest
 from fastreg.solvers.lasso.gram import ActiveSet
-from fastreg.solvers.lasso.method import Answers, Task, sum_rounding
+from fastreg.solvers.lasso.method import Answers, LassoTask, sum_rounding
 
 SMALL_SHARE = 12  # a copy of one column in so many is small beside X
 
@@ -47,7 +47,7 @@ class WorkingSet:
         self.solved = np.abs(self.gradients).max(axis=1)  # the l1 at which each gradient holds
         self.remaining = 0  # the penalties that the last step was given
 
-    def step(self, task: Task, n_iter: np.ndarray) -> Answers | None:
+    def step(self, task: LassoTask, n_iter: np.ndarray) -> Answers | None:
         count = int(np.count_nonzero(task.l1s[:_BATCH] >= _REACH * task.l1s[0]))
         batch, advanced = task.part(slice(count)), len(n_iter) < self.remaining
         scores = self._scores(batch)
@@ -76,7 +76,7 @@ class WorkingSet:
         include_columns(self.gradients, self.norms, self.outside, penalties, self.totals.yy, terms)
         return Answers(self.members, coefs, terms, n_iter[:count] + 1, exhausted, 1.0)
 
-    def _scores(self, batch: Task) -> np.ndarray:
+    def _scores(self, batch: LassoTask) -> np.ndarray:
         """The largest share of l1 that each column's gradient is known, or expected, to reach."""
         gradients, solved, l1s = self.gradients, self.solved, batch.l1s
         expected = gradients[-1]
