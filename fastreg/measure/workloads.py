@@ -68,8 +68,10 @@ def _each(
     return [Workload(job, it, group, chosen, variant) for job in jobs.split() for it in problems]
 
 
-_DENSE_SETS = "nci60", "riboflavin", "caravan", "diamonds", "grants"
-_SETS = *_DENSE_SETS, "surveying", "insteval", "movielens", "reviews"
+_SMALL_DENSE_SETS = "nci60", "riboflavin", "caravan", "diamonds"
+_SMALL_SETS = *_SMALL_DENSE_SETS, "surveying"
+_LARGE_SETS = "grants", "insteval", "movielens", "reviews"  # their paths end sooner, to save time
+_SETS = *_SMALL_SETS, *_LARGE_SETS
 
 _MEDIUM = Synthetic(200_000, 50), Synthetic(100_000, 200)
 _MANY_ROWS = Synthetic(200_000, 50), Synthetic(20_000, 500)
@@ -96,9 +98,11 @@ WORKLOADS = (
     *_each("Lasso", "lasso", *_SETS, penalty=0.03),
     *_each(LOOSE_LASSO, "lasso", *_SETS, variant="loose", penalty=0.03, epsilon=LOOSE),
     *_each("Elastic net", "enet", *_SETS, l1_ratio=0.03),
-    *_each("Lasso path", "lasso-path", *_SETS, penalty=1e-2),
-    *_each("LassoCV", "lasso-cv", *_SETS, penalty=1e-2, alphas=30, folds=5),
-    *_each("RidgeCV", "ridge-cv", *_DENSE_SETS, alphas=20, epsilon=EIGHT_DIGITS),
+    *_each("Lasso path", "lasso-path", *_SMALL_SETS, penalty=1e-2),
+    *_each("Lasso path", "lasso-path", *_LARGE_SETS, penalty=0.05, alphas=30),
+    *_each("LassoCV", "lasso-cv", *_SMALL_SETS, penalty=1e-2, alphas=30, folds=5),
+    *_each("LassoCV", "lasso-cv", *_LARGE_SETS, penalty=0.05, alphas=30, folds=5),
+    *_each("RidgeCV", "ridge-cv", *_SMALL_DENSE_SETS, "grants", alphas=20, epsilon=EIGHT_DIGITS),
     *_each("OLS and ridge, small", "ols ridge", Synthetic(506, 13)),
     *_each("OLS and ridge, narrow", "ols ridge", _LONG),
     *_each("OLS and ridge, medium", "ols ridge", *_MEDIUM),
@@ -121,8 +125,8 @@ WORKLOADS = (
     *_other("enet", _WIDE, variant="mostly-l2", l1_ratio=0.01),
     *_other("lasso", Synthetic(6_000, 1_500), penalty=1e-3),
     *_other("lasso", Synthetic(50_000, 250, support=5)),
-    *_other("lasso-path", _TEXTS, variant="tf-idf", penalty=0.05),
-    *_other("lasso-path", _SPARSE, penalty=0.05),
+    *_other("lasso-path", _TEXTS, variant="tf-idf", penalty=0.05, alphas=30),
+    *_other("lasso-path", _SPARSE, penalty=0.05, alphas=30),
     *_other("lasso-cv enet-cv", _sparse_truth(200, 5_000), penalty=1e-2, alphas=30, folds=5),
     *_other("momentum", Synthetic(506, 13)),
     *_awkward("ols", Synthetic(300_000, 1), Synthetic(410, 400), Synthetic(100, 600)),

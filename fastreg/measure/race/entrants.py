@@ -56,6 +56,11 @@ class Entrant:
     user: bool = False  # a user's solver gets new arrays for each call
     yields: bool = False  # the call returns a generator, which is followed to the target
 
+    @property
+    def restart_seconds(self) -> float:
+        """The rough cost of a new worker. skglm keeps no compiled code on disk."""
+        return 8.0 if self.library == "skglm" else 1.5
+
     def takes(self, instance: Instance) -> bool:
         """Say whether it can do this job on this data."""
         return instance.job in self.jobs and (self.needs is None or self.needs(instance))

@@ -20,9 +20,10 @@ from fastreg.measure.timing import MIN_TIME, rounds
 SHORT_CUTOFF = 0.1  # seconds
 
 _BISECTIONS = 2
+_FAR_OFF, _WORTH_SKIPPING = 1e4, 0.02  # times the target; seconds
 _WORTH_BISECTING = 1.1  # the least ratio between the times of two settings
 _SECOND_CHANCE = 4  # times the cut-off
-_RESTART_SECONDS = 1.5  # the cost of a new worker
+_COLD_SECONDS = 0.15  # the most that a cold start or an interruption is taken to add
 _TRACING_SLOWDOWN = 10
 
 
@@ -113,19 +114,26 @@ class Measurement:
         settings: Sequence[float | None] = [None]
         if tuning:
             settings = tuning.values if start is None else [start, *tuning.after(start)]
-        failed = None
+        failed, skipped = None, False
         for setting in settings:
+            # A slow run far off the target skips one setting, which bisection can come back to.
+            if failed and not skipped and setting != settings[-1] and self._far_off(failed):
+                skipped = True
+                continue
             trial = self._trial(setting, cutoff)
             if trial.error <= self._goal.target:
-                return self._bisect(failed, trial) if failed else trial
+                return self._bisect(failed, trial, _BISECTIONS + skipped) if failed else trial
             if tuning and trial.seconds > cutoff:
                 detail = f"error {trial.error:.2g} after {trial.seconds:.3g} s"
                 raise Failure(RunStatus.OUTPACED, detail)
-            failed = trial
+            failed, skipped = trial, False
         raise self._missed(min(trial.error for trial in self.trials))
 
-    def _bisect(self, failed: TimedRun, passed: TimedRun) -> TimedRun:
-        for _ in range(_BISECTIONS):
+    def _far_off(self, trial: TimedRun) -> bool:
+        return trial.error > _FAR_OFF * self._goal.target and trial.seconds > _WORTH_SKIPPING
+
+    def _bisect(self, failed: TimedRun, passed: TimedRun, times: int) -> TimedRun:
+        for _ in range(times):
             if passed.seconds < failed.seconds * _WORTH_BISECTING:
                 break
             assert self.entrant.tuning and failed.setting and passed.setting
@@ -138,11 +146,11 @@ class Measurement:
 
     def _trial(self, setting: float | None, cutoff: float = math.inf) -> TimedRun:
         # Killing a run costs a new worker, so that is done only when waiting would cost more.
-        limit = min(self._workers.timeout, cutoff + _RESTART_SECONDS)
+        limit = min(self._workers.timeout, cutoff + self.entrant.restart_seconds)
         try:
             curve = self._run(setting, limit)
             # A first run meets cold caches and fresh pages, so a near miss is run once more.
-            if cutoff < curve[-1].seconds < min(_SECOND_CHANCE * cutoff, _RESTART_SECONDS):
+            if cutoff < curve[-1].seconds < min(_SECOND_CHANCE * cutoff, cutoff + _COLD_SECONDS):
                 curve = min(curve, self._run(setting), key=lambda curve: curve[-1].seconds)
         except Failure as failure:
             if failure.status is RunStatus.TIMEOUT and limit < self._workers.timeout:

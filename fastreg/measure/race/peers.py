@@ -25,6 +25,7 @@ from fastreg.measure.race.entrants import (
     TIGHT_TOL,
     TOL,
     Entrant,
+    TunedParameter,
     estimator,
 )
 
@@ -36,6 +37,8 @@ Fits: TypeAlias = "Callable[[Matrix, np.ndarray, np.ndarray, np.ndarray], Answer
 
 UNLIMITED = 1_000_000
 """An iteration limit that never ends a peer's run before its tolerance does."""
+_SQUARED_TOL = TunedParameter("tol", tuple(10.0**-k for k in range(5, 22, 2)))
+"""glmnet and adelie bound the square of a step, so they need smaller tolerances."""
 
 
 def _centring(solve: Callable[[np.ndarray, np.ndarray], np.ndarray], instance: Instance) -> Call:
@@ -250,7 +253,7 @@ def _in_r(jobs: Collection[str], method: str, steps: int = 1) -> Entrant:
     name = f"R glmnet {method}" + ", short path" * (steps > 1)
     prepare = partial(_r_glmnet, method=method, steps=steps)
     needs = TALL if method == "covariance" else None
-    return Entrant(name, r_glmnet.LIBRARY, jobs, prepare, TOL, needs, r_glmnet.read)
+    return Entrant(name, r_glmnet.LIBRARY, jobs, prepare, _SQUARED_TOL, needs, r_glmnet.read)
 
 
 RECIPES = (Entrant("numpy Gram + solve", "numpy", SMOOTH, _numpy_gram, needs=DENSE),)
@@ -273,11 +276,11 @@ PEERS = (
     estimator("skglm CD", "skglm", L1, TOL, max_iter=100),
     estimator("celer CD", "celer", L1, TOL, max_iter=100),
     _sklearn_cd("sklearn CD", jobs=L1),
-    Entrant("glmnet CD", "glmnet", L1, _glmnet, TOL),
-    Entrant("glmnet short path", "glmnet", L1, partial(_glmnet, steps=5), TOL),
-    Entrant("adelie", "adelie", L1, _adelie, TOL),
-    Entrant("adelie short path", "adelie", L1, partial(_adelie, steps=5), TOL),
-    Entrant("adelie in threads", "adelie", L1, partial(_adelie, threaded=True), TOL),
+    Entrant("glmnet CD", "glmnet", L1, _glmnet, _SQUARED_TOL),
+    Entrant("glmnet short path", "glmnet", L1, partial(_glmnet, steps=5), _SQUARED_TOL),
+    Entrant("adelie", "adelie", L1, _adelie, _SQUARED_TOL),
+    Entrant("adelie short path", "adelie", L1, partial(_adelie, steps=5), _SQUARED_TOL),
+    Entrant("adelie in threads", "adelie", L1, partial(_adelie, threaded=True), _SQUARED_TOL),
     _in_r(L1, "covariance"),
     _in_r(L1, "naive"),
     _in_r(L1, "naive", steps=5),
@@ -285,23 +288,23 @@ PEERS = (
     # Paths
     _sklearn_cd("sklearn lasso_path on Gram", jobs=_PATH, needs=TALL),
     Entrant("sklearn lars_path", "sklearn", _PATH, _lars_path, needs=DENSE),
-    Entrant("celer celer_path", "celer", _PATH, _celer_path, TOL),
-    Entrant("glmnet", "glmnet", _PATH, _glmnet, TOL),
-    Entrant("adelie", "adelie", _PATH, _adelie, TOL),
-    Entrant("adelie in threads", "adelie", _PATH, partial(_adelie, threaded=True), TOL),
+    Entrant("glmnet", "glmnet", _PATH, _glmnet, _SQUARED_TOL),
+    Entrant("adelie", "adelie", _PATH, _adelie, _SQUARED_TOL),
+    Entrant("adelie in threads", "adelie", _PATH, partial(_adelie, threaded=True), _SQUARED_TOL),
     _in_r(_PATH, "covariance"),
     _in_r(_PATH, "naive"),
+    Entrant("celer celer_path", "celer", _PATH, _celer_path, TOL),
     Entrant("skglm path", "skglm", _PATH, _skglm_path, TOL),
     _sklearn_cd("sklearn lasso_path", jobs=_PATH, needs=_not_tall),
     # Searches over the penalty
     _sklearn_cd("sklearn", jobs=L1_SEARCH),
     _sklearn_cd("sklearn, folds in threads", jobs=L1_SEARCH, n_jobs=-1),
-    Entrant("glmnet", "glmnet", L1_SEARCH, _glmnet, TOL),
+    Entrant("glmnet", "glmnet", L1_SEARCH, _glmnet, _SQUARED_TOL),
     _in_r(L1_SEARCH, "covariance"),
     _in_r(L1_SEARCH, "naive"),
     # celer's own search raises on current scikit-learn, and adelie's takes no given penalties.
     Entrant("celer path over the folds", "celer", L1_SEARCH, partial(_by_paths, _celer_fits), TOL),
-    Entrant("adelie path over the folds", "adelie", L1_SEARCH, _adelie, TOL),
+    Entrant("adelie path over the folds", "adelie", L1_SEARCH, _adelie, _SQUARED_TOL),
     estimator("sklearn RidgeCV svd", _SKLEARN, ["ridge-cv"], gcv_mode="svd"),
     estimator("sklearn RidgeCV", _SKLEARN, ["ridge-cv"]),
     # Cross-validation, in which each fold is a copy already
