@@ -1,9 +1,12 @@
-"""What a user can say about a table that its content leaves open."""
+"""What a user can say about a table that its content leaves open.
+
+The benchmark suites load this file from the checkout, so its imports are relative.
+"""
 
 import codecs
 from dataclasses import dataclass
 
-from fastreg.core.limits import MAX_HEADER_ROW
+from ..core.limits import MAX_HEADER_ROW
 
 
 @dataclass(frozen=True)

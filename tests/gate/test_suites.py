@@ -40,6 +40,13 @@ def test_a_model_case_passes_the_right_answer_and_refuses_a_wrong_one(case):
         case.verify(result)
 
 
+def test_the_cases_load_nothing_from_the_build_under_test():
+    """An older build lacks today's modules, and every benchmark would then count as new."""
+    script = "import sys, benchmarks.checkout; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
+    assert [name for name in modules if name.startswith("fastreg.")] == []
+
+
 def test_the_suite_needs_only_the_packages_in_asvs_matrix():
     """asv installs fastreg without its dependencies."""
     matrix = json.loads((ROOT / "asv.conf.json").read_text())["matrix"]["req"]
