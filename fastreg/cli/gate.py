@@ -1,18 +1,34 @@
-"""`fastreg check` and `fastreg diff`."""
+"""`fastreg check`, `bisect`, `history` and `diff`."""
 
 import os
 import signal
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
+from typer.core import TyperCommand
 
 from fastreg.cli.console import err, out
 from fastreg.gate.verdicts import Outcome, Policy, Verdict
+
+if TYPE_CHECKING:
+    from fastreg.gate.bisect import Bisection
+
+
+class SingleUse(TyperCommand):
+    """A command that refuses a second value for an option, where Typer would drop the first."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{option.opts[0]} was given {count} times, and takes one value")
+        return super().parse_args(ctx, args)
 
 
 def _fraction(text: str) -> float:
@@ -41,48 +57,92 @@ Accept = Annotated[
 ]
 Json = Annotated[Path | None, _option("Write the verdicts and measurements as JSON.", "FILE")]
 Markdown = Annotated[Path | None, _option("Write Markdown for a pull request.", "FILE")]
+Budget = Annotated[
+    float | None, _option("A cap on the time for two commits, builds included.", "SECONDS")
+]
+Config = Annotated[Path | None, _option("The asv.conf.json, if there are several.", "FILE")]
+Tests = Annotated[
+    list[Path] | None, _option("Run the pytest-benchmark tests here. Repeatable.", "PATH")
+]
+Repo = Annotated[
+    str | None, _option("The project's repository, in place of asv's `repo`.", "PATH|URL")
+]
+Python = Annotated[str | None, _option("The interpreter, such as 3.12.", "VERSION|PATH")]
+Existing = Annotated[
+    bool, typer.Option("--existing", help="Use this Python's packages; build only the project.")
+]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Neither use nor keep builds of other runs.")]
 
 
 def check(
-    base: Annotated[str, typer.Argument(help="A commit, branch or tag.")],
+    base: Annotated[str, typer.Argument(help="A commit, branch or tag; or BASE...HEAD.")],
     head: Annotated[str | None, typer.Argument(help="Another. Default: the working tree.")] = None,
     bench: Bench = None,
     threshold: Threshold = "5%",  # type: ignore[assignment]
     strict: Strict = False,
     accept: Accept = None,
-    budget: Annotated[
-        float | None, _option("A cap on the time, builds included.", "SECONDS")
-    ] = None,
+    budget: Budget = None,
     base_with: Annotated[
         list[str] | None, _option("A dependency for BASE, as in numba==0.62.1.", "REQUIREMENT")
     ] = None,
     head_with: Annotated[
         list[str] | None, _option("A dependency for HEAD. Both are repeatable.", "REQUIREMENT")
     ] = None,
-    config: Annotated[
-        Path | None, _option("The asv.conf.json, if there are several.", "FILE")
-    ] = None,
-    existing: Annotated[
-        bool, typer.Option("--existing", help="Use this Python's packages; build only the project.")
-    ] = False,
+    config: Config = None,
+    tests: Tests = None,
+    repo: Repo = None,
+    python: Python = None,
+    existing: Existing = False,
+    fresh: Fresh = False,
     json: Json = None,
     markdown: Markdown = None,
 ) -> None:
-    """Look for regressions between two commits, in any repository with an asv suite."""
-    if not hasattr(os, "fork"):
-        raise ValueError("check needs Linux or macOS")
-    if not (find_spec("asv") and find_spec("uv")):
-        raise ValueError(
-            'check needs asv and uv: run `pip install ".[bench]"` in fastreg\'s folder'
-        )
-    from fastreg.gate.check import CheckRequest, check
+    """Look for regressions between two commits, with an asv or a pytest-benchmark suite."""
+    _require_tools("check")
+    from fastreg.gate.check import check
+    from fastreg.gate.workspace import SuiteOptions, Workspace
 
     policy = Policy(threshold, strict, accept or ())
-    request = CheckRequest(
-        base, head, bench or (), budget, base_with or (), head_with or (), config, existing
-    )
+    options = SuiteOptions(bench or (), budget, config, tests or (), repo, python, existing, fresh)
+
+    def judge() -> Outcome:
+        with Workspace(options, _say) as workspace:
+            return check(workspace, base, head, policy, (base_with or (), head_with or ()))
+
     with _signals_interrupt():
-        _deliver(lambda: check(request, policy, err.print), json, markdown)
+        _deliver(judge, json, markdown)
+
+
+def bisect(
+    good: Annotated[str, typer.Argument(help="A commit on which the benchmark is fast.")],
+    bad: Annotated[str, typer.Argument(help="A later one on which it is slow.")],
+    bench: Bench = None,
+    threshold: Threshold = "5%",  # type: ignore[assignment]
+    budget: Budget = None,
+    config: Config = None,
+    tests: Tests = None,
+    repo: Repo = None,
+    python: Python = None,
+    existing: Existing = False,
+    fresh: Fresh = False,
+    json: Json = None,
+) -> None:
+    """Find the first commit that made a benchmark slower."""
+    _require_tools("bisect")
+    from fastreg.data.atomic import replacing
+    from fastreg.gate.bisect import bisect
+    from fastreg.gate.workspace import SuiteOptions, Workspace
+    from fastreg.report.verdicts import bisection_lines
+
+    policy = Policy(threshold)
+    options = SuiteOptions(bench or (), budget, config, tests or (), repo, python, existing, fresh)
+    with _signals_interrupt(), ExitStack() as stack:
+        draft = stack.enter_context(replacing(json)) if json else None
+        found = bisect(stack.enter_context(Workspace(options, _say)), good, bad, policy)
+        if draft:
+            draft.write_text(_as_json(found), "utf-8")
+    out.print("\n".join(bisection_lines(found)))
+    raise typer.Exit(found.exit_code)
 
 
 def diff(
@@ -100,6 +160,20 @@ def diff(
 
     policy = Policy(threshold, strict, accept or ())
     _deliver(lambda: diff(old, new, policy, bench or ()), json, markdown)
+
+
+def _say(progress: str) -> None:
+    from fastreg.report.markdown import printable
+
+    err.print(printable(progress))
+
+
+def _require_tools(command: str, measures: bool = True) -> None:
+    if measures and not hasattr(os, "fork"):
+        raise ValueError(f"{command} needs Linux or macOS")
+    if not all(map(find_spec, ("asv", "platformdirs", "uv"))):
+        advice = 'run `pip install ".[bench]"` in fastreg\'s folder'
+        raise ValueError(f"{command} needs asv and uv: {advice}")
 
 
 @contextmanager
@@ -143,7 +217,7 @@ def _deliver(judge: Callable[[], Outcome], json: Path | None, markdown: Path | N
     raise typer.Exit(outcome.exit_code)
 
 
-def _as_json(outcome: Outcome) -> str:
+def _as_json(outcome: "Outcome | Bisection") -> str:
     from fastreg.measure.store import FORMAT, plain, strict_json
 
     summary = {"format": FORMAT, "exit_code": outcome.exit_code, "headline": outcome.headline}

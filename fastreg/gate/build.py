@@ -2,16 +2,19 @@
 
 import json
 import os
-import re
 import shlex
+import shutil
 import site
 import subprocess
+import sys
 import threading
 import time
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import Distribution, distributions, version
 from pathlib import Path
 
@@ -19,8 +22,11 @@ import psutil
 from asv.util import UserError, interpolate_command
 from uv import find_uv_bin
 
-from fastreg.gate.checkout import Revision, clean_environment
-from fastreg.gate.project import Project
+from fastreg.gate.checkout import Revision, clean_environment, content_hash
+from fastreg.gate.kept import build_key, claim
+from fastreg.gate.project import Project, declared_name, package_name, read_pyproject
+from fastreg.gate.pytest_project import TEST_GROUPS
+from fastreg.gate.verdicts import Environment
 from fastreg.measure.child import kill_tree
 
 _ASV_BUILD = ["python -m pip wheel --no-deps -w {build_cache_dir} {build_dir}"]
@@ -29,11 +35,56 @@ _ASV_INSTALL = ["in-dir={env_dir} python -m pip install {wheel_file}"]
 
 
 @dataclass(frozen=True)
-class Side:
-    folder: Path  # holds the tree, the environment and every cache of this side
+class Recipe:
+    """All that goes into the build of one side."""
+
     revision: Revision
+    checkout: Path  # a copy of the revision, which lasts for this comparison
     project: Project
+    suite: Project  # that it will run
+    python: str
     overrides: Sequence[str] = ()  # requirements that take the place of the project's own
+
+    @property
+    def key(self) -> str:
+        project, conf = self.project, self.project.conf
+        commands = conf.build_command, conf.install_command, conf.uninstall_command
+        interpreter = Path(self.python).resolve()
+        running = distributions() if project.existing else ()
+        # The files of a separate suite are not in the revision's hash, so such a build is new.
+        reads_suite = project.tree != self.checkout and "conf_dir" in str(commands).lower()
+        return build_key(
+            content_hash(self.revision, self.checkout),
+            [interpreter, interpreter.stat().st_mtime, version("asv_runner"), version("uv")],
+            [conf.project, conf.repo_subdir, commands, project.variables, bool(project.tests)],
+            [each.moved_to(Path("/")).requirements for each in (project, self.suite)],
+            [project.folder.relative_to(project.tree), self.overrides],
+            [project.existing and self.python, sorted(map(_release, running))],
+            reads_suite and time.time_ns(),
+        )
+
+    def __str__(self) -> str:
+        extra = f" with {', '.join(self.overrides)}" if self.overrides else ""
+        return f"{self.revision}{extra}"
+
+
+@dataclass(frozen=True)
+class Side:
+    """A recipe and its build. `folder` holds the tree, the environment and Numba's cache."""
+
+    recipe: Recipe
+    folder: Path
+
+    @cached_property
+    def project(self) -> Project:
+        """Its settings, with the paths of the kept tree unless the suite lives apart."""
+        project = self.recipe.project
+        return project.moved_to(self.tree) if project.tree == self.recipe.checkout else project
+
+    @property
+    def scratch(self) -> Path:
+        """The folder for the logs and working files of this comparison."""
+        return self.recipe.checkout.parent
 
     @property
     def tree(self) -> Path:
@@ -59,7 +110,7 @@ class Side:
             **self.project.variables,
             "ASV": "true",
             "ASV_PROJECT": self.project.conf.project,
-            "ASV_COMMIT": self.revision.commit,
+            "ASV_COMMIT": self.recipe.revision.commit,
             "ASV_CONF_DIR": str(self.project.folder),
             "ASV_ENV_NAME": "fastreg-check",
             "ASV_ENV_TYPE": "existing" if self.project.existing else "virtualenv",
@@ -76,42 +127,129 @@ class Side:
 
     @property
     def project_name(self) -> str:
-        return _pyproject(self).get("project", {}).get("name", self.project.conf.project)
+        return declared_name(self.source) or self.project.conf.project
 
     def installed(self, name: str | None = None) -> list[Distribution]:
         """Return the packages in its environment, or only the one with this name."""
         folders = [str(path) for path in self.prefix.glob("lib/*/site-packages")]
         return list(distributions(name=name, path=folders))
 
+    @property
+    def environment(self) -> Environment:
+        """Its Python and packages. The libraries are those that the project or suite asks for."""
+        running = list(distributions()) if self.project.existing else []
+        packages = {found.name: found.version for found in running + self.installed()}
+        needs = [need for own in self.installed(self.project_name) for need in own.requires or ()]
+        asked = [need for need in needs if "extra ==" not in need] + list(self.recipe.overrides)
+        asked += ["pytest", "pytest-benchmark"] if self.project.tests else self.project.requirements
+        names = set(map(package_name, asked))
+        libraries = sorted(name for name in packages if package_name(name) in names)
+        lines = (self.prefix / "pyvenv.cfg").read_text().splitlines()
+        made = dict(line.partition(" = ")[::2] for line in lines)
+        return Environment(f"{made['implementation']} {made['version_info']}", libraries, packages)
+
     def __str__(self) -> str:
-        extra = f" with {', '.join(self.overrides)}" if self.overrides else ""
-        return f"{self.revision}{extra}"
+        return str(self.recipe)
 
 
-def build_sides(base: Side, head: Side, deadline: float) -> None:
-    """Build both at once. Raises ValueError, with the end of the log, if a step fails."""
+def find_python(request: str, say: Callable[[str], None]) -> str:
+    """Return the path of the interpreter of this version or name. uv downloads a missing one."""
+    if request == sys.executable:
+        return request
+
+    def uv_python(*arguments: str) -> subprocess.CompletedProcess[str]:
+        command = [find_uv_bin(), "python", *arguments, "--", request]
+        return subprocess.run(command, capture_output=True, text=True, env=clean_environment())
+
+    find = "find", "--no-project", "--no-python-downloads"
+    done = uv_python(*find)
+    if done.returncode and "/" not in request:
+        say(f"Python {request} is not installed. Downloading it with uv; --python names another.")
+        done = uv_python("install", "--no-bin")
+        done = done if done.returncode else uv_python(*find)
+    if done.returncode:
+        raise ValueError(f"found no Python {request}: {done.stderr.strip()}")
+    return str(Path(done.stdout.strip()).absolute())
+
+
+@contextmanager
+def build_sides(
+    recipes: Sequence[Recipe], cache: Path, deadline: float, say: Callable[[str], None]
+) -> Iterator[tuple[Side, Side]]:
+    """Build both sides at once, or reuse kept builds. A failed step raises ValueError.
+
+    A kept build may hold older releases than a new one would. So one that differs from the other
+    side is made again, unless it already differed in that way when it was new.
+    """
+    with ExitStack() as stack:
+        kept = [stack.enter_context(claim(cache, recipe.key)) for recipe in recipes]
+        base, head = (Side(recipe, each.folder) for recipe, each in zip(recipes, kept, strict=True))
+        sides, known = (base, head), [each.differences() for each in kept]
+        built: set[int] = set()
+        due = [k for k in (0, 1) if known[k] is None]
+        while True:
+            if due:
+                say(f"Building {' and '.join(str(sides[k]) for k in due)}")
+                for k in due:
+                    kept[k].empty()
+                _build_together([sides[k] for k in due], deadline)
+                built.update(due)
+            differences = _other_releases(base, head), _other_releases(head, base)
+            due = [k for k in {0, 1} - built if not differences[k] <= (known[k] or set())]
+            if not due:
+                break
+        for k, side in enumerate(sides):
+            if k not in built:
+                say(f"Using the kept build of {side}")
+            elif _is_self_contained(side):
+                kept[k].keep(differences[k] | (known[k] or set()))
+        yield sides
+
+
+def _other_releases(side: Side, other: Side) -> set[str]:
+    """List the other side's releases of the libraries that this side has in another release."""
+    ours = {found.name: _release(found) for found in side.installed() if not _local_source(found)}
+    theirs = {found.name: _release(found) for found in other.installed()}
+    return {theirs[name] for name in ours.keys() & theirs.keys() if ours[name] != theirs[name]}
+
+
+def _origin(found: Distribution) -> dict:
+    return json.loads(found.read_text("direct_url.json") or "{}")
+
+
+def _release(found: Distribution) -> str:
+    commit = _origin(found).get("vcs_info", {}).get("commit_id", "")
+    return f"{found.name} {found.version} {commit}".strip()
+
+
+def _local_source(found: Distribution) -> str:
+    url = _origin(found).get("url", "")
+    return url if url.startswith("file:") else ""
+
+
+def _is_self_contained(side: Side) -> bool:
+    """Say whether it took no package from a folder of the user's, which may change unseen."""
+    return all(side.folder.name in url for url in map(_local_source, side.installed()) if url)
+
+
+def _build_together(sides: Sequence[Side], deadline: float) -> None:
     cancelled = threading.Event()
-    builders = [_Builder(side, deadline, cancelled) for side in (base, head)]
     with ThreadPoolExecutor() as pool:
         try:
-            list(pool.map(_build, builders))
+            list(pool.map(_build, [_Builder(side, deadline, cancelled) for side in sides]))
         except BaseException:
             cancelled.set()
             raise
-    # BASE runs HEAD's suite, so it gets the packages of HEAD's matrix that it lacks altogether.
-    for name, arguments in head.project.requirements.items():
-        known = name in base.project.requirements or base.installed(name)
-        if not (known or base.project.existing or "/" in name):  # a bare URL names no package
-            builders[0].install(*arguments)
 
 
 def _build(builder: "_Builder") -> None:
     side = builder.side
     conf = side.project.conf
     existing = side.project.existing
-    builder.uv("venv", "--no-project", "--python", side.project.python, str(side.prefix))
+    shutil.copytree(side.recipe.checkout, side.tree, symlinks=True)
+    builder.uv("venv", "--no-project", "--python", side.recipe.python, str(side.prefix))
     # The worker uses asv_runner's classes, so it gets the release that fastreg runs with.
-    pins = [f"asv_runner=={version('asv_runner')}", *side.overrides]
+    pins = [f"asv_runner=={version('asv_runner')}", *side.recipe.overrides]
     (side.folder / "overrides.txt").write_text("\n".join(pins))
     wanted = [*pins, "pympler"]
     for arguments in side.project.requirements.values():
@@ -138,7 +276,16 @@ def _build(builder: "_Builder") -> None:
         builder.install(*wanted)
         builder.install("--no-deps", str(side.source))
     else:
-        builder.install(*wanted, str(side.source))
+        # Only setuptools can tell what a setup.py lists for its tests. uv skips unknown extras.
+        hidden = side.project.tests and "project" not in _pyproject(side)
+        builder.install(
+            *wanted, str(side.source) + (f"[{','.join(TEST_GROUPS)}]" if hidden else "")
+        )
+    # It may run another revision's suite, so it gets that one's packages that it lacks altogether.
+    for name, arguments in side.recipe.suite.requirements.items():
+        known = name in side.project.requirements or side.installed(name)
+        if not (known or existing or "/" in name):  # a bare URL names no package
+            builder.install(*arguments)
     if existing:
         path_lines += _editable_path_lines(side)
     for packages in side.prefix.glob("lib/*/site-packages"):
@@ -149,8 +296,7 @@ def _build(builder: "_Builder") -> None:
 def _editable_path_lines(side: Side) -> Iterator[str]:
     """Yield the .pth lines of the running Python's editable packages, but for the project's."""
     for found in distributions():
-        origin = json.loads(found.read_text("direct_url.json") or "{}")
-        if origin.get("dir_info", {}).get("editable") and not side.installed(found.name):
+        if _origin(found).get("dir_info", {}).get("editable") and not side.installed(found.name):
             yield from (file.read_text() for file in found.files or () if file.suffix == ".pth")
 
 
@@ -158,9 +304,8 @@ def _replace_release(builder: "_Builder") -> None:
     """If the project's own commands left a release of it installed, force the built wheel in."""
     side = builder.side
     for found in side.installed(side.project_name):
-        origin = found.read_text("direct_url.json") or ""  # ours is in the scratch folder
-        if found.read_text("INSTALLER") and side.folder.parent.name not in origin:
-            name = re.sub(r"[-_.]+", "_", found.name).lower()
+        if found.read_text("INSTALLER") and side.folder.name not in _local_source(found):
+            name = package_name(found.name).replace("-", "_")
             built = [*side.wheels.glob("*.whl"), *side.source.glob("dist/*.whl")]
             wheels = [wheel for wheel in built if wheel.name.lower().startswith(f"{name}-")]
             if not wheels:
@@ -229,9 +374,8 @@ class _Builder:
 
 
 def _pyproject(side: Side) -> dict[str, dict]:
-    path = side.source / "pyproject.toml"
     try:
-        return tomllib.loads(path.read_text("utf-8")) if path.exists() else {}
+        return read_pyproject(side.source)
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"the build of {side} failed: pyproject.toml: {error}") from error
 

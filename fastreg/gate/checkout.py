@@ -1,8 +1,11 @@
-"""Private copies of a commit or of the working tree. The user's repository is only read."""
+"""What the gate asks of git: commits, and copies of them. The user's repository is only read."""
 
+import hashlib
 import os
+import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,13 +31,53 @@ def clean_environment() -> dict[str, str]:
 
 
 def find_root(folder: Path) -> Path:
-    return Path(_git(folder, "rev-parse", "--show-toplevel").strip())
+    """Return the top of the working tree, or the repository itself if it is bare."""
+    option = "--absolute-git-dir" if _is_bare(folder) else "--show-toplevel"
+    return Path(_git(folder, "rev-parse", option).strip())
+
+
+def enclosing_root(folder: Path) -> Path | None:
+    """Return the repository that holds the folder, if there is one."""
+    try:
+        return find_root(folder)
+    except ValueError:
+        return None
+
+
+def listed_files(folder: Path, *patterns: str) -> list[Path]:
+    """List the tracked files that exist, and the untracked ones that git does not ignore."""
+    options = "-z", "--cached", "--others", "--exclude-standard"
+    names = set(_git(folder, "ls-files", *options, "--", *patterns).split("\0")) - {""}
+    return [folder / name for name in sorted(names) if os.path.lexists(folder / name)]
+
+
+def remotes(root: Path) -> list[str]:
+    return [line.split()[1] for line in _git(root, "remote", "-v").splitlines() if " " in line]
+
+
+def update_mirror(url: str, mirror: Path) -> None:
+    """Make `mirror` a bare copy of the branches and tags at `url`, as they are now."""
+    mirror.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        if mirror.exists():
+            refs = "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"
+            _git(mirror, "fetch", "--prune", "origin", *refs)
+        else:
+            _git(mirror.parent, "clone", "--quiet", "--bare", "--", url, mirror.name)
+    except ValueError as error:
+        raise ValueError(
+            f"{without_password(str(error))}\nName a local clone with --repo."
+        ) from None
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"(?<=://)[^/@\s]*@", "", text)
 
 
 def resolve(root: Path, name: str | None) -> Revision:
-    """Find the commit of that name. None stands for the working tree."""
+    """Find the commit of that name. None stands for the working tree, if there is one."""
     if name is None:
-        return Revision("HEAD", resolve(root, "HEAD").commit, working_tree=True)
+        return Revision("HEAD", resolve(root, "HEAD").commit, working_tree=not _is_bare(root))
     try:
         commit = _git(root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
     except ValueError:
@@ -42,6 +85,41 @@ def resolve(root: Path, name: str | None) -> Revision:
             f"{name!r} is not a commit in {root} (a shallow clone may need `git fetch --unshallow`)"
         ) from None
     return Revision(name, commit.strip())
+
+
+def merge_base(root: Path, base: Revision, head: Revision) -> Revision:
+    try:
+        commit = _git(root, "merge-base", base.commit, head.commit).strip()
+    except ValueError:
+        advice = "a shallow clone may need `git fetch --unshallow`"
+        raise ValueError(f"{base} and {head} have no common ancestor ({advice})") from None
+    return base if commit == base.commit else Revision(f"the merge base with {base.name}", commit)
+
+
+def trailers(root: Path, base: Revision, head: Revision, key: str) -> list[str]:
+    """List the values of a trailer in the messages of the commits that `head` adds to `base`."""
+    form = f"--format=%(trailers:key={key},valueonly,unfold)"
+    lines = rev_list(root, form, "--no-commit-header", f"{base.commit}..{head.commit}")
+    return list(dict.fromkeys(line.strip() for line in lines if line.strip()))
+
+
+def rev_list(root: Path, *arguments: str, commits: Sequence[str] = ()) -> list[str]:
+    """Return the lines of `git rev-list`. Any number of `commits` may be added to its arguments."""
+    return _git(root, "rev-list", "--stdin", *arguments, "--", lines=commits).split("\n")[:-1]
+
+
+def content_hash(revision: Revision, tree: Path) -> str:
+    """Identify an exported tree: its files, and the tag from which a build may take its version."""
+    described = revision.commit + _git(tree, "describe", "--tags", "--always")
+    digest = hashlib.sha256(os.fsencode(described))
+    for path in sorted(tree.rglob("*")) if revision.working_tree else ():
+        name = path.relative_to(tree)
+        if ".git" not in name.parts:
+            content = path.read_bytes() if path.is_file() else b""
+            link = path.readlink() if path.is_symlink() else ""
+            digest.update(os.fsencode(f"{name} {link} {path.lstat().st_mode} {len(content)}"))
+            digest.update(content)
+    return digest.hexdigest()
 
 
 def export(root: Path, revision: Revision, tree: Path) -> None:
@@ -62,10 +140,8 @@ def export(root: Path, revision: Revision, tree: Path) -> None:
 
 
 def _copy_working_files(root: Path, tree: Path) -> None:
-    """Copy tracked files as they are now, and untracked ones that git does not ignore."""
-    listed = _git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    for name in set(listed.split("\0")) - {""}:
-        source, target = root / name, tree / name
+    for source in listed_files(root):
+        target = tree / source.relative_to(root)
         if source.is_symlink() or source.is_file():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(source, target, follow_symlinks=False)
@@ -78,9 +154,14 @@ def _submodules(tree: Path) -> list[tuple[str, str]]:
     return [(path, info.split()[1]) for info, _, path in entries if info.startswith("160000")]
 
 
-def _git(folder: Path, *arguments: str) -> str:
+def _is_bare(folder: Path) -> bool:
+    return _git(folder, "rev-parse", "--is-bare-repository").strip() == "true"
+
+
+def _git(folder: Path, *arguments: str, lines: Sequence[str] = ()) -> str:
+    given = "".join(f"{line}\n" for line in lines).encode()
     command = ["git", "-C", str(folder), *arguments]
-    done = subprocess.run(command, capture_output=True, env=clean_environment())
+    done = subprocess.run(command, input=given, capture_output=True, env=clean_environment())
     if done.returncode:
         cause = os.fsdecode(done.stderr).strip()
         raise ValueError(f"git {arguments[0]} failed in {folder.resolve()}: {cause}")

@@ -1,7 +1,9 @@
-"""The controlling end of `worker.py`: one fresh interpreter, running one suite on one build."""
+"""The controlling end of `worker/`: one fresh interpreter, running one suite on one build."""
 
 import contextlib
 import hashlib
+import json
+import os
 import shutil
 import signal
 import tempfile
@@ -11,9 +13,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from fastreg.gate.build import Side
+from fastreg.gate.project import Project
 from fastreg.measure.child import Child
 
-_SCRIPT = Path(__file__).with_name("worker.py")
+_SCRIPT = Path(__file__).parent / "worker" / "main.py"
 _DISCOVERY_SECONDS = 600
 
 
@@ -27,15 +30,16 @@ class OutOfTime(Exception):
 
 @dataclass(frozen=True)
 class Benchmark:
-    """One asv benchmark at one choice of parameters."""
+    """One benchmark at one choice of parameters. The defaults describe a pytest test."""
 
     id: str
-    unit: str
-    noisy: bool  # a time or a peak of memory; anything else may turn out to be an exact count
-    repeats: bool  # may be called many times in one process
-    timeout: float | None
-    cache: str | None  # names the `setup_cache` that it shares with others
-    cache_timeout: float | None
+    unit: str = "seconds"
+    noisy: bool = True  # a time or a peak of memory; anything else may turn out to be a count
+    repeats: bool = True  # may be called many times in one process
+    profiles: bool = True  # a profiler in its process can see where the time goes
+    timeout: float | None = None
+    cache: str | None = None  # names the `setup_cache` that it shares with others
+    cache_timeout: float | None = None
 
 
 @dataclass(frozen=True)
@@ -47,12 +51,19 @@ class Suite:
 
 
 class Runner:
-    """Runs the suite of `owner` on the build of `side`. The interpreter starts on first use."""
+    """Runs `suite` on the build of `side`. The interpreter starts on first use.
 
-    def __init__(self, side: Side, owner: Side, deadline: float, hash_seed: int = 0) -> None:
-        self._side, self._owner, self._deadline = side, owner, deadline
-        self._hash_seed = hash_seed
-        self._log = side.folder / f"{owner.folder.name}.log"
+    With `profile`, its samples are profiles in place of times.
+    """
+
+    def __init__(
+        self, side: Side, suite: Project, deadline: float, hash_seed: int = 0, profile: bool = False
+    ) -> None:
+        self._side, self._suite, self._deadline = side, suite, deadline
+        self._hash_seed, self._profile = hash_seed, profile
+        self._folder = side.scratch / _short_hash(str(suite.tree))
+        self._folder.mkdir(exist_ok=True)
+        self._log = self._folder / "log"
         self._module = side.project_name.replace("-", "_")
         self._child: Child | None = None
         self._timeout = 0.0
@@ -92,13 +103,12 @@ class Runner:
 
     def set_up(self, benchmark: Benchmark) -> None:
         """Start the benchmark's process without waiting: `receive` returns once it is ready."""
-        work = self._side.folder / "work"
+        work = self._folder / "work"
         shutil.rmtree(work, ignore_errors=True)
         work.mkdir(exist_ok=True)
         folder = tempfile.mkdtemp(dir=work)  # no round may find what an earlier one wrote
-        key = f"{self._owner.folder.name} {benchmark.cache}"
-        cache = self._side.folder / "caches" / hashlib.sha256(key.encode()).hexdigest()[:16]
-        timeout = benchmark.timeout or self._owner.project.conf.default_benchmark_timeout
+        cache = self._folder / "caches" / _short_hash(str(benchmark.cache))
+        timeout = benchmark.timeout or self._suite.conf.default_benchmark_timeout
         if benchmark.cache:
             timeout += benchmark.cache_timeout or timeout
         job = {
@@ -106,10 +116,11 @@ class Runner:
             "folder": folder,
             "cache": str(cache),
             "repeats": benchmark.repeats,
+            "profile": self._profile,
         }
         self._begin(job, timeout)
 
-    def sample(self) -> list[float] | None:
+    def sample(self) -> list | None:
         """Return one turn of measurements, or None if the benchmark was skipped."""
         self._send("sample")
         return self.receive()
@@ -157,7 +168,7 @@ class Runner:
 
     def _require_own_build(self, origin: str | None) -> None:
         """Refuse a suite that imports the project from elsewhere, as both sides then would."""
-        allowed = self._side.folder, self._owner.project.suite
+        allowed = self._side.folder, *self._suite.suite_code
         if origin is None or any(map(Path(origin).is_relative_to, allowed)):
             return
         sources = f"{self._module}.py", f"{self._module}/__init__.py"
@@ -177,10 +188,32 @@ class Runner:
         self._child.send(message)
 
     def _launch(self) -> Child:
-        side, project = self._side, self._owner.project
-        launch_method = project.conf.launch_method or "spawn"
-        command = [side.python, _SCRIPT, project.suite, self._owner.tree, side.tree]
-        variables = side.variables | {"ASV_CONF_DIR": str(project.folder)}
+        side, suite = self._side, self._suite
+        imports = {"suite_tree": suite.tree, "own_tree": side.tree, "suite_code": suite.suite_code}
+        settings: dict[str, object] = {
+            "imports": imports,
+            "tool": "pytest" if suite.tests else "asv",
+        }
+        if suite.tests:
+            temporary = self._folder / "work" / "pytest"
+            settings["suite"] = {
+                "folder": suite.folder,
+                "paths": suite.tests,
+                "temporary": temporary,
+            }
+        else:
+            settings["suite"] = {
+                "folder": suite.benchmark_dir,
+                "launch_method": suite.conf.launch_method,
+            }
+        variables = side.variables | {"ASV_CONF_DIR": str(suite.folder)}
         variables.setdefault("PYTHONHASHSEED", str(self._hash_seed))
+        if self._profile:  # from Python 3.12 on, Numba reports its kernels only on request
+            variables["NUMBA_ENABLE_SYS_MONITORING"] = "1"
+        command = side.python, _SCRIPT, json.dumps(settings, default=str)
         with self._log.open("ab") as log:
-            return Child([*command, launch_method], variables, side.folder, log)
+            return Child(command, variables, self._folder, log)
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]

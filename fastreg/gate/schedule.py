@@ -8,7 +8,6 @@ from statistics import median
 
 import numpy as np
 
-from fastreg.gate.build import Side
 from fastreg.gate.evidence import INTERIM_ANALYSES, Evidence
 from fastreg.gate.runner import Benchmark, BenchmarkError, OutOfTime, Runner
 
@@ -38,8 +37,7 @@ class Pair:
 
 def run_rounds(
     pairs: Sequence[Pair],
-    sides: tuple[Side, Side],
-    deadline: float,
+    new_runners: Callable[[], list[Runner]],
     extra_until: float,
     say: Callable[[str], None],
 ) -> None:
@@ -49,8 +47,7 @@ def run_rounds(
         say(f"Round {number}: {len(chosen)} to measure" if number else "Warming up")
         number += 1
         random.shuffle(chosen)
-        seed = random.randrange(2**32)
-        base, head = (Runner(side, sides[HEAD], deadline, seed) for side in sides)
+        base, head = new_runners()
         try:
             with base, head:
                 for pair in chosen:
@@ -78,9 +75,8 @@ def _fits(pair: Pair, seconds_left: float) -> bool:
 def _measure(pair: Pair, runners: list[Runner]) -> None:
     """Measure one round. After a failure the sides run apart: they may clash over a file."""
     start = time.monotonic()
-    order = random.sample([BASE, HEAD], 2)
     samples: dict[int, list[float]] = {}
-    for group in [[side] for side in order] if pair.apart else [order]:
+    for group in _groups(pair):
         try:
             samples |= _take_turns(pair, {side: runners[side] for side in group})
         except BenchmarkError as error:
@@ -99,9 +95,23 @@ def _measure(pair: Pair, runners: list[Runner]) -> None:
     pair.warm = True  # the first round compiles and fills caches, and is no evidence
 
 
-def _take_turns(pair: Pair, runners: dict[int, Runner]) -> dict[int, list[float]]:
+def sample_round(pair: Pair, runners: list[Runner]) -> dict[int, list]:
+    """Return each side's samples in one more round, which is not added to the evidence."""
+    samples: dict[int, list] = {}
+    for group in _groups(pair):
+        samples |= _take_turns(pair, {side: runners[side] for side in group})
+    return samples
+
+
+def _groups(pair: Pair) -> list[list[int]]:
+    """Return the sides that run together, in an order drawn at random."""
+    order = random.sample([BASE, HEAD], 2)
+    return [[side] for side in order] if pair.apart else [order]
+
+
+def _take_turns(pair: Pair, runners: dict[int, Runner]) -> dict[int, list]:
     """Set the sides up together, then let each in turn measure while the other is stopped."""
-    samples: dict[int, list[float]] = {side: [] for side in runners}
+    samples: dict[int, list] = {side: [] for side in runners}
     for side, runner in runners.items():
         runner.set_up(pair.benchmarks[side])
     for runner in runners.values():

@@ -6,7 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cache
 from typing import TYPE_CHECKING
+
+from fastreg.core.wording import listed
 
 if TYPE_CHECKING:  # the command line imports this file at start-up, and NumPy is slow to load
     from fastreg.stats.intervals import Interval
@@ -38,6 +41,34 @@ _DECIDED = (Verdict.FAILED, Verdict.SLOWER, Verdict.FASTER, Verdict.SAME)
 
 
 @dataclass(frozen=True)
+class Cause:
+    """A function's time in one call of a benchmark, in seconds under the profiler."""
+
+    function: str
+    file: str
+    line: int
+    base: float
+    head: float
+
+    @property
+    def added(self) -> float:
+        return self.head - self.base
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What one side ran on. `libraries` names those of the `packages` that were asked for."""
+
+    python: str
+    libraries: list[str]
+    packages: dict[str, str]
+
+    def __str__(self) -> str:
+        releases = listed((f"{name} {self.packages[name]}" for name in self.libraries), 30)
+        return f"{self.python} with {releases}" if releases else self.python
+
+
+@dataclass(frozen=True)
 class Comparison:
     """One benchmark's values on both sides, their ratio, and the verdict."""
 
@@ -52,6 +83,7 @@ class Comparison:
     note: str = ""
     output: str = ""  # what a failing benchmark printed
     rounds: Sequence[tuple[float, float]] = ()  # base and head, for each pair of processes
+    causes: Sequence[Cause] = ()  # of a slower timing, the largest added time first
 
 
 @dataclass(frozen=True)
@@ -112,6 +144,7 @@ class Outcome:
     machine: dict[str, str | int] = field(default_factory=dict)
     seconds: float | None = None
     load: float | None = None  # the system's load average when `check` ended
+    environments: dict[str, Environment] = field(default_factory=dict)  # of base and head
 
     @property
     def exit_code(self) -> int:
@@ -151,7 +184,17 @@ def log_ratio(base: float, head: float) -> float:
 
 def matches(patterns: Sequence[str], name: str) -> bool:
     """Say whether a pattern matches, as a regular expression or as a piece of the name."""
-    return any(pattern in name or re.search(pattern, name) for pattern in patterns)
+    return any(pattern in name or _regex(pattern).search(name) for pattern in patterns)
+
+
+def as_pattern(text: str) -> str:
+    """Return the text if it is a regular expression, and else one that matches it literally."""
+    return _regex(text).pattern
+
+
+def exactly(name: str) -> str:
+    """Return a pattern that selects this benchmark and no other."""
+    return f"^{re.escape(name)}$"
 
 
 def check_patterns(patterns: Sequence[str]) -> None:
@@ -161,4 +204,13 @@ def check_patterns(patterns: Sequence[str]) -> None:
         try:
             re.compile(pattern)
         except re.error as error:
-            raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+            if not pattern.endswith("]"):  # a pytest id, such as test_fit[qr-10], is a name
+                raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+
+
+@cache
+def _regex(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error:
+        return re.compile(re.escape(pattern))

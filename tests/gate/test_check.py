@@ -9,61 +9,17 @@ import os
 import signal
 import subprocess
 import sys
-import textwrap
 import time
 from pathlib import Path
 
 import psutil
 import pytest
-from typer.testing import CliRunner
-
-from fastreg.cli.main import app
 
 pytest.importorskip("asv")
 pytest.importorskip("uv")
 
 CONF = {"version": 1, "project": "lib", "repo": ".", "environment_type": "existing"}
 COUNT = "import lib\ndef track_steps():\n    return lib.STEPS\n"
-
-
-class Repository:
-    def __init__(self, root):
-        self.root = root
-        self.git("init", "-q", "-b", "main")
-
-    def git(self, *arguments):
-        identity = ["-c", "user.name=test", "-c", "user.email=none", "-c", "commit.gpgsign=false"]
-        subprocess.run(["git", *identity, *arguments], cwd=self.root, check=True)
-
-    def write(self, files):
-        for name, text in files.items():
-            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.root / name).write_text(textwrap.dedent(text))
-
-    def commit(self, files):
-        self.write(files)
-        self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", "change")
-
-    def start(self, lib="STEPS = 10", suite=COUNT, **conf):
-        files = {"lib.py": lib, "benchmarks/__init__.py": "", "benchmarks/b.py": suite}
-        self.commit(files | {"asv.conf.json": json.dumps(CONF | conf)})
-
-    def check(self, *arguments):
-        path = self.root.parent / "check.json"
-        result = CliRunner().invoke(app, ["check", *arguments, "--json", str(path)])
-        found = json.loads(path.read_text())["benchmarks"] if path.exists() else []
-        result.found = {each["name"].removeprefix("b."): each for each in found}
-        result.verdicts = {name: each["verdict"] for name, each in result.found.items()}
-        return result
-
-
-@pytest.fixture
-def repo(tmp_path, monkeypatch):
-    root = tmp_path / "a project"
-    root.mkdir()
-    monkeypatch.chdir(root)
-    return Repository(root)
 
 
 def snapshot(root):
@@ -143,6 +99,8 @@ def test_the_json_holds_all_that_the_first_release_wrote(repo):
     repo.check("HEAD")
     written = json.loads((repo.root.parent / "check.json").read_text())
     assert written["machine"].keys() == released["machine"].keys()
+    for benchmark in written["benchmarks"]:
+        assert benchmark.pop("causes") == []
     for key in released.keys() - {"base", "head", "machine", "seconds"}:
         assert written[key] == released[key]
 

@@ -25,4 +25,4 @@ URL = "git+https://example.org/team/tool.git@v2"
 def test_a_matrix_entry_becomes_pips_arguments(tmp_path, key, value, name, arguments):
     path = tmp_path / "asv.conf.json"
     path.write_text(json.dumps({"version": 1, "repo": ".", "matrix": {"req": {key: value}}}))
-    assert read_project(path, existing=False).requirements == {name: arguments}
+    assert read_project(tmp_path, path, existing=False).requirements == {name: arguments}
