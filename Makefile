@@ -2,11 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 OUT ?= build/report
-RANGE ?= ALL
-STEPS ?= 10
+HISTORY ?= build/history
 BENCH ?= ^gate
 
-.PHONY: report test test-sklearn lint bench history
+.PHONY: report test test-sklearn lint bench history asv-site
 
 report: $(VENV)/.core
 	$(BIN)/fastreg report --quick --out $(OUT)
@@ -26,9 +25,14 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/python -m pytest benchmarks --benchmark-autosave $(ARGS)
 
-# asv exits 2 when a benchmark fails at some commit, which is part of the history too.
 history: $(VENV)/.dev
-	$(BIN)/asv run '$(RANGE)' --steps $(STEPS) --bench '$(BENCH)' --skip-existing || test $$? = 2
+	$(BIN)/fastreg history $(if $(filter-out ALL,$(RANGE)),'$(RANGE)') $(if $(STEPS),--steps $(STEPS)) \
+		--bench '$(BENCH)' --out $(HISTORY)
+
+# asv exits 2 when a benchmark fails at some commit, which is part of the history too.
+asv-site: $(VENV)/.dev
+	$(BIN)/asv run '$(or $(RANGE),ALL)' --steps $(or $(STEPS),10) --bench '$(BENCH)' \
+		--skip-existing || test $$? = 2
 	$(BIN)/asv publish
 	@echo "View the site with: $(BIN)/asv preview"
 

@@ -10,6 +10,7 @@ on:
 
 permissions:
   contents: read
+  pull-requests: write
 
 concurrency:
   group: regressions-${{ github.ref }}
@@ -27,27 +28,20 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-          cache: pip
-      - run: python -m pip install ".[bench]"
-      - name: Compare
+      - id: tag
+        if: github.event_name != 'pull_request'
         run: |
-          if [ "$GITHUB_EVENT_NAME" = pull_request ]; then
-            base=HEAD^1  # HEAD is the pull request merged into its base
-          elif ! base=$(git describe --tags --abbrev=0); then
+          if ! name=$(git describe --tags --abbrev=0); then
             echo "::error::There is no tag to compare with. Tag a release first."
             exit 2
           fi
-          # A commit declares an intended slowdown with the trailer "Accept-Slowdown: PATTERN".
-          mapfile -t accepted < <(
-            git log --format='%(trailers:key=Accept-Slowdown,valueonly)' "$base..HEAD" | grep .
-          )
-          fastreg check "$base" HEAD "${accepted[@]/#/--accept=}" \
-            --json build/check.json --markdown build/check.md
-      - name: Show the verdicts
-        if: ${{ !cancelled() && hashFiles('build/check.md') != '' }}
-        run: cat build/check.md >> "$GITHUB_STEP_SUMMARY"
+          echo "name=$name" >> "$GITHUB_OUTPUT"
+      - id: check
+        uses: ./
+        with:
+          base: ${{ steps.tag.outputs.name }}
       - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() }}
+        if: ${{ !cancelled() && steps.check.outputs.json }}
         with:
           name: check
-          path: build/check.*
+          path: ${{ steps.check.outputs.json }}

@@ -145,6 +145,62 @@ def bisect(
     raise typer.Exit(found.exit_code)
 
 
+def history(
+    folder: Annotated[
+        Path, _option("The folder of the history, which is added to.", "DIR", "--out")
+    ],
+    span: Annotated[
+        str | None,
+        typer.Argument(metavar="[RANGE]", help="OLD..NEW. Default: the last 20 commits."),
+    ] = None,
+    sources: Annotated[
+        list[Path] | None,
+        _option("Read asv or pytest-benchmark results instead. Repeatable.", "PATH", "--from"),
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=2, metavar="N", help="Only N commits, spread over the range.")
+    ] = None,
+    bench: Bench = None,
+    threshold: Threshold = "5%",  # type: ignore[assignment]
+    budget: Budget = None,
+    config: Config = None,
+    tests: Tests = None,
+    repo: Repo = None,
+    python: Python = None,
+    existing: Existing = False,
+    fresh: Fresh = False,
+) -> None:
+    """Chart the benchmarks over the commits, and find the steps."""
+    _require_tools("history", measures=not sources)
+    from fastreg.gate.history import import_history, measure_history
+    from fastreg.report.history_page import summary, write_history_page
+    from fastreg.report.markdown import printable
+
+    policy = Policy(threshold)
+    if sources:
+        given: dict[str, object] = {
+            "RANGE": span,
+            "--steps": steps,
+            "--budget": budget is not None,
+            "--repo": repo,
+        }
+        given |= {"--config": config, "--python": python, "--tests": bool(tests)}
+        given |= {"--existing": existing, "--fresh": fresh}
+        if unused := [name for name, value in given.items() if value]:
+            raise ValueError(f"--from measures nothing, so {', '.join(unused)} cannot apply")
+        result = import_history(sources, bench or (), folder, policy)
+    else:
+        from fastreg.gate.workspace import SuiteOptions, Workspace
+
+        options = SuiteOptions(
+            bench or (), budget, config, tests or (), repo, python, existing, fresh
+        )
+        with _signals_interrupt(), Workspace(options, _say) as workspace:
+            result = measure_history(workspace, span, steps, folder, policy)
+    write_history_page(result, folder / "index.html")
+    out.print("\n".join(map(printable, [*summary(result), f"Open {folder / 'index.html'}"])))
+
+
 def diff(
     old: Annotated[Path, typer.Argument(help="A result file or folder.")],
     new: Annotated[Path, typer.Argument(help="Another, of the same tool.")],

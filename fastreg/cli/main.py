@@ -24,7 +24,7 @@ app.command("report")(studies.report_command())
 for name in NAMES:
     app.command(name)(studies.study_command(name))
 app.command()(studies.render)
-for tracker in gate.check, gate.bisect, gate.diff:
+for tracker in gate.check, gate.bisect, gate.history, gate.diff:
     app.command(cls=gate.SingleUse)(tracker)
 app.command()(fit.fit)
 app.command()(fit.predict)

@@ -86,7 +86,7 @@ class _Search:
         found = self.found
         half = min(math.sqrt(ratio) - 1, 1.0)
         suspect, *others = self._narrow(good, bad, half)
-        parents = checkout.rev_list(self.workspace.root, "--no-walk", f"{suspect}^")
+        parents = checkout.rev_list(self.workspace.root, "--no-walk", f"{suspect}^") or [good]
         step = None
         if not others:
             step = self._probe(parents[0], suspect, min(half, self.policy.threshold), confirm=True)

@@ -105,7 +105,18 @@ def trailers(root: Path, base: Revision, head: Revision, key: str) -> list[str]:
 
 def rev_list(root: Path, *arguments: str, commits: Sequence[str] = ()) -> list[str]:
     """Return the lines of `git rev-list`. Any number of `commits` may be added to its arguments."""
-    return _git(root, "rev-list", "--stdin", *arguments, "--", lines=commits).split("\n")[:-1]
+    return _git(
+        root, "rev-list", "--ignore-missing", "--stdin", *arguments, "--", lines=commits
+    ).split("\n")[:-1]
+
+
+def describe_commits(root: Path, commits: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """Return the date and subject of those commits that the repository has, ancestors first."""
+    wanted = {commit for commit in commits if re.fullmatch("[0-9a-f]{40,64}", commit)}
+    options = "--date-order", "--reverse", "--no-commit-header", "--format=%H %cI %s"
+    lines = rev_list(root, *options, commits=list(wanted)) if wanted else []
+    parts = (line.split(" ", 2) for line in lines)
+    return {commit: (date, subject) for commit, date, subject in parts if commit in wanted}
 
 
 def content_hash(revision: Revision, tree: Path) -> str:

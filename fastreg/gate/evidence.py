@@ -15,6 +15,7 @@ INTERIM_ANALYSES = (5, 9, 16, 24, 36, 54, 80)
 """The numbers of rounds at which a benchmark may be decided."""
 
 _MIN_ROUNDS = 3  # for any interval at all
+_MOST_FOR_ESTIMATE = 36
 
 
 def tail_probability(benchmarks: int) -> float:
@@ -65,4 +66,25 @@ class Evidence:
         return self.policy.complete(known, self._change())
 
     def _change(self) -> Interval:
-        return signed_rank_interval(np.array([log_ratio(*pair) for pair in self.rounds]), self.tail)
+        return signed_rank_interval(self._log_ratios(), self.tail)
+
+    def _log_ratios(self) -> np.ndarray:
+        return np.array([log_ratio(*pair) for pair in self.rounds])
+
+
+class Estimate(Evidence):
+    """Rounds for a point of a history, which needs a precise ratio and no verdict."""
+
+    @property
+    def suffices(self) -> bool:
+        """Whether the 95% interval is no wider than the threshold."""
+        n = len(self.rounds)
+        if self.is_count or n not in INTERIM_ANALYSES:
+            return self.is_count
+        change = self._change()
+        return (
+            change.high - change.low <= np.log1p(self.policy.threshold) or n >= _MOST_FOR_ESTIMATE
+        )
+
+    def _change(self) -> Interval:
+        return signed_rank_interval(self._log_ratios(), 0.025)

@@ -3,9 +3,10 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -52,6 +53,7 @@ class Run:
     commit: str
     date: datetime  # asv: of the commit; pytest-benchmark: of the run
     results: list[BenchmarkResult]
+    committed: datetime | None = None  # pytest-benchmark: the date of the commit, if recorded
 
     @property
     def hardware(self) -> dict[str, str]:
@@ -66,19 +68,20 @@ class Run:
 def read_runs(path: Path) -> list[Run]:
     """Read the runs in a result file, or anywhere below a folder, oldest first."""
     files = sorted(path.rglob("*.json")) if path.is_dir() else [path]
-    runs = [run for file in files if (run := _read_run(file))]
+    read_index = cache(read_json)  # thousands of asv's files share one index
+    runs = [run for file in files if (run := _read_run(file, read_index))]
     if not runs:
         raise ValueError(f"{path} holds no asv or pytest-benchmark results")
     return sorted(runs, key=lambda run: run.date)
 
 
-def _read_run(path: Path) -> Run | None:
+def _read_run(path: Path, read_index: Callable[[Path], Any]) -> Run | None:
     """Read one file. Returns None for JSON of another kind, such as asv's machine.json."""
     stored = read_json(path)
     try:
         match stored:
             case {"commit_hash": _, "results": _}:
-                return _asv_run(path, stored)
+                return _asv_run(path, stored, read_index)
             case {"machine_info": _, "benchmarks": _}:
                 return _pytest_run(path, stored)
         return None
@@ -88,13 +91,13 @@ def _read_run(path: Path) -> Run | None:
         raise ValueError(f"cannot read the results in {path}: {error}") from error
 
 
-def _asv_run(path: Path, stored: dict[str, Any]) -> Run:
+def _asv_run(path: Path, stored: dict[str, Any], read_index: Callable[[Path], Any]) -> Run:
     if stored["version"] != ASV_FORMAT:
         advice = ": run `asv update`" if stored["version"] < ASV_FORMAT else ""
         raise ValueError(f"asv format {stored['version']}, expected {ASV_FORMAT}{advice}")
     # Parameter names and units are kept once for all runs, a level above the machine's folder.
     index = path.resolve().parent.parent / "benchmarks.json"
-    described = read_json(index) if index.exists() else {}
+    described = read_index(index) if index.exists() else {}
     results: list[BenchmarkResult] = []
     for name, cells in stored["results"].items():
         row = dict(zip(stored["result_columns"], cells, strict=False))  # trailing nulls are cut
@@ -128,6 +131,7 @@ def _pytest_run(path: Path, stored: dict[str, Any]) -> Run:
     """pytest-benchmark leaves out a benchmark that raised, so no result here is a failure."""
     info = stored["machine_info"]
     cpu = info.get("cpu") or {}
+    committed = stored.get("commit_info", {}).get("time")
     recorded = {
         "machine": info.get("node"),
         "cpu": cpu.get("brand_raw"),
@@ -143,6 +147,7 @@ def _pytest_run(path: Path, stored: dict[str, Any]) -> Run:
         commit=stored.get("commit_info", {}).get("id", "unknown"),
         date=datetime.fromisoformat(stored["datetime"]).replace(tzinfo=UTC),
         results=[_pytest_result(entry) for entry in stored["benchmarks"]],
+        committed=datetime.fromisoformat(committed) if committed else None,
     )
 
 
