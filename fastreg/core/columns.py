@@ -5,7 +5,7 @@ import numpy as np
 from fastreg.core import threads
 from fastreg.core.layout import UNWEIGHTED, Matrix, Sparse, flat
 from fastreg.core.sparse import compressed, full_column_shift, shifted
-from fastreg.kernels.gradient import add_powers
+from fastreg.kernels.gradient import add_powers, finish_powers
 from fastreg.kernels.gram import sample_means
 from fastreg.kernels.precision import dense_precision, sparse_precision
 from fastreg.kernels.simd import LANES
@@ -21,12 +21,9 @@ def mean_and_variance(
         shift, sums = _dense_sums(X, UNWEIGHTED if weights is None else weights, centre)
     else:
         shift, sums = _sparse_sums(X, weights, centre)
-    first, second = sums / weight
-    second[(second == 0) & (first != 0)] = np.nan  # the squares underflowed
-    if not centre:
-        return shift, second
-    variance = second - first**2
-    return shift + first, np.where(variance < 1e-14 * second, 0.0, variance)
+    variance = np.empty(len(shift))
+    finish_powers(np.ascontiguousarray(sums), float(weight), centre, shift, variance)
+    return shift, variance
 
 
 def column_precision(X: Matrix) -> np.ndarray:

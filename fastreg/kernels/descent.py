@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fastreg.kernels.gradient import Rows, sweep
+from fastreg.kernels.gradient import BLOCK, Rows, by_tiles, sweep
 from fastreg.kernels.jit import kernel, reassociating_kernel
+from fastreg.kernels.pack import scratch
+from fastreg.kernels.precision import SINGLE
+from fastreg.kernels.simd import LANES
 
 HEAVY_BALL, ADAPTIVE, NESTEROV, CONJUGATE = range(4)
 
@@ -28,29 +31,76 @@ RUN = np.dtype(
     + [(name, np.float64) for name in f"{_GIVEN} {_MEASURED}".split()]
 )
 
-_EPS = 2.0**-52
+_EPS, _SINGLE_EPS = 2.0**-52, 2.0**-23
 _FLAT = 1e-8  # a direction of less curvature, with the columns standardised, may be a null one
 _MAX_MARGIN = 128.0  # how far a gradient's true rounding error may exceed the estimate, `noise`
 
 
 @kernel
+def in_range(variance: np.ndarray) -> bool:
+    """Whether every variance is finite, and none has underflowed."""
+    valid = True
+    for value in variance:
+        valid &= value == 0 or 1e-280 <= value < math.inf
+    return valid
+
+
+@kernel
+def gradient_rounding(
+    mean: np.ndarray, variance: np.ndarray, precision: np.ndarray, n: int, l2: float, reach: float
+) -> float:
+    """A few units in the last place of each entry, and what X's own rounding adds over the rows.
+
+    The rounding of float32 columns counts only if their diagonal entry is beyond the `reach` of the
+    ridge.
+    """
+    d, offsets, exposed = len(mean) - 1, 0.0, 0.0
+    for j in range(d):
+        diagonal = variance[j] + l2
+        offset = mean[j] ** 2 / diagonal if diagonal > 0 else 0.0
+        offsets += offset
+        if precision[j] == SINGLE and reach < diagonal:
+            exposed = max(exposed, 1 + offset)
+    return 4 * math.sqrt(_EPS**2 * (d + offsets / n) + _SINGLE_EPS**2 * exposed / n)
+
+
+@kernel
+def begin(variance: np.ndarray, l2: float, precondition: bool, vectors: np.ndarray) -> None:
+    """Fill in the vectors, which are zeros, for a run from zero."""
+    d = len(variance) - 1
+    for j in range(d):
+        diagonal = variance[j] + l2
+        vectors[METRIC, j] = 1 / diagonal if diagonal > 0 else 0.0
+        vectors[SCALE, j] = vectors[METRIC, j] if precondition and diagonal > 0 else 1.0
+    vectors[PROBE, d] = 1.0
+
+
+@kernel
 def iterate(
     rows: Rows,
+    tiles: np.ndarray,
     runs: np.ndarray,
     vectors: np.ndarray,
     log: np.ndarray,
     passes: int,
-    out: np.ndarray,
-    scratch: np.ndarray,
-) -> None:
-    """Up to `passes` passes on one thread, or fewer if `advance` says to stop."""
-    span = (0, len(rows[1]))
+) -> int:
+    """Up to `passes` passes on one thread, or fewer if `advance` says to stop.
+
+    They read `tiles` in place of `rows` unless that is empty. Returns the rows of the log in use.
+    """
+    span, probe = (0, len(rows[1])), vectors[PROBE]
+    out, spare = scratch(len(probe) + LANES), scratch(len(probe) * LANES if len(tiles) else BLOCK)
+    runs[0].logged = 0
     for _ in range(passes):
         for j in range(len(out)):
             out[j] = 0.0
-        squares = sweep(rows, span, vectors[PROBE], out, scratch)
+        if len(tiles):
+            squares = by_tiles(tiles, probe, out, spare)
+        else:
+            squares = sweep(rows, span, probe, out, spare)
         if advance(runs, vectors, log, out, squares):
-            return
+            break
+    return runs[0].logged
 
 
 @reassociating_kernel

@@ -7,28 +7,32 @@ Each kernel adds (X - mean)' S r over a `span` of rows to `out`, which has 8 spa
 returns r' S r. A dense pass is 6 N D flops and one read of X.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 from numba import types
 from numba.extending import overload
 
-from fastreg.kernels.gram import Flat
+from fastreg.kernels.gram import Flat, sample_means
 from fastreg.kernels.jit import kernel
+from fastreg.kernels.pack import pack_panel, scratch
 from fastreg.kernels.simd import LANES, fma, load, load_first, prefetch, splat, store, total
 
 Rows = tuple[Any, np.ndarray, np.ndarray, np.ndarray]
 Span = tuple[int, int]
 
-BLOCK = 256  # rows of a column-major X that are read twice before moving on
-_AHEAD = 384  # elements by which prefetching leads along a row
+BLOCK = 512  # the most rows of a column-major X that are read twice before moving on
+_BLOCK_ELEMENTS = 1 << 15  # such a block and the next, which is prefetched, fit in a level-2 cache
+_AHEAD = 128  # elements by which prefetching leads along a row
+TILE = 4 * LANES  # rows
 _ONES = np.ones(LANES)
 
 
 @kernel
-def sweep(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray, scratch: np.ndarray) -> float:
-    """The pass for any layout of X. `scratch` has `BLOCK` places."""
-    return _by_layout(rows, span, probe, out, scratch)
+def sweep(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray, r: np.ndarray) -> float:
+    """The pass for any layout of X. `r` is scratch of `BLOCK` places."""
+    return _by_layout(rows, span, probe, out, r)
 
 
 def _by_layout(*arguments: Any) -> float:
@@ -36,14 +40,14 @@ def _by_layout(*arguments: Any) -> float:
 
 
 @overload(_by_layout)
-def _(rows, span, probe, out, scratch):  # type: ignore[no-untyped-def]
+def _(rows, span, probe, out, r):  # type: ignore[no-untyped-def]
     """Chosen by type while compiling, so a dense X compiles no sparse code."""
     if isinstance(rows[0][1], types.Array):
-        return lambda rows, span, probe, out, scratch: by_entries(rows, span, probe, out)
-    return lambda rows, span, probe, out, scratch: (
+        return lambda rows, span, probe, out, r: by_entries(rows, span, probe, out)
+    return lambda rows, span, probe, out, r: (
         by_rows(rows, span, probe, out)
         if rows[0][2] == 1
-        else by_columns(rows, span, probe, out, scratch)
+        else by_columns(rows, span, probe, out, r)
     )
 
 
@@ -96,7 +100,7 @@ def by_columns(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray, r: np
     d = len(mean) - 1
     large = d * (span[1] - span[0]) > 1_000_000
     # The processor can follow a few columns at once as streams from memory, if turns are short.
-    height = 32 if large and d <= 16 else BLOCK
+    height = 32 if large and d <= 16 else min(max(_BLOCK_ELEMENTS // d // 32 * 32, 32), BLOCK)
     # A shorter first block puts the others on cache lines.
     early = (np.intp(xs.ctypes.data) // xs.itemsize + span[0]) % LANES if large else 0
     squares = splat(0.0)
@@ -150,6 +154,57 @@ def _four_columns(j: int, top: int, step: int, mean: np.ndarray) -> tuple[Any, .
 
 
 @kernel
+def tiled(rows: Rows) -> np.ndarray:
+    """A copy of the centred, weighted [X, y] for `by_tiles`: `TILE` rows at a time, by columns."""
+    (xs, row_step, column_step), y, weights, mean = rows
+    n, d = len(y), len(mean) - 1
+    count = (n + TILE - 1) // TILE
+    tiles = scratch(count * (d + 1) * TILE).reshape(count, d + 1, TILE)
+    zeros, roots, panel = scratch(LANES), scratch(LANES), scratch((d + LANES) * LANES)
+    start = np.intp(0)
+    for top in range(0, n, LANES):
+        left, base = min(n - top, LANES), top * row_step
+        pack_panel(xs, base, column_step, row_step, d, left, zeros, start, panel, start)
+        store(panel, d * LANES, load_first(y, top, left))
+        for i in range(LANES):
+            weight = weights[top + i] if i < left and len(weights) else 1.0
+            roots[i] = math.sqrt(weight) if i < left else 0.0
+        root, at = load(roots, 0), top // TILE * (d + 1) * TILE + top % TILE
+        for j in range(d + 1):
+            store(tiles, at + j * TILE, (load(panel, j * LANES) - splat(mean[j])) * root)
+    return tiles
+
+
+@kernel
+def by_tiles(tiles: np.ndarray, probe: np.ndarray, out: np.ndarray, sums: np.ndarray) -> float:
+    """The pass over a `tiled` copy, in 4 N D flops. `sums` is scratch of 8 D places.
+
+    A small X stays in the cache, where centring and partial vectors would take most of the time.
+    """
+    d, squares = len(probe) - 1, splat(0.0)
+    for j in range(d):
+        store(sums, j * LANES, splat(0.0))
+    for top in range(0, tiles.size, (d + 1) * TILE):
+        r0 = r1 = r2 = r3 = splat(0.0)
+        for j in range(d + 1):
+            at, p = top + j * TILE, splat(probe[j] if j < d else -probe[d])
+            r0 = fma(load(tiles, at), p, r0)
+            r1 = fma(load(tiles, at + LANES), p, r1)
+            r2 = fma(load(tiles, at + 2 * LANES), p, r2)
+            r3 = fma(load(tiles, at + 3 * LANES), p, r3)
+        squares = squares + (fma(r0, r0, r1 * r1) + fma(r2, r2, r3 * r3))
+        for j in range(d):
+            at = top + j * TILE
+            part = fma(load(tiles, at), r0, load(sums, j * LANES))
+            part = fma(load(tiles, at + LANES), r1, part)
+            part = fma(load(tiles, at + 2 * LANES), r2, part)
+            store(sums, j * LANES, fma(load(tiles, at + 3 * LANES), r3, part))
+    for j in range(d):
+        out[j] += total(load(sums, j * LANES))
+    return total(squares)
+
+
+@kernel
 def by_entries(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray) -> float:
     """CSR X as (data, indices, indptr), centred by algebra: 4 flops and one read an entry."""
     (values, columns, starts), y, weights, mean = rows
@@ -200,3 +255,36 @@ def add_powers(
                 prefetch(xs, (i + 2 * LANES) * row_step + j)
             store(out, j, load(out, j) + first)
             store(out, width + j, load(out, width + j) + second)
+
+
+@kernel
+def describe(
+    x: Flat,
+    n: int,
+    weights: np.ndarray,
+    weight: float,
+    centre: bool,
+    mean: np.ndarray,
+    variance: np.ndarray,
+) -> None:
+    """`core.columns.mean_and_variance` in one call, on one thread. `mean` starts as zeros."""
+    sums = np.zeros((2, len(mean) + LANES))
+    if centre:
+        sample_means(x, n, weights, mean)
+    add_powers(x, (np.intp(0), n), weights, mean, sums)
+    finish_powers(sums, weight, centre, mean, variance)
+
+
+@kernel
+def finish_powers(
+    sums: np.ndarray, weight: float, centre: bool, mean: np.ndarray, variance: np.ndarray
+) -> None:
+    """Turn the sums about the shift in `mean` into means and variances."""
+    for j in range(len(mean)):
+        first, second = sums[0, j] / weight, sums[1, j] / weight
+        if second == 0 and first != 0:  # the squares underflowed
+            second = np.nan
+        variance[j] = second
+        if centre:
+            mean[j] += first
+            variance[j] = 0.0 if second - first**2 < 1e-14 * second else second - first**2

@@ -8,12 +8,10 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from fastreg.core.checks import check_choice, check_count, check_flag, check_number
-from fastreg.core.layout import aligned_zeros
 from fastreg.core.problem import Problem
 from fastreg.core.solution import Solution
 from fastreg.kernels import descent
-from fastreg.kernels.gradient import BLOCK
-from fastreg.kernels.simd import LANES
+from fastreg.kernels.gradient import TILE, tiled
 from fastreg.solvers.base import Request
 from fastreg.solvers.iterative import Iterative, State
 from fastreg.solvers.quadratic import Quadratic
@@ -22,6 +20,8 @@ from fastreg.solvers.spectrum import least_curvature
 NARROW = 300  # up to so many columns, moments cost fewer passes than they save
 _WORK_PER_CALL = 200_000_000  # elements: a fraction of a second, so that Ctrl-C is heard
 _WORK_AHEAD = 200_000  # elements that a run may get ahead of a callback, which could stop it
+_MAX_TILED = 1 << 15  # elements of a copy that stays in a level-2 cache
+_NO_TILES = np.empty((0, 0, 0))
 
 
 class Tuning(NamedTuple):
@@ -32,14 +32,7 @@ class Tuning(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class FirstOrder(Iterative):
-    """A method that reads the centred X once a step.
-
-    `stop="error"` ends when a bound on ε reaches `tol`. `stop="loss_change"` ends when a step moves
-    the loss by at most `tol`, in the loss's own units, which says nothing about ε. `precompute`
-    gives the same iterates from `Moments`, at O(D^2) a step. `precondition` divides the gradient by
-    the Hessian's diagonal, as if the columns were standardised. Of many optima, the one of least
-    norm is found; but `precondition` measures it in those units if the solver formed no moments.
-    """
+    """A method that reads the centred X once a step. `ConjugateGradient` describes the options."""
 
     tol: float = 1e-10
     max_iter: int = 10_000
@@ -74,29 +67,30 @@ class FirstOrder(Iterative):
         return self.follow(self._states(f, request.start, request.follows_each), request)
 
     def _states(self, f: Quadratic, start: np.ndarray | None, each: bool) -> Iterator[State]:
-        problem, d = f.problem, f.problem.d
+        problem, d, work = f.problem, f.problem.d, f.work
         runs, vectors, set_up = self._begin(f, start)
         spans, origin = f.spans(), None if each else vectors[descent.COEF, :d].copy()
-        block = max(2, min(256, _WORK_AHEAD // f.work)) if each else 1
+        block = max(2, min(256, _WORK_AHEAD // work)) if each else 1
         log = np.empty((block, d + 4))
-        out, scratch = aligned_zeros(d + LANES), aligned_zeros(BLOCK)
+        tiles, most = _tiles(f), 1 + _WORK_PER_CALL // (work + 1000)
+        x_mean, y_mean = f.mean[:d], f.mean[d]
         while True:
-            runs["logged"] = 0
             if len(spans) == 1:
-                passes = 1 + _WORK_PER_CALL // (f.work + 1000)
-                descent.iterate(f.rows, runs, vectors, log, passes, out, scratch)
+                count = descent.iterate(f.rows, tiles, runs, vectors, log, most)
             else:
+                runs["logged"] = 0
                 descent.advance(runs, vectors, log, *f.sweep(vectors[descent.PROBE], spans))
-            logged = log[: runs["logged"][0]]
-            if origin is not None and len(logged) and logged[-1, descent.LOSS] > runs["first_loss"]:
+                count = runs["logged"][0]
+            logged = log[:count]
+            if origin is not None and count and logged[-1, descent.LOSS] > runs["first_loss"][0]:
                 # The start was never logged, and the run may have to fall back on it.
-                level = f.mean[d] - (origin * f.mean[:d]).sum()
+                level = y_mean - (origin * x_mean).sum()
                 yield State(origin, level, 0, set_up, runs["first_loss"].item(), math.inf)
                 origin = None
             coefs = logged[:, :d]
             if self.precondition and f.dependence and not problem.l2:
                 coefs = f.dependence.least_norm(coefs)  # rescaled steps stray into the null space
-            intercepts = f.mean[d] - (coefs * f.mean[:d]).sum(axis=1)
+            intercepts = y_mean - (coefs * x_mean).sum(axis=1)
             for coef, intercept, (loss, error, iteration, passes) in zip(
                 coefs, intercepts.tolist(), logged[:, d:].tolist(), strict=True
             ):
@@ -113,13 +107,10 @@ class FirstOrder(Iterative):
         """The scalars and vectors of a new run, and the passes over X taken so far."""
         d, l2 = f.problem.d, f.problem.l2
         vectors = np.zeros((6, d + 1))
+        descent.begin(f.variance, l2, self.precondition, vectors)
         metric, scale = vectors[descent.METRIC, :d], vectors[descent.SCALE, :d]
-        diagonal = f.variance[:d] + l2
-        np.divide(1, diagonal, out=metric, where=diagonal > 0)
-        scale[:] = np.where(diagonal > 0, metric, 1.0) if self.precondition else 1.0
         if start is not None and f.variance[d] > 0:  # for a constant y, zero is the answer
             vectors[[descent.COEF, descent.PROBE], :d] = start
-        vectors[descent.PROBE, d] = 1.0
         tuning = self._tune(f, scale)
         bounded = self.tol > 0 and self.stop == "error"
         values = {
@@ -140,3 +131,11 @@ class FirstOrder(Iterative):
         }
         record = tuple(values.get(name, 0) for name in descent.RUN.names or ())
         return np.array([record], descent.RUN), vectors, f.passes + tuning.passes
+
+
+def _tiles(f: Quadratic) -> np.ndarray:
+    """A copy of a small, dense X, on which a pass is quicker. Otherwise an empty array."""
+    padded = (len(f.rows[1]) + TILE) * len(f.mean)
+    if padded > _MAX_TILED or (not f.precomputed and f.problem.rows.is_sparse):
+        return _NO_TILES
+    return tiled(f.rows)

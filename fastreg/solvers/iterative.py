@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Iterative(Solver):
         losses, start = [], None
         for state in states:
             if not state.n_iter:
-                start = replace(state, coef=state.coef.copy())
+                start = State(state.coef.copy(), state.intercept, 0, 0, state.loss, state.error)
             if request.history:
                 losses.append(state.loss)
             if status := self._verdict(state, request):

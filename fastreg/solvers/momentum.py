@@ -17,7 +17,22 @@ _DAMPING = 4  # the least `max_iter` √(μ / L) that Polyak's pair is tuned for
 
 @dataclass(frozen=True)
 class GradientDescent(FirstOrder):
-    """w = w - step grad f(w), with a step of 1 / L unless it is given. O(κ) iterations."""
+    """w = w - step grad f(w), with a step of 1 / L unless it is given. O(κ) iterations.
+
+    Parameters
+    ----------
+    step : float, optional
+        The step size. By default it is 1 / L.
+    tol, max_iter, stop, precompute, precondition
+        As for `ConjugateGradient`.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> problem = fastreg.Problem([[1, 0], [0, 2], [3, 1], [2, 2]], [3, 7, 10, 11])
+    >>> fastreg.solve(problem, fastreg.GradientDescent()).coef.round(3)
+    array([2., 3.])
+    """
 
     step: float | None = None
 
@@ -41,6 +56,22 @@ class Momentum(FirstOrder):
 
     Given neither, it takes Polyak's pair, for O(√κ) iterations. Given `beta`, the step is 1 / L.
     Given `step`, `beta` is the least that damps both ends of the spectrum critically.
+
+    Parameters
+    ----------
+    beta : float, optional
+        The share of the velocity that a step keeps: at least 0, and below 1.
+    step : float, optional
+        The step size.
+    tol, max_iter, stop, precompute, precondition
+        As for `ConjugateGradient`.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> problem = fastreg.Problem([[1, 0], [0, 2], [3, 1], [2, 2]], [3, 7, 10, 11])
+    >>> fastreg.solve(problem, fastreg.Momentum(beta=0.9)).coef.round(3)
+    array([2., 3.])
     """
 
     beta: float | None = None
@@ -77,6 +108,20 @@ class Nesterov(GradientDescent):
 
     The restart (O'Donoghue and Candès) gives O(√κ) iterations with no knowledge of μ. The iterates
     are the look-ahead points, at which gradients are taken.
+
+    Parameters
+    ----------
+    step : float, optional
+        The step size. By default it is 1 / L.
+    tol, max_iter, stop, precompute, precondition
+        As for `ConjugateGradient`.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> problem = fastreg.Problem([[1, 0], [0, 2], [3, 1], [2, 2]], [3, 7, 10, 11])
+    >>> fastreg.solve(problem, fastreg.Nesterov()).coef.round(3)
+    array([2., 3.])
     """
 
     _method = descent.NESTEROV
@@ -88,6 +133,18 @@ class AdaptiveMomentum(FirstOrder):
 
     Successive gradients differ by H v, which gives Rayleigh quotients at no cost. An unstable mode
     grows until it raises the estimate of L, and a slow one lingers until it lowers that of μ.
+
+    Parameters
+    ----------
+    tol, max_iter, stop, precompute, precondition
+        As for `ConjugateGradient`.
+
+    Examples
+    --------
+    >>> import fastreg
+    >>> problem = fastreg.Problem([[1, 0], [0, 2], [3, 1], [2, 2]], [3, 7, 10, 11])
+    >>> fastreg.solve(problem, fastreg.AdaptiveMomentum()).coef.round(3)
+    array([2., 3.])
     """
 
     _method = descent.ADAPTIVE

@@ -8,11 +8,11 @@ import numpy as np
 from fastreg.core import threads
 from fastreg.core.columns import column_precision, mean_and_variance, with_unit_step
 from fastreg.core.layout import UNWEIGHTED, Matrix, aligned_zeros, by_rows, flat, read_only
-from fastreg.core.limits import EPS, MAX_CONDITION, SINGLE_EPS
+from fastreg.core.limits import MAX_CONDITION
 from fastreg.core.problem import Problem
 from fastreg.core.sparse import compressed, full_column_shift, shifted
 from fastreg.kernels import gradient
-from fastreg.kernels.precision import SINGLE
+from fastreg.kernels.descent import gradient_rounding, in_range
 from fastreg.kernels.simd import LANES
 from fastreg.solvers.rank import Dependence, find_dependence
 from fastreg.solvers.root import Root
@@ -39,22 +39,28 @@ class Quadratic:
     def of(cls, problem: Problem) -> "Quadratic":
         """Set up in one pass and O(D) memory."""
         data, centre = problem.rows, problem.fit_intercept
-        X, shift = by_rows(data.X), np.zeros(data.d)
+        X, y, d, weight = by_rows(data.X), data.y, data.d, data.weight
+        mean, variance, shift = np.zeros(d + 1), np.empty(d + 1), None
         if isinstance(X, np.ndarray):
             X = with_unit_step(X)
         elif centre:
             shift = full_column_shift(X, data.weights)
             X = shifted(X, shift)
-        y = data.y
-        mean, variance = mean_and_variance(X, data.weights, centre)
-        level, spread = mean_and_variance(y[:, None], data.weights, centre)
-        variance = np.concatenate([variance, spread])
-        if not np.isfinite(variance).all() or variance.min(where=variance > 0, initial=1) < 1e-280:
+        rows = _rows(X, y, data.weights, mean)
+        if isinstance(X, np.ndarray) and threads.thread_count(X.size) == 1:
+            given = len(y), rows[2], weight, centre
+            gradient.describe(rows[0], *given, mean[:d], variance[:d])
+            gradient.describe((y, 1, len(y)), *given, mean[d:], variance[d:])
+        else:
+            mean[:d], variance[:d] = mean_and_variance(X, data.weights, centre)
+            mean[d:], variance[d:] = mean_and_variance(y[:, None], data.weights, centre)
+        if not in_range(variance):
             data.refuse_values()
-        rows = _rows(X, y, data.weights, np.concatenate([mean, level]))
-        mean = np.concatenate([mean + shift, level])
-        rounding = _gradient_rounding(problem, mean, variance, column_precision(data.X))
-        return cls(problem, rows, data.weight, mean, variance, rounding, 1)
+        if shift is not None:
+            mean = mean + np.append(shift, 0.0)
+        precision, l2 = column_precision(data.X), problem.l2
+        rounding = gradient_rounding(mean, variance, precision, len(y), l2, l2 * MAX_CONDITION)
+        return cls(problem, rows, weight, mean, variance, rounding, 1)
 
     @classmethod
     def from_moments(cls, problem: Problem, precompute: bool) -> "Quadratic":
@@ -74,7 +80,10 @@ class Quadratic:
             data = problem.rows
             rows = _rows(with_unit_step(data.X), data.y, data.weights, mean)
         variance = squares / used.weight
-        rounding = _gradient_rounding(problem, mean, variance, None)
+        # The root keeps a run from fitting the rounding of float32 columns.
+        rounding = gradient_rounding(
+            mean, variance, used.precision, problem.n, problem.l2, math.inf
+        )
         return cls(
             problem, rows, used.weight, mean, variance, rounding, passes, root, found, precompute
         )
@@ -104,22 +113,6 @@ class Quadratic:
             out += other
             squares += more
         return out, squares
-
-
-def _gradient_rounding(
-    problem: Problem, mean: np.ndarray, variance: np.ndarray, precision: np.ndarray | None
-) -> float:
-    """A few units in the last place of each entry, and what X's own rounding adds over the rows.
-
-    The rounding of float32 columns matters only where no root or ridge keeps a run from fitting it.
-    """
-    diagonal = variance[:-1] + problem.l2
-    offsets = mean[:-1] ** 2 / np.where(diagonal > 0, diagonal, np.inf)
-    square = EPS**2 * (problem.d + offsets.sum() / problem.n)
-    if precision is not None and SINGLE in precision:
-        exposed = (precision == SINGLE) & (problem.l2 * MAX_CONDITION < diagonal)
-        square += SINGLE_EPS**2 * (1 + offsets).max(where=exposed, initial=0) / problem.n
-    return 4 * math.sqrt(square)
 
 
 def _rows(X: Matrix, y: np.ndarray, weights: np.ndarray | None, mean: np.ndarray) -> gradient.Rows:

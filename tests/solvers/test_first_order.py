@@ -1,5 +1,7 @@
 """The full-gradient solvers against plain NumPy loops, closed forms and the harness's own ε."""
 
+import doctest
+import importlib
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -274,3 +276,9 @@ def test_bad_options_are_named(option):
 def test_an_l1_penalty_is_refused(solver):
     with pytest.raises(fastreg.UnsupportedProblem, match="CoordinateDescent"):
         solve(Problem(*synthetic.gaussian(30, 3), l1=0.1), solver())
+
+
+@pytest.mark.parametrize("module", ["momentum", "conjugate"])
+def test_the_examples_print_what_they_show(module):
+    results = doctest.testmod(importlib.import_module(f"fastreg.solvers.{module}"))
+    assert results.attempted and not results.failed
