@@ -1,4 +1,7 @@
-"""Cross-products of [X, Y, 1] about a shift: the pass that `Moments` are made from."""
+"""Cross-products of [X, Y, 1] about a shift: the pass that `Moments` are made from.
+
+The powers of some columns are two rows: their weighted sums, and the sums of their squares.
+"""
 
 import functools
 import math
@@ -11,6 +14,7 @@ from fastreg.core import threads
 from fastreg.core.layout import UNWEIGHTED, Matrix, Sparse, aligned_zeros, flat, row_blocks
 from fastreg.core.sparse import compressed, full_column_shift, shifted
 from fastreg.kernels.gram import add_products, add_sparse_products, sample_means
+from fastreg.kernels.large_gram import add_single_products, add_target_products
 from fastreg.kernels.simd import LANES
 
 _FLOPS_PER_READ = 16
@@ -36,25 +40,68 @@ def shifted_products(
     """A square matrix, perhaps padded, whose upper triangle is Z'SZ for Z = [[X, Y] - shift, 1]."""
     if not isinstance(X, np.ndarray):
         return _sparse_products(X, Y, weights, shift)
+    return _dense_products(X, Y, weights, shift, single=False)[0]
+
+
+def single_products(
+    X: np.ndarray, Y: np.ndarray, weights: np.ndarray | None, shift: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`shifted_products` in float32 arithmetic, and the powers of Z's columns in float64."""
+    return _dense_products(X, Y, weights, shift, single=True)
+
+
+def target_products(
+    X: np.ndarray, Y: np.ndarray, weights: np.ndarray | None, shift: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """X'SY and the powers of Y's columns, for X and Y less `shift`."""
+    (n, d), count = X.shape, Y.shape[1]
+    height = -(-d // LANES) * LANES
+    products, powers = np.empty((d, count)), np.empty((2, count))
+
+    def add(targets: slice) -> None:
+        k = targets.stop - targets.start
+        side = -(-k // LANES) * LANES
+        out, sums = aligned_zeros(height * side).reshape(height, side), np.zeros((2, side))
+        origins = shift[:d], shift[d:][targets]
+        for block in row_blocks(slice(0, n), d, at_least=int(_FLOPS_PER_CALL / out.size) + 1024):
+            x, y = X[block], Y[block, targets]
+            given = UNWEIGHTED if weights is None else weights[block]
+            add_target_products(flat(x), flat(y), given, (len(x), d, k), *origins, out, sums)
+        products[:, targets], powers[:, targets] = out[:d, :k], sums[:, :k]
+
+    workers = threads.thread_count(Y.size * max(1, 2 * d / _FLOPS_PER_READ))
+    threads.run(add, threads.split(count, workers), workers)
+    return products, powers
+
+
+def _dense_products(
+    X: np.ndarray, Y: np.ndarray, weights: np.ndarray | None, shift: np.ndarray, single: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The products, and the powers of Z's columns, which stay zero unless `single`."""
     (n, d), m = X.shape, len(shift)
-    panels = m // LANES + 1
-    side = panels * LANES
+    width = 2 * LANES if single else LANES
+    panels = m // width + 1
+    side = panels * width
 
     def add(job: tuple[slice, tuple[int, int], np.ndarray]) -> None:
         rows, stripe, out = job
         for block in row_blocks(rows, d, at_least=int(_FLOPS_PER_CALL / side**2) + 1024):
             x, y = X[block], Y[block]
             given = UNWEIGHTED if weights is None else weights[block]
-            add_products(flat(x), flat(y), given, (len(x), d, m - d), shift, stripe, out)
+            data = flat(x), flat(y), given, (len(x), d, m - d), shift, stripe
+            if single:
+                add_single_products(*data, out[:side], out[side:])
+            else:
+                add_products(*data, out[:side])
 
     count = threads.thread_count(n * side * max(1, side / _FLOPS_PER_READ))
     # Each range of rows needs its own sums. Where those would rival X in size, threads share one
     # matrix instead and take stripes of its columns, of equal area, each packing the rows anew.
-    ranges = threads.split(n, max(1, min(count, n // (16 * side))))
-    sums = [aligned_zeros(side * side).reshape(side, side) for _ in ranges]
+    ranges = threads.split(n, max(1, min(count, n // (8 * side))))
+    sums = [aligned_zeros((side + 2) * side).reshape(-1, side) for _ in ranges]
     if count == 1:
         add((ranges[0], (0, panels), sums[0]))
-        return sums[0]
+        return sums[0][:side], sums[0][side:]
     stripes = count // len(ranges)
     edges = [round(panels * math.sqrt(k / stripes)) for k in range(stripes + 1)]
     jobs = [
@@ -63,7 +110,8 @@ def shifted_products(
         for stripe in pairwise(edges)
     ]
     threads.run(add, jobs, count)
-    return functools.reduce(operator.iadd, sums)
+    total = functools.reduce(operator.iadd, sums)
+    return total[:side], total[side:]
 
 
 @np.errstate(invalid="ignore")  # an infinity is reported from the result

@@ -2,7 +2,8 @@
 
 The width is a unit of layout (a cache line), not an instruction set: LLVM maps a vector to one
 AVX-512 register, two AVX2 registers or four NEON ones. Offsets count elements from the start of an
-array's data and are not checked. float32 is widened on load. No operation is ever reordered.
+array's data and are not checked. float32 is widened on load and rounded on store. No operation is
+ever reordered.
 """
 
 import operator
@@ -51,19 +52,20 @@ class Emitter:
         return self.builder.call(function, arguments)
 
     def shuffle(self, first: Any, second: Any, lanes: list[int]) -> Any:
-        return self.builder.shuffle_vector(first, second, ir.VectorType(_INT, LANES)(lanes))
+        return self.builder.shuffle_vector(first, second, ir.VectorType(_INT, len(lanes))(lanes))
 
-    def splat(self, scalar: Any) -> Any:
+    def splat(self, scalar: Any, count: int = LANES) -> Any:
         single = self.builder.insert_element(
-            ir.VectorType(scalar.type, LANES)(None), scalar, _INT(0)
+            ir.VectorType(scalar.type, count)(None), scalar, _INT(0)
         )
-        return self.shuffle(single, single, [0] * LANES)
+        return self.shuffle(single, single, [0] * count)
 
     def fma(self, a: Any, b: Any, c: Any, *, exact: bool = False) -> Any:
-        return self.call(f"llvm.{'fma' if exact else 'fmuladd'}.v{LANES}f64", VECTOR, a, b, c)
+        shape = f"v{a.type.count}{a.type.element.intrinsic_name}"
+        return self.call(f"llvm.{'fma' if exact else 'fmuladd'}.{shape}", a.type, a, b, c)
 
     def load(self, pointer: Any) -> Any:
-        return self._widen(self.builder.load(self._as_vector(pointer), align=1))
+        return self.widen(self.builder.load(self._as_vector(pointer), align=1))
 
     def load_first(self, pointer: Any, count: Any) -> Any:
         build, source = self.builder, self._as_vector(pointer)
@@ -78,10 +80,12 @@ class Emitter:
                 mask = build.icmp_signed("<", lanes, self.splat(count))
                 name = f"llvm.masked.load.v{LANES}{stored.element.intrinsic_name}.p0"
                 loaded = self.call(name, stored, source, _INT(1), mask, stored(None))
-                build.store(self._widen(loaded), result)
+                build.store(self.widen(loaded), result)
         return build.load(result)
 
     def store(self, pointer: Any, value: Any) -> None:
+        if pointer.type.pointee != value.type.element:
+            value = self.builder.fptrunc(value, ir.VectorType(pointer.type.pointee, LANES))
         self.builder.store(value, self._as_vector(pointer), align=1)
 
     def prefetch(self, pointer: Any) -> None:
@@ -93,7 +97,7 @@ class Emitter:
             pointer, ir.VectorType(pointer.type.pointee, LANES).as_pointer()
         )
 
-    def _widen(self, value: Any) -> Any:
+    def widen(self, value: Any) -> Any:
         return value if value.type == VECTOR else self.builder.fpext(value, VECTOR)
 
 

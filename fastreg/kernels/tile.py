@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils, config
 from numba.core.codegen import get_host_cpu_features
 
-from fastreg.kernels.simd import LANES, VECTOR, Emitter, intrinsic, lowering
+from fastreg.kernels.simd import LANES, Emitter, intrinsic, lowering
 
 # The accumulators must stay in registers. AVX-512 has room for 32 vectors, other processors for 8.
 _CHOSEN = vars(config)["CPU_FEATURES"]
@@ -16,12 +17,16 @@ _HEIGHT, WIDEST = (8, 3) if "+avx512f" in _FEATURES else (4, 1)
 
 @intrinsic
 def add_tile(_: Any, panels: Any, where: Any, out: Any, into: Any, source: Any, ahead: Any) -> Any:
-    """Add A'B to an 8 x 8w tile of `out`: 128 w flops a row, from 1 + w cache lines.
+    """Add A'B to a tile of `out` that is 8 high and w panels wide, from 1 + w cache lines a row.
+
+    A row of a panel is a cache line: 8 float64 or 16 float32, which are multiplied and summed in
+    their own precision. `out` is float64, and A is 8 columns of a panel.
 
     `where` is (offset of panel A, offset of the w panels B, distance between panels, rows, w), and
     `into` is (offset, row step). To hide the wait for memory behind the arithmetic, row i also
     prefetches `source[a + (i % 16) b + (i // 16) c]`, with `ahead` = (a, b, c).
     """
+    across = LANES * 64 // panels.dtype.bitwidth
 
     def emit(
         e: Emitter, panels: Any, where: Any, out: Any, into: Any, source: Any, ahead: Any
@@ -30,14 +35,21 @@ def add_tile(_: Any, panels: Any, where: Any, out: Any, into: Any, source: Any, 
         left, right, distance, rows, width = cgutils.unpack_tuple(build, where)
         corner, out_step = cgutils.unpack_tuple(build, into)
         a, b, c = cgutils.unpack_tuple(build, ahead)
-        index = rows.type
+        index, line = rows.type, ir.VectorType(panels.type.pointee, across)
+
+        def load_line(pointer: Any) -> Any:
+            return build.load(build.bitcast(pointer, line.as_pointer()), align=1)
 
         def accumulate(lanes: range, count: int) -> None:
             cells = [(k, j) for k in lanes for j in range(count)]
-            sums = {cell: cgutils.alloca_once_value(build, VECTOR(None)) for cell in cells}
+            sums = {cell: cgutils.alloca_once_value(build, line(None)) for cell in cells}
+            out_rows = {
+                k: e.at(out, build.add(corner, build.mul(index(k), out_step))) for k in lanes
+            }
             places = {
-                (k, j): e.at(e.at(out, build.add(corner, build.mul(index(k), out_step))), LANES * j)
+                (k, j, lane): e.at(out_rows[k], across * j + lane)
                 for k, j in cells
+                for lane in range(0, across, LANES)
             }
             for place in places.values():
                 e.prefetch(place)
@@ -46,15 +58,17 @@ def add_tile(_: Any, panels: Any, where: Any, out: Any, into: Any, source: Any, 
                 fine = build.mul(build.and_(i, index(15)), b)
                 coarse = build.mul(build.udiv(i, index(16)), c)
                 e.prefetch(e.at(source, build.add(a, build.add(fine, coarse))))
-                row = e.at(panels, build.mul(i, index(LANES)))
+                row = e.at(panels, build.mul(i, index(across)))
                 starts = [build.add(right, build.mul(index(j), distance)) for j in range(count)]
-                values = [e.load(e.at(row, start)) for start in starts]
+                values = [load_line(e.at(row, start)) for start in starts]
                 for k in lanes:
-                    factor = e.splat(build.load(e.at(e.at(row, left), k)))
+                    factor = e.splat(build.load(e.at(e.at(row, left), k)), across)
                     for j, value in enumerate(values):
                         build.store(e.fma(factor, value, build.load(sums[k, j])), sums[k, j])
-            for cell, place in places.items():
-                e.store(place, build.fadd(e.load(place), build.load(sums[cell])))
+            for (k, j, lane), place in places.items():
+                whole = build.load(sums[k, j])
+                part = e.shuffle(whole, whole, list(range(lane, lane + LANES)))
+                e.store(place, build.fadd(e.load(place), e.widen(part)))
 
         for count in range(1, WIDEST + 1):
             with build.if_then(build.icmp_signed("==", width, index(count))):

@@ -17,6 +17,8 @@ from fastreg.kernels.normal import assess
 from fastreg.solvers.base import Request, Solver
 from fastreg.solvers.cholesky import Cholesky, cholesky
 from fastreg.solvers.fit import Fit, join
+from fastreg.solvers.many_targets import fit_many_targets
+from fastreg.solvers.mixed import fit_mixed
 from fastreg.solvers.pivoted import PivotedCholesky, factor_dependent
 from fastreg.solvers.qr import fit_by_qr, fit_truncated
 from fastreg.solvers.refine import refine
@@ -75,6 +77,8 @@ def _fit(problem: Problem) -> Fit:
         root = Root.of(problem)
         return fit_wide(root, problem) or fit_by_qr(problem, root)
     if fit := _fit_small(problem, rows):
+        return fit
+    if fit := fit_mixed(problem, _fit_by_cholesky) or fit_many_targets(problem, _fit_by_cholesky):
         return fit
     groups = [rows.select(targets=group) for group in target_groups(rows)]
     return join([_fit_tall(problem.on(group.keeping_moments())) for group in groups])

@@ -5,6 +5,8 @@ almost exactly from the rows, gives a correction through the same factor, and ea
 shrinks the error by about κ times the rounding unit again.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from fastreg.core import threads
@@ -16,17 +18,23 @@ from fastreg.kernels.residual import add_gradient, advance, centred_gradient
 from fastreg.kernels.simd import LANES
 from fastreg.solvers.fit import Fit, RowProducts
 
+FLOPS_PER_ENTRY = 52  # a pass's 26 operations, each as costly as a matrix product's two flops
 _MAX_STEPS = 8
 
 
-def refine(fit: Fit, problem: Problem) -> None:
-    """Bring `fit` to the exact minimiser, rounded."""
+def refine(
+    fit: Fit, problem: Problem, targets: Iterable[int] | None = None, rounding: float = EPS
+) -> None:
+    """Bring the `targets` of `fit`, by default all, to the exact minimiser, rounded.
+
+    `rounding` is the relative error in the entries of the matrix that was factored.
+    """
     d, factor, mean, weight = problem.d, fit.factor, fit.mean, fit.weight
     assert not isinstance(factor, RowProducts)
     rows = problem.rows.by_rows()
-    shrink = min(1.0, EPS * factor.condition)
+    shrink = min(1.0, rounding * factor.condition)
     gradient, ridge = np.empty(d), problem.l2 * weight
-    for target in range(len(fit.coef)):
+    for target in range(len(fit.coef)) if targets is None else targets:
         theta = np.zeros((2, d + 1))  # high and low parts of the slopes and the intercept
         coef = theta[0, :d]
         coef[:], theta[0, d] = fit.coef[target], fit.intercept[target]
