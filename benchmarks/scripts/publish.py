@@ -1,88 +1,89 @@
-"""Copy the published report's workloads into docs/results.md, and draw the README's chart.
+"""Copy the published comparison into docs/results.md, and draw the README's chart.
 
-python benchmarks/scripts/publish.py
+python benchmarks/scripts/publish.py [REPORTS [DOCS]]
 """
 
+import sys
 from pathlib import Path
 
-import pandas as pd
 import vl_convert
 
 from fastreg.measure.store import load
-from fastreg.measure.units import seconds
-from fastreg.report.markdown import markdown_table
+from fastreg.report.markdown import markdown_text
+from fastreg.report.sections.compare import cell_table, group_table, shortfall_tables
+from fastreg.report.tables import FormattedTable
+from fastreg.studies.compare.findings import ORIGINS, CompareFindings
 
 ROOT = Path(__file__).resolve().parents[2]
-MARK = "<!-- The tables below are written by benchmarks/scripts/publish.py. -->"
+MARK = "<!-- The rest of this page is written by benchmarks/scripts/publish.py. -->"
 
 
-def group_table(groups):
-    rows = [
-        [
-            g.group,
-            f"{g.speedup:.3g}x",
-            f"{g.low:.3g} to {g.high:.3g}",
-            f"{g.worst:.3g}x",
-            f"{g.floors_met} of {g.cells}",
-            "yes" if g.counted else "no",
-        ]
-        for g in groups.itertuples()
-    ]
-    header = ["group", "speed-up", "95% interval", "smallest", "floors met", "in the mean"]
-    return markdown_table(header, rows, [False, True, True, True, True, False])
-
-
-def cell_table(cells):
-    rows = [
-        [
-            c.workload,
-            c.order,
-            seconds(c.seconds),
-            c.peer,
-            seconds(c.peer_seconds),
-            f"{c.speedup:.3g}x",
-            c.verdict,
-            f"{c.floor:g}x" + ("" if c.floor_met else " missed"),
-        ]
-        for c in cells.itertuples()
-    ]
-    header = ["workload", "order", "fastreg", "fastest peer", "its time", "speed-up", "verdict"]
-    return markdown_table(
-        [*header, "floor"], rows, [False, False, True, False, True, True, False, False]
+def measured_on(result):
+    machine, minutes = result.machine, result.run["seconds"] / 60
+    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
+    return (
+        f"Measured in {minutes:.0f} minutes on {machine['threads']} threads of {machine['cpu']}, "
+        f"with Python {machine['python']}, {versions}."
     )
 
 
-def chart(groups, cells):
-    counted = groups[groups.counted].sort_values("speedup", ascending=False)
-    ticks = {"values": [1, 2, 5, 10, 20, 50, 100], "labelExpr": "datum.value + 'x'"}
-    title = "Fastest peer's time over fastreg's (diamond: group mean; dots: workloads)"
-    x = {"field": "speedup", "type": "quantitative", "scale": {"type": "log", "nice": False}}
-    y = {"field": "group", "type": "nominal", "sort": list(counted.group), "title": None}
-    encoding = {"x": x | {"axis": ticks, "title": title}, "y": y}
+def tables(workloads):
+    parts = [(origin, *workloads.of(origin)[:2]) for origin in ORIGINS]
+    yield from (group_table(groups, origin) for origin, _, groups in parts if len(groups))
+    yield from shortfall_tables(workloads)
+    for origin, cells, _ in parts:
+        if len(cells):
+            yield cell_table(cells, f"Every workload on {origin} data")
 
-    def layer(frame, **mark):
-        values = frame[["group", "speedup"]].to_dict("records")
-        return {"data": {"values": values}, "mark": {"type": "point", "filled": True, **mark}}
+
+def markdown(result, findings):
+    skipped = [f"Not measured: {each['task']} ({each['reason']})." for each in result.skipped]
+    sentences = "".join(f"- {markdown_text(text)}\n" for text in findings.summary + skipped)
+    parts = [markdown_text(measured_on(result)) + "\n", sentences]
+    for table in tables(findings.workloads):
+        note = f"\n{table.note}\n" if table.note else ""
+        parts.append(f"### {table.title}\n\n{FormattedTable.of(table).markdown()}{note}")
+    return "\n".join(parts)
+
+
+def panel(origin, cells, groups, mean):
+    counted = groups[groups.counted].sort_values("speedup", ascending=False)
+    ticks = {"values": [0.1, 0.3, 1, 3, 10, 30, 100, 300], "labelExpr": "datum.value + 'x'"}
+    label = "Fastest library call's time over fastreg's (diamond: group; dots: workloads)"
+    x = {"field": "speedup", "type": "quantitative", "scale": {"type": "log", "nice": False}}
+    x |= {"axis": ticks, "title": label}
+    y = {"field": "group", "type": "nominal", "title": None}
+    y["scale"] = {"domain": list(counted.group)}
+
+    def points(frame, **style):
+        values = frame[["group", "speedup"]].dropna().to_dict("records")
+        mark = {"type": "point", "filled": True, **style}
+        return {"data": {"values": values}, "mark": mark, "encoding": {"x": x, "y": y}}
 
     layers = [
-        layer(cells[cells.counted.astype(bool)], color="#999999", size=25),
-        layer(counted, color="#0072b2", shape="diamond", size=130, opacity=1),
+        {"data": {"values": [{"speedup": 1}]}, "mark": "rule", "encoding": {"x": x}},
+        points(cells[cells.counted], color="#999999", size=25),
+        points(counted, color="#0072b2", shape="diamond", size=130, opacity=1),
     ]
-    layers[0]["encoding"] = layers[1]["encoding"] = encoding
-    encoding["x"]["scale"]["domainMin"] = min(1, cells.speedup.min())
+    title = f"{origin.capitalize()} data: {mean.value:.3g}x in the geometric mean"
+    return {"title": title, "width": 480, "layer": layers}
+
+
+def chart(workloads):
+    parts = [(origin, *workloads.of(origin)) for origin in ORIGINS]
+    panels = [panel(*part) for part in parts if part[-1]]
     config = {"axis": {"labelFontSize": 12, "labelLimit": 300, "titleFontWeight": "normal"}}
-    return vl_convert.vegalite_to_svg({"width": 480, "layer": layers, "config": config})
+    shared = {"scale": {"x": "shared"}}
+    return vl_convert.vegalite_to_svg({"vconcat": panels, "resolve": shared, "config": config})
 
 
-def main():
-    workloads = load(ROOT / "reports", "compare").findings["workloads"]
-    groups, cells = pd.DataFrame(workloads["groups"]), pd.DataFrame(workloads["cells"])
-    page = ROOT / "docs" / "results.md"
+def main(reports=ROOT / "reports", docs=ROOT / "docs"):
+    result = load(reports, "compare")
+    findings, page = result.read("findings", CompareFindings), Path(docs, "results.md")
     prose = page.read_text("utf-8").partition(MARK)[0]
-    tables = f"\n\n### By group\n\n{group_table(groups)}\n### Every workload\n\n{cell_table(cells)}"
-    page.write_text(prose + MARK + tables, "utf-8")
-    (ROOT / "docs" / "speedups.svg").write_text(chart(groups, cells), "utf-8")
+    page.write_text(f"{prose}{MARK}\n\n{markdown(result, findings)}", "utf-8")
+    Path(docs, "speedups.svg").write_text(chart(findings.workloads), "utf-8")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

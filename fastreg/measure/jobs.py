@@ -32,6 +32,9 @@ SGD_ALLOWANCE = 2.0
 """Another shuffle of the rows moves SGD's final excess loss by up to about this factor."""
 
 _FOLD_TOLERANCE = 1e-4  # of a held-out error, as a share of the variance of y
+# Sparse columns can be equal in the training rows alone. The optimum is then not unique, and
+# equally right answers predict the held-out rows differently.
+_SPARSE_FOLD_TOLERANCE = 1e-3
 _ALL_FOLDS_UP_TO = 250_000  # entries of X; above that, only the first fold is solved again
 
 
@@ -142,6 +145,7 @@ def _lasso_cv(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal:
     """The error is the final fit's gap, if the chosen alpha and its held-out errors are right."""
     data, l1_ratio = Centred(X, y), options.l1_ratio if job == "enet-cv" else 1.0
     alphas = data.l1_max / l1_ratio * np.geomspace(1, options.penalty, options.alphas)
+    tolerance = _FOLD_TOLERANCE if isinstance(X, np.ndarray) else _SPARSE_FOLD_TOLERANCE
     fold_errors = cache(partial(_fold_errors, X, y, options.folds))
 
     def error(answer: Answer) -> float:
@@ -154,7 +158,7 @@ def _lasso_cv(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal:
         if (means := mse_path.mean(axis=1))[chosen] > means.min() * (1 + 1e-9):
             return np.inf
         miss = np.abs(mse_path[chosen, : len(expected)] - expected).max() / (2 * data.null_loss)
-        return gap if miss <= _FOLD_TOLERANCE else miss
+        return gap if miss <= tolerance else miss
 
     instance = Instance(job, X, y, alphas=tuple(alphas), l1_ratio=l1_ratio, folds=options.folds)
     return Goal(instance, error, GAP, "gap")

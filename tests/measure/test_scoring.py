@@ -5,8 +5,10 @@ import pytest
 from scipy import sparse
 
 from fastreg.data import bundled, synthetic
+from fastreg.data.catalogue import Synthetic
+from fastreg.measure import optimum
 from fastreg.measure.objective import Centred
-from fastreg.measure.scoring import Scorer, Trace
+from fastreg.measure.scoring import RidgeScorer, Scorer, Trace
 
 
 def loss(X, y, coef, l1, l2, intercept=None):
@@ -93,3 +95,27 @@ def test_trace_stops_a_run_that_stays_below():
     trace = Trace(scorer, stop_below=1e-12)
     stopped = next(k for k in range(1, 1000) if trace(scorer.coef * (1 - 0.5**k)))
     assert trace.first(1e-12) == 20 < stopped < 60
+
+
+@pytest.mark.parametrize(("l1", "l2"), [(0, 0), (0, 0.01), (0.002, 0), (0.002, 0.01)])
+def test_the_methods_for_large_problems_find_the_exact_methods_optimum(l1, l2, monkeypatch):
+    X, y = Synthetic(200, 60, density=0.1, values="tf-idf").draw()
+    X = X[:, [*range(60), 0, 1]]  # dependent columns
+    exact = Scorer(X, y, l1, l2)
+    monkeypatch.setattr(optimum, "_LARGEST_DENSIFIED", 0)
+    monkeypatch.setattr(optimum, "_LARGEST_WORKING_SET", 0)
+    large = Scorer(X, y, l1, l2)
+    assert max(exact.epsilon(large.coef), large.certificate) < (1e-10 if l1 else 1e-20)
+
+
+@pytest.mark.parametrize("shape", [(15, 4), (8, 20)])
+def test_ridge_scores_of_many_targets_match_one_refit_for_each_row_and_target(shape):
+    X, Y = Synthetic(*shape, targets=2, values="genotypes").draw()
+    scorer, n, alphas = RidgeScorer(X, Y), len(X), [0.5, 3.0]
+    for target, (y, alpha) in enumerate(zip(Y.T, alphas, strict=True)):
+        refits = [Scorer(np.delete(X, i, 0), np.delete(y, i), l2=alpha / (n - 1)) for i in range(n)]
+        misses = [y[i] - refit.predict(X[i]) for i, refit in enumerate(refits)]
+        assert scorer.held_out(alpha)[target] == pytest.approx(np.mean(np.square(misses)))
+    singles = [Scorer(X, y, l2=alpha / n) for y, alpha in zip(Y.T, alphas, strict=True)]
+    coefs = np.array([singles[0].coef, singles[1].coef + 0.01])
+    assert scorer.epsilon(coefs, None, alphas) == pytest.approx(singles[1].epsilon(coefs[1]))

@@ -17,7 +17,7 @@ from fastreg.measure.race.workers import Workers
 from fastreg.measure.status import RunStatus
 from fastreg.measure.timing import MIN_TIME, rounds
 
-SHORT_CUTOFF = 0.1  # seconds
+SHORT_CUTOFF, LONG_CUTOFF = 0.1, 0.25  # seconds
 
 _BISECTIONS = 2
 _FAR_OFF, _WORTH_SKIPPING = 1e4, 0.02  # times the target; seconds
@@ -122,7 +122,9 @@ class Measurement:
                 continue
             trial = self._trial(setting, cutoff)
             if trial.error <= self._goal.target:
-                return self._bisect(failed, trial, _BISECTIONS + skipped) if failed else trial
+                return (
+                    self._bisect(failed, trial, _BISECTIONS + skipped, cutoff) if failed else trial
+                )
             if tuning and trial.seconds > cutoff:
                 detail = f"error {trial.error:.2g} after {trial.seconds:.3g} s"
                 raise Failure(RunStatus.OUTPACED, detail)
@@ -132,9 +134,9 @@ class Measurement:
     def _far_off(self, trial: TimedRun) -> bool:
         return trial.error > _FAR_OFF * self._goal.target and trial.seconds > _WORTH_SKIPPING
 
-    def _bisect(self, failed: TimedRun, passed: TimedRun, times: int) -> TimedRun:
+    def _bisect(self, failed: TimedRun, passed: TimedRun, times: int, cutoff: float) -> TimedRun:
         for _ in range(times):
-            if passed.seconds < failed.seconds * _WORTH_BISECTING:
+            if passed.seconds < failed.seconds * _WORTH_BISECTING or failed.seconds > cutoff:
                 break
             assert self.entrant.tuning and failed.setting and passed.setting
             trial = self._trial(self.entrant.tuning.between(failed.setting, passed.setting))
@@ -203,6 +205,7 @@ class Harness:
     patience: float = math.inf
     grace: float = 0.02
     short_repeats: int | None = None  # the repeats if the cut-off is below SHORT_CUTOFF
+    long_repeats: int | None = None  # and if it is above LONG_CUTOFF
     min_time: float = MIN_TIME
 
     def cutoff(self, measurements: Iterable[Measurement]) -> float:
@@ -237,7 +240,7 @@ class Harness:
             assert measurement.best
             measurement.runs, measurement.detail = [measurement.best], "far behind, so not repeated"
         close = [m for m in everyone if m.converged and m not in behind]
-        repeats = (self.short_repeats if cutoff < SHORT_CUTOFF else None) or self.repeats
+        repeats = self._repeats(cutoff)
         self._time(close, repeats)
 
         # The leader's quick trial may have been luck, and no winner may rest on a single run.
@@ -245,6 +248,11 @@ class Harness:
         if overtaking := [m for m in behind if m.typical < lead]:
             self._time([m for m in close if m.converged] + overtaking, repeats)
         return everyone
+
+    def _repeats(self, cutoff: float) -> int:
+        if cutoff < SHORT_CUTOFF:
+            return self.short_repeats or self.repeats
+        return (self.long_repeats if cutoff > LONG_CUTOFF else None) or self.repeats
 
     def _tune(
         self, rivals: list[Measurement], known: dict[Entrant, TimedRun], spared: Collection[Entrant]
@@ -255,7 +263,7 @@ class Harness:
             cutoff = self.cutoff(rivals)
             start = known.get(measurement.entrant, unknown).setting
             measurement.tune(math.inf if measurement.entrant in spared else cutoff, start)
-            if not known and self.cutoff(rivals) < cutoff:
+            if not known and self.cutoff(rivals) < min(cutoff, LONG_CUTOFF):
                 measurement.time()  # a new leader's cold first run would set too lax a cut-off
 
     def _time(self, measurements: list[Measurement], repeats: int) -> None:

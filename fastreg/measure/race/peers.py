@@ -236,6 +236,14 @@ def installed(library: str) -> bool:
     return bool(r_glmnet.version() if library == r_glmnet.LIBRARY else find_spec(library))
 
 
+def _narrow(instance: Instance) -> bool:
+    return instance.X.shape[1] < 500  # glmnet's own rule
+
+
+def _not_narrow(instance: Instance) -> bool:
+    return not _narrow(instance)
+
+
 def _not_tall(instance: Instance) -> bool:
     return not instance.tall
 
@@ -249,10 +257,10 @@ _adelie = partial(_by_paths, _adelie_fits)
 
 
 def _in_r(jobs: Collection[str], method: str, steps: int = 1) -> Entrant:
-    """Enter R's glmnet. Its covariance method keeps inner products, which pays on tall data."""
+    """Enter R's glmnet. Its covariance method keeps inner products, which pays on narrow X."""
     name = f"R glmnet {method}" + ", short path" * (steps > 1)
     prepare = partial(_r_glmnet, method=method, steps=steps)
-    needs = TALL if method == "covariance" else None
+    needs = _narrow if method == "covariance" else _not_narrow
     return Entrant(name, r_glmnet.LIBRARY, jobs, prepare, _SQUARED_TOL, needs, r_glmnet.read)
 
 
@@ -280,7 +288,7 @@ PEERS = (
     Entrant("glmnet short path", "glmnet", L1, partial(_glmnet, steps=5), _SQUARED_TOL),
     Entrant("adelie", "adelie", L1, _adelie, _SQUARED_TOL),
     Entrant("adelie short path", "adelie", L1, partial(_adelie, steps=5), _SQUARED_TOL),
-    Entrant("adelie in threads", "adelie", L1, partial(_adelie, threaded=True), _SQUARED_TOL),
+    Entrant("adelie in threads", "adelie", L1, partial(_adelie, threaded=True), _SQUARED_TOL, TALL),
     _in_r(L1, "covariance"),
     _in_r(L1, "naive"),
     _in_r(L1, "naive", steps=5),
@@ -290,7 +298,9 @@ PEERS = (
     Entrant("sklearn lars_path", "sklearn", _PATH, _lars_path, needs=DENSE),
     Entrant("glmnet", "glmnet", _PATH, _glmnet, _SQUARED_TOL),
     Entrant("adelie", "adelie", _PATH, _adelie, _SQUARED_TOL),
-    Entrant("adelie in threads", "adelie", _PATH, partial(_adelie, threaded=True), _SQUARED_TOL),
+    Entrant(
+        "adelie in threads", "adelie", _PATH, partial(_adelie, threaded=True), _SQUARED_TOL, TALL
+    ),
     _in_r(_PATH, "covariance"),
     _in_r(_PATH, "naive"),
     Entrant("celer celer_path", "celer", _PATH, _celer_path, TOL),

@@ -59,7 +59,7 @@ run = Study(
         patience=30.0,
         timeout=10.0,
     ),
-    full=CompareSettings(problem=("all",), workload=("all",), patience=20.0),
+    full=CompareSettings(problem=("all",), workload=("all",), patience=10.0),
     tracked=Tracked(
         keys=("problem", "model", "solver", "order", "sampler"),
         measures={"seconds": "seconds", "iterations": "iterations"},

@@ -116,8 +116,8 @@ def _workload_sentences(workloads: Speedups) -> Iterator[str]:
             continue
         record = (
             f"On {origin} data, against the fastest library call at equal verified accuracy, "
-            f"fastreg {_tally(cells['verdict'])} of {len(cells)} cells (workloads in either "
-            "memory order)."
+            f"in {len(cells)} cells (workloads by memory order) fastreg "
+            f"{_tally(cells['verdict'])}."
         )
         if mean:
             fits, count = cells[cells["counted"].astype(bool)], groups["counted"].sum()

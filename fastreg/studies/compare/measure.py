@@ -1,6 +1,7 @@
 """Plans the study: first calls, then the races of solvers and the workloads in random order."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -63,6 +64,7 @@ def measure(settings: CompareSettings, recorder: Recorder) -> None:
                 rows = partial(race_rows, problem, model, entrants, harness, settings)
                 tasks.append(Task(f"{model} on {label(problem)}", rows, bytes_per_entry * entries))
         first_calls = _first_calls(entrants, workers, settings) if tasks else []
+        harness = replace(harness, long_repeats=max(2, settings.repeats - 1))
         for workload, problem in workloads.items():
             rows = partial(workload_rows, workload, problem, peers, harness, settings.seed)
             tasks.append(Task(workload.name, rows, bytes_per_entry * problem.entries))
