@@ -400,7 +400,7 @@ def test_an_option_for_another_format_is_named(read):
 
 
 def test_a_table_can_be_read_after_the_main_thread_ends(tmp_path):
-    (tmp_path / "t.csv").write_text(CLEAN)
+    (tmp_path / "t.csv").write_text(CLEAN + BODY * 29_999)  # several chunks
     code = """
 import threading
 from fastreg.data.tables import read_xy
@@ -410,7 +410,9 @@ def late():
     print(len(read_xy("t.csv", "price").y))
 threading.Thread(target=late).start()
 """
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split() == [b"4"]
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).split() == [
+        b"120000"
+    ]
 
 
 @pytest.mark.parametrize("flag", ["categorical", "ignore"])

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -191,6 +192,10 @@ def _is_serial_date(name: str, values: np.ndarray) -> bool:
 
 def _examine_text(counts: Counter[str]) -> _Evidence:
     """Take text for numbers if half its cells, or most distinct ones, are; the rest are bad."""
+    if _decimal_mark([cell.lstrip("-") for cell in islice(counts, 5)]) == ".":
+        values = plain_numbers(pa.array(list(counts)))  # as is usual, only gaps made it text
+        if values is not None and np.isfinite(values).all():
+            return _Evidence(ColumnKind.NUMBER, ".")
     total = counts.total()
     if 2 * sum(n for cell, n in counts.items() if _DATE.fullmatch(cell)) > total:
         return _Evidence(ColumnKind.DATE)

@@ -8,7 +8,6 @@ sheet's extent and its rows. A reply that is text tells why the workbook cannot 
 import pickle
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
@@ -36,7 +35,7 @@ def reply_with_sheet(book: CalamineWorkbook, name: str) -> None:
 
 if __name__ == "__main__":
     try:
-        with Path(sys.argv[1]).open("rb") as file:
+        with open(sys.argv[1], "rb") as file:  # noqa: PTH123 (pathlib is slow to import)
             serve(CalamineWorkbook.from_filelike(file))
     except CalamineError as error:
         reply(str(error))

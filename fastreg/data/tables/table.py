@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -65,6 +65,10 @@ class FileTable:
     ) -> Iterator[Chunk]:
         """`chunks`, each read by a thread while the caller works on the one before."""
         source = self.chunks(positions, marks)
+        yield from islice(source, 1)
+        if (second := next(source, None)) is None:  # a table of one chunk is not worth a thread
+            return
+        yield second
         for chunk in map_ahead(lambda _: next(source, None), count(), 1):
             if chunk is None:
                 return
