@@ -97,7 +97,7 @@ def _dense_products(
     count = threads.thread_count(n * side * max(1, side / _FLOPS_PER_READ))
     # Each range of rows needs its own sums. Where those would rival X in size, threads share one
     # matrix instead and take stripes of its columns, of equal area, each packing the rows anew.
-    ranges = threads.split(n, max(1, min(count, n // (8 * side))))
+    ranges = threads.split(n, max(1, min(count, n // (16 * side))))
     sums = [aligned_zeros((side + 2) * side).reshape(-1, side) for _ in ranges]
     if count == 1:
         add((ranges[0], (0, panels), sums[0]))
