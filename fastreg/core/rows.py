@@ -38,8 +38,8 @@ class Rows:
         matrix = checks.as_matrix(X)
         n, targets = matrix.shape[0], checks.as_targets(y, matrix.shape)
         return cls(
-            read_only(matrix) if isinstance(matrix, np.ndarray) else matrix,
-            read_only(targets.reshape(n, -1)),
+            matrix,
+            targets.reshape(n, -1),
             checks.as_weights(weights, n),
             checks.column_names(X),
             targets.ndim == 1,
@@ -136,9 +136,8 @@ class Rows:
 
     def take(self, chosen: Index) -> "Rows":
         """Some of the rows. A slice copies no dense data."""
-        X = read_only(self.X[chosen]) if isinstance(self.X, np.ndarray) else self.X[chosen]
         weights = None if self.weights is None else read_only(self.weights[chosen])
-        return Rows(X, read_only(self.Y[chosen]), weights, self.names, self.y_is_vector)
+        return Rows(self.X[chosen], self.Y[chosen], weights, self.names, self.y_is_vector)
 
     def by_rows(self) -> "Rows":
         """The same rows, in a form from which `take` is cheap."""

@@ -47,8 +47,12 @@ def dense_precision(x: Flat, n: int, out: np.ndarray) -> None:
 
 @kernel
 def sparse_precision(values: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
-    """The same from all the entries of a CSR matrix."""
+    """The same from the entries of a CSR matrix, until every column has shown its highest."""
+    undecided = len(out)
     for at in range(len(values)):
         j = columns[at]
         if out[j] != DOUBLE and values[at] != 1:
             out[j] = max(out[j], _precision(values[at]))
+            undecided -= out[j] == DOUBLE
+            if not undecided:
+                return

@@ -3,6 +3,7 @@
 Residuals are (rows, targets, penalties) arrays, multiplied by the root of each row's weight.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -64,21 +65,23 @@ class Leverages:
     def scan(self, rows: Rows, out: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The ordinary rows' sums of squares, and which rows are extreme. `out` takes residuals."""
         rows, width = rows.by_rows(), rows.d + self.coefs.shape[1]
-        is_extreme = np.empty(rows.n, dtype=bool)
+        is_extreme = np.zeros(rows.n, dtype=bool)
 
         def add(block: slice) -> np.ndarray:
             residuals = self.residuals(rows.take(block))
-            is_extreme[block] = np.isnan(residuals[:, 0, 0])
-            residuals[is_extreme[block]] = 0.0
+            sums = _sum_of_squares(residuals)
+            if math.isnan(sums.item(0)):
+                is_extreme[block] = np.isnan(residuals[:, 0, 0])
+                sums = _sum_of_squares(residuals[~is_extreme[block]])
             if out is not None:
                 out[block] = residuals
-            return _sum_of_squares(residuals)
+            return sums
 
         height = 512 if rows.n_targets < 8 else 64
         blocks = list(row_blocks(slice(0, rows.n), 2 * width, at_least=height))
         with threads.serial_blas():
             sums = threads.run(add, blocks, threads.thread_count(rows.n * width * 8))
-        return np.sum(sums, axis=0), is_extreme
+        return sum(sums[1:], sums[0]), is_extreme
 
     def extreme_residuals(self, extreme: Rows, others: Sample) -> np.ndarray:
         """Fit the other rows first. What is left is a problem of few rows, whose dual is stable.

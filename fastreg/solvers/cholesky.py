@@ -10,7 +10,7 @@ from fastreg.core.moments import Moments
 from fastreg.core.triangular import scaled_cholesky
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Cholesky:
     """L L' = diag(scale) (X'SX + ridge I) diag(scale); a constant column has scale 0."""
 

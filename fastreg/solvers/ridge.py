@@ -58,7 +58,9 @@ class PrimalRidge:
     @classmethod
     def _by_eigenvectors(cls, problem: Problem, least_alpha: float) -> "PrimalRidge | None":
         used, d = problem.moments().about(problem.fit_intercept), problem.d
-        values, vectors = linalg.eigh(used.cross[:d, :d], driver="evd", check_finite=False)
+        values, vectors, failed = lapack.dsyevd(used.cross[:d, :d].T)
+        if failed:
+            return None
         if _condition(values, least_alpha) > MAX_CONDITION:  # which exact dependences may excuse
             kept, rows = values * MAX_CONDITION > values[-1], problem.sample.rows
             spread = np.sqrt(used.cross.diagonal()[:d])
@@ -180,11 +182,12 @@ def ridge_by_target(found: Decomposition, alphas: np.ndarray) -> Solution:
 
 
 def _condition(values: np.ndarray, alpha: float) -> float:
-    """The condition number of a matrix with these eigenvalues, plus alpha I."""
+    """The condition number of a matrix with these sorted eigenvalues, plus alpha I."""
     if not len(values):
         return 1.0
-    least = max(values.min(), 0) + alpha
-    return float((values.max() + alpha) / least) if least else np.inf
+    least, most = sorted((values.item(0), values.item(-1)))
+    least = max(least, 0) + alpha
+    return (most + alpha) / least if least else np.inf
 
 
 def _svd(matrix: np.ndarray, least_alpha: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
