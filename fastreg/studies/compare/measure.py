@@ -1,4 +1,4 @@
-"""Plans the study: first calls, then the races of solvers and the workloads in random order."""
+"""Plans the study: first calls, real workloads (so that a budget spares them), then the rest."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -71,7 +71,9 @@ def measure(settings: CompareSettings, recorder: Recorder) -> None:
         if any(w.job == "ols" and p.n > p.d >= GEMM_COLUMNS for w, p in workloads.items()):
             tasks.append(Task("gemm rate", partial(_gemm_rows, threads, recorder.rng)))
         missing_peers = Task("missing peers", partial(_missing_rows, missing))
-        recorder.run([missing_peers, *first_calls, *recorder.shuffled(tasks)], shuffle=False)
+        real = {workload.name for workload in workloads if workload.origin == "real"}
+        tasks = sorted(recorder.shuffled(tasks), key=lambda task: task.key not in real)
+        recorder.run([missing_peers, *first_calls, *tasks], shuffle=False)
 
 
 def _problems(
