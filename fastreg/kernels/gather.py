@@ -59,20 +59,78 @@ def scatter(products: np.ndarray, slots: np.ndarray, gram: np.ndarray) -> None:
 @kernel
 def select_columns(
     matrix: Compressed, span: tuple[int, int], places: np.ndarray, out: Compressed
-) -> int:
+) -> np.uintp:
     """Rows of a CSR matrix as (values, rows, columns) triples, and how many there are.
 
     Column j becomes column places[j], or is left out if that is negative.
     """
     (values, columns, starts), (new_values, new_rows, new_columns) = matrix, out
-    count = 0
+    count = np.uintp(0)
     for i in range(span[0], span[1]):
         for at in range(starts[i], starts[i + 1]):
             place = places[columns[at]]
-            if place >= 0:
-                new_values[count], new_rows[count], new_columns[count] = values[at], i, place
-                count += 1
+            new_values[count], new_rows[count], new_columns[count] = values[at], i, place
+            count += np.uintp(place >= 0)  # a branch here would be mispredicted
     return count
+
+
+@kernel
+def sort_by_column(triples: Compressed, out: Compressed) -> None:
+    """Sort (values, rows, columns) into a CSC matrix, whose starts come in as zeros."""
+    (values, rows, columns), (new_values, new_rows, starts) = triples, out
+    for j in columns:
+        starts[j] += 1
+    for j in range(1, len(starts)):
+        starts[j] += starts[j - 1]
+    for at in range(len(values) - 1, -1, -1):
+        place = starts[columns[at]] - np.uintp(1)
+        new_values[place], new_rows[place], starts[columns[at]] = values[at], rows[at], place
+
+
+@kernel
+def find_shifts(
+    matrix: Compressed, chosen: np.ndarray, roots: np.ndarray, anchor: int, shifts: np.ndarray
+) -> int:
+    """Row `anchor` of each chosen CSC column that is mostly full, by weight, as in `core.sparse`.
+
+    If `anchor` is negative, nothing is shifted. Returns a bound on the shifted columns' entries.
+    """
+    (values, rows, starts), n, entries = matrix, len(roots), 0
+    half = dot(roots, 0, roots, 0, n) / 2
+    for c, j in enumerate(chosen):
+        length, weight, value = np.intp(starts[j + 1] - starts[j]), 0.0, 0.0
+        if anchor >= 0 and length * roots[anchor] ** 2 > half:  # the anchor is the heaviest row
+            for at in range(starts[j], starts[j + 1]):
+                weight += roots[rows[at]] ** 2
+                if rows[at] == anchor:
+                    value = values[at]
+        shifts[c] = value if weight > half else 0.0
+        entries += n if shifts[c] else int(length)
+    return entries
+
+
+@kernel
+def gather_sparse(
+    matrix: Compressed, chosen: np.ndarray, roots: np.ndarray, shifts: np.ndarray, out: Compressed
+) -> None:
+    """Copy chosen columns of a CSC matrix, less their `shifts`, times the weights' `roots`."""
+    (values, rows, starts), (new_values, new_rows, new_starts) = matrix, out
+    count, n = 0, len(roots)
+    for c, j in enumerate(chosen):
+        if shifts[c]:
+            column = new_values[count : count + n]
+            column[:] = -shifts[c]
+            for at in range(starts[j], starts[j + 1]):
+                column[rows[at]] += values[at]
+            for i in range(n):
+                value = column[i] * roots[i]
+                new_values[count], new_rows[count] = value, i
+                count += value != 0
+        else:
+            for at in range(starts[j], starts[j + 1]):
+                new_values[count], new_rows[count] = values[at] * roots[rows[at]], rows[at]
+                count += 1
+        new_starts[c + 1] = count
 
 
 @kernel
@@ -83,8 +141,9 @@ def add_rows(
     values, columns, starts = matrix
     for i in range(span[0], span[1]):
         factor = factors[i]
-        for at in range(starts[i], starts[i + 1]):
-            out[columns[at]] += factor * values[at]
+        if factor:
+            for at in range(starts[i], starts[i + 1]):
+                out[columns[at]] += factor * values[at]
 
 
 @reassociating_kernel

@@ -1,9 +1,9 @@
-"""One sweep of coordinate descent over chosen columns."""
+"""Sweeps of coordinate descent over chosen columns, and their extrapolation."""
 
 import numpy as np
 
 from fastreg.kernels.gap import Penalty
-from fastreg.kernels.jit import kernel
+from fastreg.kernels.jit import kernel, reassociating_kernel
 from fastreg.kernels.residual import _two_sum
 from fastreg.kernels.triangle import dot
 
@@ -42,32 +42,107 @@ def sweep_dense(
 
 
 @kernel
+def sparse_dot(columns: Compressed, j: int, vector: np.ndarray) -> float:
+    """Column j of a CSC matrix times a vector, in four sums that do not wait for each other."""
+    values, rows, starts = columns
+    at, end = np.uintp(starts[j]), np.uintp(starts[j + 1])
+    one, two, three, four = np.uintp(1), np.uintp(2), np.uintp(3), np.uintp(4)
+    a = b = c = d = 0.0
+    is_long = end - at > 32  # a short one would lose more to a second mispredicted loop
+    while is_long and at + four <= end:
+        a += values[at] * vector[rows[at]]
+        b += values[at + one] * vector[rows[at + one]]
+        c += values[at + two] * vector[rows[at + two]]
+        d += values[at + three] * vector[rows[at + three]]
+        at += four
+    for last in range(at, end):
+        a += values[last] * vector[rows[last]]
+    return (a + b) + (c + d)
+
+
+@kernel
 def sweep_sparse(
     columns: Compressed,
-    means: np.ndarray,
-    weight: float,
+    centring: tuple[np.ndarray, np.ndarray, float],
     norms: np.ndarray,
     coef: np.ndarray,
     residual: np.ndarray,
     penalty: Penalty,
-) -> float:
-    """Column j stands for itself less means[j] u, where u'u = weight. 4 flops a stored entry.
+) -> None:
+    """4 flops a stored entry. `centring` is (means, u, u'u), and `residual` is orthogonal to u.
 
-    `residual` must be orthogonal to u. Returns the multiple of u that it is then short of.
+    Column j stands for itself less means[j] u. The residual gets its multiples of u at the end.
     """
-    values, rows, starts = columns
+    (values, rows, starts), (means, roots, weight) = columns, centring
     short = 0.0
     for j in range(len(coef)):
-        gradient = means[j] * weight * short
-        for at in range(starts[j], starts[j + 1]):
-            gradient += values[at] * residual[rows[at]]
+        gradient = means[j] * weight * short + sparse_dot(columns, j, residual)
         new = _minimiser(coef[j], gradient, norms[j] * norms[j], penalty)
         change, coef[j] = new - coef[j], new
         if change:
             short += change * means[j]
             for at in range(starts[j], starts[j + 1]):
                 residual[rows[at]] -= change * values[at]
-    return short
+    if short:
+        for i in range(len(residual)):
+            residual[i] += short * roots[i]
+
+
+@reassociating_kernel
+def extrapolate(
+    iterates: np.ndarray, norms: np.ndarray, system: np.ndarray, guess: np.ndarray
+) -> bool:
+    """Anderson's guess: the mean of the iterates whose moves cancel best. False if none moved.
+
+    A coefficient that would change sign is zero. `system` is room for the normal equations of the
+    shares: a row a move, and one more column.
+    """
+    depth, trace = len(system), 0.0
+    for a in range(depth):
+        for b in range(a + 1):
+            product = 0.0
+            for j in range(len(norms)):
+                first = (iterates[a + 1, j] - iterates[a, j]) * norms[j]
+                product += first * ((iterates[b + 1, j] - iterates[b, j]) * norms[j])
+            system[a, b] = system[b, a] = product
+        trace += system[a, a]
+    if not trace > 0:
+        return False
+    for a in range(depth):
+        system[a, a] += 1e-14 * trace
+        system[a, depth] = trace
+    for a in range(depth):  # Gauss-Jordan elimination, which a definite matrix lets go unpivoted
+        for b in range(depth):
+            factor = system[b, a] / system[a, a] if b != a else 0.0
+            for c in range(depth + 1):
+                system[b, c] -= factor * system[a, c]
+    total = 0.0
+    for a in range(depth):
+        system[a, depth] /= system[a, a]
+        total += system[a, depth]
+    for j in range(len(guess)):
+        value = 0.0
+        for a in range(depth):
+            value += system[a, depth] / total * iterates[a + 1, j]
+        guess[j] = value if value * iterates[depth, j] > 0 else 0.0
+    return True
+
+
+@reassociating_kernel
+def change_in_loss(
+    coef: np.ndarray, guess: np.ndarray, residual: np.ndarray, shift: np.ndarray, penalty: Penalty
+) -> float:
+    """What a move to `guess`, which takes `shift` from the residual, adds to the objective.
+
+    It is summed from differences, so that its sign is right long after the losses look equal.
+    """
+    (l1, l2, _), change = penalty, 0.0
+    for i in range(len(shift)):
+        change += shift[i] * (shift[i] / 2 - residual[i])
+    for j in range(len(coef)):
+        old, new = abs(coef[j]), abs(guess[j])
+        change += (new - old) * (l1 + l2 * (new + old) / 2)
+    return change
 
 
 @kernel

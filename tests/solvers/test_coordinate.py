@@ -133,6 +133,29 @@ def test_the_solution_names_its_route(route, make, share, options):
         assert_allclose(solution.coef, np.linalg.lstsq(data.X, data.y)[0])
 
 
+def test_a_wide_elastic_net_that_is_mostly_ridge_is_swept():
+    X, y = gaussian(100, 1200)
+    data = Centred(X, y)
+    l1 = data.l1_max / 20
+    solution = solve(Problem(X, y, l1, 100 * l1))
+    assert (solution.route, solution.status) == ("sweeps", Status.CONVERGED)
+    assert data.gap(solution.coef, l1, 100 * l1) <= solution.error <= 1e-9
+
+
+@pytest.mark.parametrize("l2_per_l1", [0.0, 1.0])
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+def test_a_sparse_path_is_certified_while_it_keeps_a_set_of_columns(layout, l2_per_l1, rng):
+    X, y = sparse_gaussian(300, 500, density=0.05, support=30)
+    mostly_full = (rng.random((300, 3)) < 0.8) * 2.0
+    X, y = sparse.hstack([X, mostly_full], format=layout), y + mostly_full.sum(axis=1)
+    data = Centred(X, y)
+    l1s = data.l1_max * np.geomspace(1, 0.01, 40)
+    path = solve_path(Problem(X, y), l1s, l2_per_l1 * l1s)
+    assert path.route == "sweeps"
+    for coef, l1, bound in zip(path.coefs, l1s, path.gaps, strict=True):
+        assert data.gap(coef, l1, l2_per_l1 * l1) <= bound <= 1e-9
+
+
 def test_near_copies_take_the_route_in_doubled_precision(rng):
     X = rng.normal(size=(50, 2)) + 1e9
     y = X[:, 0] - X[:, 1]

@@ -11,16 +11,19 @@ from fastreg.core import threads
 from fastreg.core.layout import Sparse, flat, row_blocks
 from fastreg.core.limits import EPS
 from fastreg.core.problem import Problem
-from fastreg.core.sparse import compressed, full_column_shift, shifted
+from fastreg.core.sparse import compressed
 from fastreg.kernels.gap import Penalty
 from fastreg.kernels.gather import (
     add_rows,
     add_rows_and_squares,
     add_sparse_squares,
+    find_shifts,
     gather,
+    gather_sparse,
     select_columns,
+    sort_by_column,
 )
-from fastreg.kernels.sweep import sparse_gradient, sweep_dense, sweep_sparse
+from fastreg.kernels.sweep import Compressed, sparse_gradient, sweep_dense, sweep_sparse
 from fastreg.solvers.lasso.method import sum_rounding
 
 R = TypeVar("R")
@@ -46,6 +49,8 @@ class Columns:
     def gradient(self, residuals: np.ndarray) -> np.ndarray:
         """X'r for each row r, in one pass. Residuals are centred, so X need not be."""
         X, n, d = self.X, self.problem.n, self.problem.d
+        if d > n:  # a sparse product is quicker along the longer side, so a CSR stays one
+            X = self.problem.rows.X
         if self.problem.rows.weights is not None:
             residuals = residuals * self.roots
         with np.errstate(invalid="ignore", over="ignore"):
@@ -85,14 +90,17 @@ class Columns:
         assert isinstance(self.X, np.ndarray)
         gather(flat(self.X), chosen, slots, self.roots, self.anchor, rows, means)
 
-    def select(self, chosen: np.ndarray) -> Sparse:
-        """Some columns of a sparse X, as CSC. Converting all of a CSR costs a few selections."""
+    def select(self, chosen: np.ndarray) -> tuple[Compressed, np.ndarray]:
+        """A CSC matrix with some columns of a sparse X, and their places in it.
+
+        Converting all of a CSR costs a few selections.
+        """
         self._selections += 1
         assert not isinstance(self.X, np.ndarray)
         X = self.X = self.X.tocsc() if self._selections > 6 else self.X
         if X.format == "csc" or not len(chosen):
-            return X[:, chosen].tocsc()
-        return _select_from_rows(X, chosen)
+            return compressed(X), chosen
+        return _select_from_rows(X, chosen), np.arange(len(chosen))
 
     def take(self, chosen: np.ndarray) -> "DenseBlock | SparseBlock":
         """A centred, weighted copy of some columns."""
@@ -132,15 +140,13 @@ class SparseBlock:
 
     def __init__(self, columns: Columns, chosen: np.ndarray) -> None:
         self.roots, self.weight = columns.roots, columns.weight
-        X, self.means = columns.select(chosen), np.zeros(len(chosen))
-        if columns.problem.fit_intercept:
-            self.means = full_column_shift(X, columns.problem.rows.weights)
-            X = shifted(X, self.means)
-        if columns.problem.rows.weights is not None:
-            X.data *= self.roots[X.indices]
-        self.X, self.entries, self.rounding = X, X.nnz, 8 * EPS
-        self.gram_cost = X.nnz * (12 + X.nnz / X.shape[0]) + 1e6
-        self._arrays, (self.rest, squares) = compressed(X), np.zeros((2, len(chosen)))
+        (source, places), m = columns.select(chosen), len(chosen)
+        self.means, self.rest, squares = np.zeros((3, m))
+        room = find_shifts(source, places, self.roots, columns.anchor, self.means)
+        self._arrays = np.empty(room), np.empty(room, source[1].dtype), np.zeros(m + 1, np.uintp)
+        gather_sparse(source, places, self.roots, self.means, self._arrays)
+        self.entries, self.rounding = int(self._arrays[2][-1]), 8 * EPS
+        self.gram_cost = self.entries * (12 + self.entries / len(self.roots)) + 1e6
         if columns.problem.fit_intercept:
             sparse_gradient(self._arrays, self.roots / self.weight, self.rest)
         add_sparse_squares(self._arrays, False, squares)
@@ -148,7 +154,9 @@ class SparseBlock:
         self.norms = np.sqrt(np.maximum(squares - self.weight * self.rest**2, 0))
 
     def predict(self, coef: np.ndarray) -> np.ndarray:
-        return self.X @ coef - (self.rest * coef).sum() * self.roots
+        fitted = -np.einsum("i,i", self.rest, coef) * self.roots
+        add_rows(self._arrays, (0, len(coef)), coef, fitted)
+        return fitted
 
     def gradient(self, residual: np.ndarray) -> np.ndarray:
         gradient = -self.rest * (self.roots * residual).sum()
@@ -156,10 +164,8 @@ class SparseBlock:
         return gradient
 
     def sweep(self, coef: np.ndarray, residual: np.ndarray, penalty: Penalty) -> None:
-        short = sweep_sparse(
-            self._arrays, self.rest, self.weight, self.norms, coef, residual, penalty
-        )
-        residual += short * self.roots
+        centring = self.rest, self.roots, self.weight
+        sweep_sparse(self._arrays, centring, self.norms, coef, residual, penalty)
 
 
 def _over_rows(task: Callable[[tuple[int, int]], R], X: Sparse) -> list[R]:
@@ -176,20 +182,21 @@ def _combine_rows(X: Sparse, factors: np.ndarray) -> np.ndarray:
     return reduce(operator.iadd, _over_rows(part, X))
 
 
-def _select_from_rows(X: Sparse, chosen: np.ndarray) -> Sparse:
-    from scipy import sparse
-
+def _select_from_rows(X: Sparse, chosen: np.ndarray) -> Compressed:
+    matrix = compressed(X)
     places = np.full(X.shape[1], -1, dtype=np.int32)
     places[chosen] = np.arange(len(chosen))
 
     def part(span: tuple[int, int]) -> list[np.ndarray]:
         room = X.indptr[span[1]] - X.indptr[span[0]]
-        out = np.empty(room), np.empty(room, X.indices.dtype), np.empty(room, X.indices.dtype)
-        count = select_columns(compressed(X), span, places, out)
+        out = np.empty(room), np.empty(room, matrix[1].dtype), np.empty(room, matrix[1].dtype)
+        count = select_columns(matrix, span, places, out)
         return [array[:count] for array in out]
 
     values, rows, columns = map(np.concatenate, zip(*_over_rows(part, X), strict=True))
-    return sparse.csc_array((values, (rows, columns)), (X.shape[0], len(chosen)))
+    selected = np.empty_like(values), np.empty_like(rows), np.zeros(len(chosen) + 1, np.uintp)
+    sort_by_column((values, rows, columns), selected)
+    return selected
 
 
 def strongest(scores: np.ndarray, threshold: float, most: int) -> np.ndarray:

@@ -17,7 +17,7 @@ from fastreg.solvers.lasso.gram import ActiveSet
 from fastreg.solvers.lasso.method import MAX_ITER as MAX_ITER
 from fastreg.solvers.lasso.method import TOL as TOL
 from fastreg.solvers.lasso.method import Answers, LassoMethod, LassoTask
-from fastreg.solvers.lasso.route import Plan, Route, plan
+from fastreg.solvers.lasso.route import Plan, Route, plan, ridge_favours_sweeps
 from fastreg.solvers.lasso.sweeps import PlainSweeps, Sweeps
 from fastreg.solvers.lasso.working_set import WorkingSet
 
@@ -112,7 +112,16 @@ class Path:
         columns = Columns(problem)
         self.null_loss = columns.yy / (2 * self._weight)
         if route is Route.WORKING_SET:
-            return WorkingSet(columns, start, limit, gives_up_early=Route.GRAM in routes.routes)
+            working = WorkingSet(columns, start, limit, Route.GRAM in routes.routes)
+            if len(self.l1s) > 1 or Route.SWEEPS not in routes.routes:
+                return working
+            violators = np.abs(working.gradients[0]) > self._task.l1s[0]
+            ridge = self._task.l2s[0]
+            return (
+                None
+                if ridge_favours_sweeps(working.norms[violators], problem.n, ridge)
+                else working
+            )
         return Sweeps(columns, start) if route is Route.SWEEPS else PlainSweeps(columns, start)
 
     def _iterate(self, route: Route, method: LassoMethod, end: int) -> Iterator[None]:
@@ -136,7 +145,7 @@ class Path:
 
     def _store(self, rows: slice, answers: Answers) -> None:
         coefs = self.coefs[rows]
-        if answers.coefs.shape != coefs.shape:
+        if answers.coefs.shape != coefs.shape and self.n_iter[rows].any():  # else still zero
             coefs.fill(0.0)
         coefs[:, answers.columns] = answers.coefs
         self._terms[rows], self.n_iter[rows] = answers.terms, answers.n_iter

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+import numpy as np
+
 from fastreg.core.problem import Problem
 from fastreg.solvers.lasso.working_set import SMALL_SHARE
 
@@ -11,6 +13,8 @@ _NARROW = 256  # their Gram matrix costs no more than the passes of a working se
 _MAX_SPARSE_GRAM = 1000
 _SHORT_ROW = 40  # with more entries a row, a sparse Gram matrix costs more than one fit's sweeps
 _MAX_WORKING_SET = 6000
+_PRODUCTS_PER_READ = 30  # entries of a Gram matrix updated in the time that one of X is read
+_FEW_SWEEPS = 20  # enough for a condition number of a few
 
 
 class Route(StrEnum):
@@ -46,6 +50,17 @@ def plan(
         return Plan((Route.WORKING_SET, Route.GRAM), limit)
     # Past 4 N columns, sweeping them is faster than factoring them.
     return Plan((Route.WORKING_SET, Route.SWEEPS), min(max(4 * n, 1500), d, _MAX_WORKING_SET))
+
+
+def ridge_favours_sweeps(norms: np.ndarray, n: int, l2: float) -> bool:
+    """Whether to sweep the columns that exceed l1, of these lengths, and not to factor them.
+
+    An l2 near the mean eigenvalue of their Gram matrix keeps most of them in the support, and
+    makes it well-conditioned. Then a few sweeps cost less than that matrix, if they are many.
+    """
+    if len(norms) <= _FEW_SWEEPS * _PRODUCTS_PER_READ:
+        return False
+    return bool(np.square(norms).sum() / min(n, len(norms)) < 4 * l2)
 
 
 def wants_gram(problem: Problem, penalties: int, precompute: bool | None) -> bool:

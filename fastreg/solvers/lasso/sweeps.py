@@ -14,13 +14,15 @@ from fastreg.kernels.gap import (
     magnitude,
     measure_residual,
 )
+from fastreg.kernels.sweep import change_in_loss, extrapolate
 from fastreg.solvers.lasso.columns import Columns, strongest
 from fastreg.solvers.lasso.gram import ActiveSet
 from fastreg.solvers.lasso.method import Answers, LassoTask, sum_rounding
 
 _DEPTH = 5  # sweeps that one extrapolation combines
 _MAX_CYCLES = 40  # of those, in an iteration
-_MARGIN = 0.9  # columns whose gradient may reach this share of l1 are taken in
+_MARGIN = 0.7  # columns whose gradient may reach this share of l1 are taken in
+_REACH = 0.6  # a set is chosen for the penalties down to this share of the present l1
 _FIRST_COLUMNS = 1000
 _MAX_FACTORED = 4000
 _MAX_CORRECTED = 64
@@ -35,6 +37,7 @@ class Descent:
         self.residual = columns.y - self.block.predict(self.coef)
         self.correction, self.terms = (np.zeros(len(chosen)), 0.0), np.zeros(TERMS)
         self.sweeps = 0
+        self.active: ActiveSet | None = None  # once `finish` has formed the Gram matrix
         self.exhausted = False  # whether float64 allows no further progress on these columns
 
     def sweep(self, penalty: Penalty) -> None:
@@ -48,24 +51,22 @@ class Descent:
             iterate[:] = self.coef
             self.sweep(penalty)
         iterates[-1] = self.coef
-        moves = np.diff(iterates, axis=0) * self.block.norms
-        products = np.einsum("ik,jk", moves, moves)
-        if not products.trace() > 0:
+        guess = np.empty(len(self.coef))
+        if not extrapolate(iterates, self.block.norms, np.empty((_DEPTH, _DEPTH + 1)), guess):
             return
-        shares = np.linalg.solve(
-            products / products.trace() + 1e-14 * np.eye(_DEPTH), np.ones(_DEPTH)
-        )
-        guess = np.einsum("i,ik", shares / shares.sum(), iterates[1:])
-        guess[guess * self.coef <= 0] = 0.0
-        if self._change_in_loss(guess, shift := self.block.predict(guess - self.coef), penalty) < 0:
-            self.coef, self.residual = guess, self.residual - shift
+        shift = self.block.predict(guess - self.coef)
+        if change_in_loss(self.coef, guess, self.residual, shift, penalty) < 0:
+            self.coef = guess
+            self.residual -= shift
         self.sweep(penalty)
 
     def finish(self, task: LassoTask) -> None:
         """Find the exact answer on these columns, through their Gram matrix."""
-        problem = self.columns.problem
-        used = problem.rows.select(self.chosen).moments().about(problem.fit_intercept)
-        answers = ActiveSet.of_moments(used, self.coef).solve(task)
+        if self.active is None:
+            problem = self.columns.problem
+            used = problem.rows.select(self.chosen).moments().about(problem.fit_intercept)
+            self.active = ActiveSet.of_moments(used, self.coef)
+        answers = self.active.solve(task)
         self.coef, self.terms, self.exhausted = answers.coefs[0], answers.terms[0], True
         self.residual = self.columns.y - self.block.predict(self.coef)
 
@@ -100,13 +101,6 @@ class Descent:
         coefs, terms = self.coef[None], self.terms[None]
         return Answers(self.chosen, coefs, terms, n_iter[:1] + 1, [exhausted], passes)
 
-    def _change_in_loss(self, guess: np.ndarray, shift: np.ndarray, penalty: Penalty) -> float:
-        """Summed from differences, so that its sign is right long after the losses look equal."""
-        l1, l2, _ = penalty
-        ridge = (guess - self.coef) * (guess + self.coef) / 2
-        penalties = l1 * (np.abs(guess) - np.abs(self.coef)) + l2 * ridge
-        return (shift * (shift / 2 - self.residual)).sum() + penalties.sum()
-
 
 class PlainSweeps:
     """The textbook method: an iteration is one cyclic sweep over every column."""
@@ -129,19 +123,24 @@ class Sweeps:
         self.gradient, self.norms = columns.gradient_and_norms(self.descent.residual)
         self.noise = 0.0  # of that gradient, for a column of length 1
         self.missed = True  # whether a column outside the set may exceed l1
+        self.lowest = np.inf  # the smallest l1 that the set was chosen for
         self.slow = False  # whether the last iteration's sweeps fell short
 
     def step(self, task: LassoTask, n_iter: np.ndarray) -> Answers:
+        ahead = task.l1s[task.l1s >= _REACH * task.l1s[0]]
         task, columns, descent = task.part(slice(1)), self.columns, self.descent
         l1 = task.l1s[0]
         scores = self.noise * self.norms
         scores += self.gradient if task.positive else np.abs(self.gradient)
-        if self.missed or not n_iter[0]:
-            self.descent = descent = self._renewed(scores, task)
+        if self.missed or (not n_iter[0] and l1 < self.lowest):
+            self.descent = descent = self._renewed(scores, ahead[-1])
+            self.lowest = ahead[-1]
+        if descent.active is None and (self.missed or not n_iter[0]):
+            descent.correct_long_columns(task)
         scores[descent.chosen] = 0.0
         before = descent.sweeps
         # While violators wait outside, accuracy on this set is wasted.
-        self._improve(task, 1e-2 if scores.max() > l1 else 0.0, n_iter[0])
+        self._improve(task, 1e-2 if scores.max() > l1 else 0.0, n_iter[0], len(ahead))
         terms, outside = descent.terms, np.ones(len(scores), dtype=bool)
         exhausted = bool(descent.exhausted and terms[GAP] > task.tol)
         outside[descent.chosen], inside = False, terms[LARGEST]
@@ -156,19 +155,20 @@ class Sweeps:
         self.missed = terms[LARGEST] > max(inside, l1)
         return descent.answers(n_iter, exhausted, descent.sweeps - before)
 
-    def _renewed(self, scores: np.ndarray, task: LassoTask) -> Descent:
+    def _renewed(self, scores: np.ndarray, l1: float) -> Descent:
         """A set that holds the support. Its idle columns compete for a place with those outside."""
         start, old = np.zeros(len(scores)), self.descent
         start[old.chosen], support = old.coef, old.chosen[old.coef != 0]
         scores[support] = np.inf
-        chosen = strongest(scores, _MARGIN * task.l1s[0], _FIRST_COLUMNS + 3 * len(support))
-        descent = Descent(self.columns, chosen, start)
-        descent.correct_long_columns(task)
-        return descent
+        chosen = strongest(scores, _MARGIN * l1, _FIRST_COLUMNS + 3 * len(support))
+        return Descent(self.columns, chosen, start)
 
-    def _improve(self, task: LassoTask, share: float, n_iter: int) -> None:
-        """Cut the set's gap to `share` of itself, or to `tol`."""
+    def _improve(self, task: LassoTask, share: float, n_iter: int, uses: int) -> None:
+        """Cut the set's gap to `share` of itself, or to `tol`. It will serve `uses` penalties."""
         descent, penalty = self.descent, task.penalty(0)
+        if descent.active:
+            descent.finish(task)
+            return
         m, gap = len(descent.chosen), descent.score(penalty)
         goal = max(share * gap, task.tol / 2)
         if gap <= goal or not m:
@@ -177,7 +177,9 @@ class Sweeps:
         cycle_cost = (_DEPTH + 3) * descent.block.entries + 1e5  # both in entries swept
         wasted, self.slow = _MAX_CYCLES * n_iter * self.slow, True
         for cycle in range(_MAX_CYCLES):
-            if (wasted + cycle) * cycle_cost > factor_cost or descent.exhausted:
+            # Each later penalty would take a cycle or more, and as many as this one.
+            spent = wasted + cycle + (uses - 1) * max(cycle, 1)
+            if spent * cycle_cost > factor_cost or descent.exhausted:
                 if m <= _MAX_FACTORED:
                     descent.finish(task)
                 return
