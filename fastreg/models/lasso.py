@@ -1,6 +1,7 @@
 """`ElasticNet` and `Lasso`."""
 
 from dataclasses import KW_ONLY, dataclass, field
+from functools import lru_cache
 from typing import ClassVar, Self, cast
 
 import numpy as np
@@ -18,6 +19,8 @@ from fastreg.models.streaming import StreamingModel
 from fastreg.solvers.coordinate import CoordinateDescent, LassoSolution
 from fastreg.solvers.dispatch import solve
 from fastreg.solvers.lasso.path import MAX_ITER, TOL, Options
+
+_solver = lru_cache(CoordinateDescent)  # it is immutable, and checking its options takes time
 
 
 class L1Model(LinearModel):
@@ -42,7 +45,7 @@ class L1Model(LinearModel):
     ) -> LassoSolution:
         """Solve at one penalty, and set `dual_gap_` and `n_iter_`."""
         penalised = problem.penalised(alpha * l1_ratio, alpha * (1 - l1_ratio))
-        solver = CoordinateDescent(**self._options())
+        solver = _solver(**self._options())
         solution = cast(LassoSolution, solve(penalised, solver, start=start))
         self._warn_unless_converged(solution)
         self.dual_gap_ = solution.duality_gap

@@ -124,15 +124,17 @@ class ElasticNetCV(L1Model):
         ratios = [checks.check_number("l1_ratio", ratio, high=1) for ratio in given]
         grids = np.array([alpha_grid(alphas, whole, ratio, self.eps) for ratio in ratios])
 
+        penalties = [(grid * r, grid * (1 - r)) for r, grid in zip(ratios, grids, strict=True)]
+        name = f"a fold of {type(self).__name__}"
+
         def paths(split: Split) -> Fits:
-            found = [
-                solve_path(whole.on(split.training), grid * ratio, grid * (1 - ratio), **options)
-                for ratio, grid in zip(ratios, grids, strict=True)
-            ]
-            for path in found:
-                report(f"a fold of {type(self).__name__}", path, self.verbose)
-            coefs = np.array([path.coefs for path in found])
-            return coefs[:, :, None], np.array([path.intercepts for path in found])[:, :, None]
+            problem = whole.on(split.training)
+            coefs, intercepts = np.empty((*grids.shape, 1, whole.d)), np.empty((*grids.shape, 1))
+            for k, (l1s, l2s) in enumerate(penalties):
+                path = solve_path(problem, l1s, l2s, **options)
+                report(name, path, self.verbose)
+                coefs[k, :, 0], intercepts[k, :, 0] = path.coefs, path.intercepts
+            return coefs, intercepts
 
         errors = np.moveaxis(search(splits, paths, grids.size * whole.d**2).mse[..., 0], 0, -1)
         best = np.unravel_index(errors.mean(axis=-1).argmin(), grids.shape)

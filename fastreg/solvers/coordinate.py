@@ -127,7 +127,7 @@ class CoordinateDescent(Iterative):
             n_passes=path.n_passes,
             error=gap,
             history=history,
-            route=path.route.value,
+            route=str(path.route),
             duality_gap=gap * path.null_loss,
             moments=path.moments,
         )

@@ -33,6 +33,9 @@ class Plan(NamedTuple):
     working_set_limit: int = 0  # in columns
 
 
+_GRAM_ALONE = Plan((Route.GRAM,))
+
+
 def plan(
     problem: Problem, penalties: int, precompute: bool | None, working_sets: bool = True
 ) -> Plan:
@@ -41,7 +44,7 @@ def plan(
     if not working_sets:
         return Plan((Route.PLAIN_SWEEPS,))
     if wants_gram(problem, penalties, precompute):
-        return Plan((Route.GRAM,))
+        return _GRAM_ALONE
     if problem.rows.is_sparse:
         return Plan((Route.SWEEPS,))
     if d <= n and precompute is None:
