@@ -140,7 +140,7 @@ class LinearRegression(_LeastSquares):
     def _direct(self, name: str, error: type[Exception]) -> Inference:
         inference = getattr(self, "_inference", None)
         if inference is None:
-            raise error(f"{name} needs a direct fit: not positive=True, nor a large sparse X")
+            raise error(f"{name} is not available with positive=True or a large sparse X")
         return inference
 
     def __sklearn_clone__(self) -> Self:

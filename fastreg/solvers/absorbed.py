@@ -63,8 +63,8 @@ def solve_absorbed(problem: Problem) -> Solution | None:
         float(intercept),
         Status.CONVERGED,
         "NormalEquations",
-        1,
-        9,
+        n_iter=1,
+        n_passes=9,
         rank=rank,
         route="absorbed",
     )

@@ -59,7 +59,10 @@ def solve(
         start = checks.as_start(
             start, (problem.d,) if targets == 1 else (targets, problem.d), "start"
         )
-    return (solver or choose(problem)).run(problem, Request(start, history, callback))
+    try:
+        return (solver or choose(problem)).run(problem, Request(start, history, callback))
+    except checks.NotFinite:  # a solver may have counted within a group of the targets
+        problem.rows.refuse_values()
 
 
 def choose(problem: Problem, tol: float | None = None, max_iter: int | None = None) -> Solver:

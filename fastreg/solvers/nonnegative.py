@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastreg.core.limits import check_summary_fits
-from fastreg.core.problem import Problem
+from fastreg.core.problem import Problem, UnsupportedProblem
 from fastreg.core.sample import target_groups
 from fastreg.core.solution import Solution, Status
 from fastreg.core.triangular import blas_for, stack
@@ -34,7 +34,7 @@ class NonNegative(Solver):
 
     def run(self, problem: Problem, request: Request) -> Solution:
         if problem.l1:
-            self.require_smooth(problem)
+            raise UnsupportedProblem("NonNegative cannot take an L1 penalty: use CoordinateDescent")
         solutions = []
         for group in map(problem.for_targets, target_groups(problem.sample)):
             root = Root.of(group)

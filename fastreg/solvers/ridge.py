@@ -67,6 +67,7 @@ class PrimalRidge:
             if not (rows and are_null(vectors[:, ~kept], spread, used.mean[:d], rows)):
                 return None
             values, vectors = values[kept], vectors[:, kept]
+        vectors[used.cross.diagonal()[:d] == 0] = 0.0  # a constant column gets no slope
         condition = _condition(values, least_alpha)
         offset = _offset(used.mean[:d], used.cross.diagonal()[:d] / used.weight)
         products = vectors.T @ used.cross[:d, d:]
@@ -178,7 +179,7 @@ def ridge_fits(found: Decomposition, alphas: np.ndarray) -> tuple[np.ndarray, np
 def ridge_by_target(found: Decomposition, alphas: np.ndarray) -> Solution:
     """The solution in which each target has its own alpha."""
     (coef,), (intercept,) = ridge_fits(found, alphas[None])
-    return Solution(coef, intercept, Status.CONVERGED, "NormalEquations", 1, 1, route="decomposed")
+    return Solution(coef, intercept, Status.CONVERGED, "NormalEquations", 1, 1)
 
 
 def _condition(values: np.ndarray, alpha: float) -> float:

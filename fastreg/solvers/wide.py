@@ -62,7 +62,7 @@ def fit_wide(root: Root, problem: Problem) -> Fit | None:
         mean=mean,
         weight=weight,
         rows=root.n,
-        factor=RowProducts(products, int(np.count_nonzero(scale)) - null.shape[1]),
+        factor=RowProducts(products, max(int(np.count_nonzero(scale)) - null.shape[1], 0)),
         method="NormalEquations",
         n_passes=5 if condition > UNREFINED_CONDITION else 3,
         route="wide",

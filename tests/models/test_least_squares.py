@@ -152,3 +152,21 @@ def test_ridge_cv_means_what_scikit_learn_means(d, options, rng):
     theirs = linear_model.RidgeCV(alphas, **options).fit(X, Y, weights)
     for name in ("alpha_", "best_score_", "coef_", "intercept_"):
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-7)
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge(positive=True), RidgeCV()], ids=repr)
+def test_a_nan_among_many_targets_is_named_by_its_own_column(model, rng):
+    Y = rng.normal(size=(200, 70))
+    Y[5, 66] = np.nan
+    with pytest.raises(ValueError, match="column 66, row 5"):
+        model.fit(rng.normal(size=(200, 4)), Y)
+
+
+def test_a_wide_x_of_zeros_has_rank_zero():
+    assert LinearRegression().fit(np.zeros((3, 5)), [0, 1, 2]).rank_ == 0
+
+
+def test_a_constant_column_gets_exactly_zero_with_an_alpha_for_each_target(rng):
+    X, Y = rng.normal(size=(50, 6)), rng.normal(size=(50, 2))
+    X[:, 2] = 0.1
+    assert not Ridge([1e-5, 2]).fit(X, Y).coef_[:, 2].any()
