@@ -32,6 +32,9 @@ from fastreg.measure.machine import fingerprint
 
 HERE = Path(__file__).resolve().parent
 RECORD = HERE / "runs.jsonl"
+NOISE = HERE / "noise.jsonl"  # more rounds of identical code, for the replays alone
+RATIOS = (1.05, 1.06, 1.08, 1.1)
+LOADS = {False: "idle", True: "one core busy", "shared": "shared with other jobs"}
 WORK = HERE.parents[1] / "build" / "calibration"
 Run = dict[str, Any]
 
@@ -52,7 +55,9 @@ def solve(*args, _solve=__getattr__("solve"), **keywords):
 }
 
 Project = StrEnum("Project", list(SLOWDOWNS))
-Tool = StrEnum("Tool", {"check": "check", "asv": "asv", "asv_105": "asv-1.05"})
+Tool = StrEnum(
+    "Tool", {"check": "check", "pytest": "check-pytest", "asv": "asv", "asv_105": "asv-1.05"}
+)
 Change = StrEnum("Change", ["identical", "slower"])
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -64,18 +69,20 @@ def run(
     change: Change,
     runs: int = 20,
     busy: bool = typer.Option(False, "--busy", help="Keep one core busy meanwhile."),
+    shared: bool = typer.Option(False, "--shared", help="Record that other jobs are running."),
     bench: str = typer.Option("", help="A selection, in place of the project's default."),
     budget: float = typer.Option(0, help="Seconds for each check, in place of its default."),
     record: Path = RECORD,
 ) -> None:
     """Compare a commit with an identical or a 10% slower one, again and again."""
-    kind = {"project": project, "bench": bench, "tool": tool, "change": change, "busy": busy}
+    kind = {"project": project, "bench": bench, "tool": tool, "change": change}
+    kind["busy"] = "shared" if shared else busy
     repository = _repository(project)
-    done = sum(kind.items() <= stored.items() for stored in _load(record))
+    done = sum(kind.items() <= stored.items() for stored in load(record))
     for number in range(done, runs):
         start = time.monotonic()
         with _neighbour(busy):
-            result = _check(repository, kind, budget) if tool == "check" else _asv(repository, kind)
+            result = _check(repository, kind, budget) if "check" in tool else _asv(repository, kind)
         result |= {"seconds": round(time.monotonic() - start, 1), "cpu": fingerprint()["cpu"]}
         with record.open("a") as file:
             print(json.dumps(kind | result, separators=(",", ":")), file=file)
@@ -86,16 +93,15 @@ def run(
 def summary(record: Path = RECORD) -> None:
     """The recorded runs, as a Markdown table."""
     groups = defaultdict(list)
-    for stored in _load(record):
-        load = "one core busy" if stored["busy"] else "idle"
+    for stored in load(record):
         subject = f"{stored['project']} {stored['bench']}".strip()
-        groups[subject, stored["change"], load, stored["tool"]].append(stored)
+        groups[subject, stored["change"], LOADS[stored["busy"]], stored["tool"]].append(stored)
     rows = [
         [
             *kind,
             f"{sum(each['failed'] for each in runs)} of {len(runs)}",
             f"{sum(each['slower'] for each in runs)} of {sum(each['timed'] for each in runs)}",
-            sum(each["undecided"] for each in runs) if kind[-1] == "check" else "",
+            sum(each["undecided"] for each in runs) if "check" in kind[-1] else "",
             round(median(each["seconds"] for each in runs)),
         ]
         for kind, runs in sorted(groups.items())
@@ -107,22 +113,28 @@ def summary(record: Path = RECORD) -> None:
 @app.command()
 def simulate(runs: int = 1000, bench: str = "", record: Path = RECORD) -> None:
     """Replay the gate's decisions on rounds drawn from the recorded runs of identical code."""
-    noise: dict[tuple[str, bool], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for stored in _load(record):
-        if (stored["tool"], stored["change"]) == ("check", "identical"):
+    rng, rows = np.random.default_rng(0), []
+    for source, suite in recorded_noise(bench, record).items():
+        alarms = sum(_flagged(suite, 1.0, rng) > 0 for _ in range(runs))
+        flagged = [sum(_flagged(suite, ratio, rng) for _ in range(runs)) for ratio in RATIOS]
+        power = [f"{count / (runs * len(suite)):.1%}" for count in flagged]
+        rows.append([*source, len(suite), sum(map(len, suite)), f"{alarms} of {runs}", *power])
+    headers = ["project", "machine", "timings", "rounds recorded", "identical: runs failed"]
+    print(tabulate(rows, headers + [f"flagged at {r - 1:.0%}" for r in RATIOS], "github"))
+
+
+def recorded_noise(
+    bench: str = "", record: Path = RECORD
+) -> dict[tuple[str, str], list[list[float]]]:
+    """Return each timing's log ratios between identical commits, by suite and load."""
+    noise: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for stored in load(record) + (load(NOISE) if record == RECORD else []):
+        if "check" in stored["tool"] and stored["change"] == "identical":
+            suite = stored["project"] + ", pytest" * (stored["tool"] == "check-pytest")
             for name, ratios in stored["log_ratios"].items():
                 if re.search(bench, name):
-                    noise[stored["project"], stored["busy"]][name] += ratios
-    rng, rows = np.random.default_rng(0), []
-    for (project, busy), pools in sorted(noise.items()):
-        suite = list(pools.values())
-        alarms = sum(_flagged(suite, 1.0, rng) > 0 for _ in range(runs))
-        power = sum(_flagged(suite, 1.1, rng) for _ in range(runs)) / (runs * len(suite))
-        load = "one core busy" if busy else "idle"
-        rounds = sum(map(len, suite))
-        rows.append([project, load, len(suite), rounds, f"{alarms} of {runs}", f"{power:.1%}"])
-    headers = ["project", "machine", "timings", "rounds recorded", "identical: runs failed"]
-    print(tabulate(rows, [*headers, "10% slower: flagged"], "github"))
+                    noise[suite, LOADS[stored["busy"]]][name] += ratios
+    return {source: list(pools.values()) for source, pools in sorted(noise.items())}
 
 
 def _flagged(suite: list[list[float]], ratio: float, rng: np.random.Generator) -> int:
@@ -146,23 +158,39 @@ def _repository(project: str) -> Path:
     else:
         root = find_root(HERE)
         export(root, resolve(root, "HEAD"), folder)
-    git = ["git", "-C", folder, "-c", "user.name=calibration", "-c", "user.email=none"]
     for tag, addition in ("base", ""), ("identical", ""), ("slower", SLOWDOWNS[project]):
         with (folder / project / "__init__.py").open("a") as file:
             file.write(addition)
-        for step in "init -q", "add -A", f"commit -q --allow-empty -m {tag}", f"tag {tag}":
-            subprocess.run([*git, *step.split()], check=True)
+        commit(folder, tag)
     return folder
+
+
+def commit(folder: Path, tag: str) -> str:
+    """Commit and tag all that is in the folder, and return the hash."""
+    git = ["git", "-C", folder, "-c", "user.name=calibration", "-c", "user.email=none"]
+    for step in (
+        "-c init.defaultBranch=main init -q",
+        "add -A",
+        f"commit -q --allow-empty -m {tag}",
+        f"tag {tag}",
+    ):
+        subprocess.run([*git, *step.split()], check=True)
+    return subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
 
 
 def _check(repository: Path, kind: Run, budget: float) -> Run:
     result = repository.parent / "check.json"
     command = ["fastreg", "check", "base", kind["change"], "--json", str(result)]
+    command += ["--tests", "benchmarks"] * (kind["tool"] == "check-pytest")
     command += ["--budget", str(budget)] * bool(budget)
-    done = _python(repository, command + ["--bench", kind["bench"]] * bool(kind["bench"]))
+    done = python(repository, command + ["--bench", kind["bench"]] * bool(kind["bench"]))
     if done.returncode not in (0, 1):
         raise RuntimeError(done.stdout)
-    timed = [b for b in json.loads(result.read_text())["benchmarks"] if ".time_" in b["name"]]
+    timed = [
+        b
+        for b in json.loads(result.read_text())["benchmarks"]
+        if re.search(r"\.time_|::", b["name"])
+    ]
     return {
         "failed": bool(done.returncode),
         "timed": len(timed),
@@ -175,17 +203,17 @@ def _check(repository: Path, kind: Run, budget: float) -> Run:
 def _asv(repository: Path, kind: Run) -> Run:
     """asv exits 1 for a set-up error too, so the verdicts are read from its table."""
     if not (Path.home() / ".asv-machine.json").exists():
-        _python(repository, ["asv", "machine", "--yes"])
+        python(repository, ["asv", "machine", "--yes"])
     factor = kind["tool"].partition("-")[2] or "1.1"
     command = ["asv", "continuous", "base", kind["change"], "--factor", factor, "--no-only-changed"]
-    done = _python(repository, command + ["--bench", kind["bench"]] * bool(kind["bench"]))
+    done = python(repository, command + ["--bench", kind["bench"]] * bool(kind["bench"]))
     marks = re.findall(r"^\|\s*([-+~!x]?)\s*\|.*\.time_", done.stdout, re.MULTILINE)
     if not marks:
         raise RuntimeError(done.stdout)
     return {"failed": bool(done.returncode), "timed": len(marks), "slower": marks.count("+")}
 
 
-def _python(folder: Path, command: list[str]) -> subprocess.CompletedProcess[str]:
+def python(folder: Path, command: list[str]) -> subprocess.CompletedProcess[str]:
     arguments = [sys.executable, "-P", "-m", *command]
     pipe, merged = subprocess.PIPE, subprocess.STDOUT
     return subprocess.run(arguments, cwd=folder, stdout=pipe, stderr=merged, text=True)
@@ -202,7 +230,7 @@ def _neighbour(busy: bool) -> Iterator[None]:
             process.kill()
 
 
-def _load(record: Path) -> list[Run]:
+def load(record: Path) -> list[Run]:
     return [json.loads(line) for line in record.read_text().splitlines()] if record.exists() else []
 
 
