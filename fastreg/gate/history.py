@@ -150,7 +150,7 @@ def import_history(
     check_patterns(bench)
     rows = []
     for run in (run for path in paths for run in read_runs(path)):
-        series = ", ".join([*run.hardware.values(), run.environment])
+        series = ", ".join([*run.hardware.values(), run.environment]).removeprefix("unknown, ")
         date = (run.committed or run.date).astimezone(UTC).isoformat()
         commit = run.path.stem if run.commit in ("unknown", "unversioned") else run.commit
         for result in run.results:

@@ -28,6 +28,7 @@ def summary(result: Result) -> list[str]:
     for change in changes[:_SENTENCES]:
         values = " to ".join(amount(value, change.unit) for value in (change.before, change.after))
         where = f"{change.commit[:8]} {change.subject}".strip()
+        where += f" ({change.series})" if result.table["series"].nunique() > 1 else ""
         sentences.append(f"{_size(change)} in {change.benchmark}, from {values}, at {where}")
     if result.skipped:
         sentences.append(f"Commits that could not be measured: {len(result.skipped):,}.")
@@ -73,7 +74,7 @@ def _changes_table(changes: list[Change]) -> Table:
         for change in changes
     ]
     frame = pd.DataFrame(rows)
-    note = "If other commits lie between the two that are named, `fastreg bisect` finds the one."
+    note = "If other commits lie between the two that are named, fastreg bisect finds the one."
     return Table("Changes, the largest first", frame.loc[:, (frame != "").any()], note)
 
 

@@ -39,6 +39,8 @@ def find_levels(
     noise = noise if known_noise is None else known_noise
     if noise == 0:  # a count, which has no outliers
         least_points = 1
+    elif least_points > 1:
+        least_points = max(least_points, _unlikely_run(values, max(4 * noise, least_step)))
     penalty = min(noise * np.log(n), least_step) + least_step / 100
     stops, _, _ = solve_potts_approx(values.tolist(), [1.0] * n, penalty, min_size=least_points)
     levels = [_level(values, *span) for span in pairwise([0, *stops])]
@@ -63,6 +65,13 @@ def find_levels(
         first = max(k - 1, 0)
         strengths[first : k + 2] = [strength(*pair) for pair in pairwise(levels[first : k + 2])]
     return _placed(values, levels, least_points)
+
+
+def _unlikely_run(values: np.ndarray, jump: float) -> int:
+    """Return the length of a run of outliers that this series would hardly have by chance."""
+    share = np.mean(np.abs(np.diff(values)) > jump) / 2  # an outlier makes two jumps
+    length = np.log(FALSE_STEP_RATE / len(values)) / np.log(share) if share else 0
+    return min(round(length), len(values) // 6)
 
 
 def _level(values: np.ndarray, start: int, stop: int) -> Level:
