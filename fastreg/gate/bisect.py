@@ -15,7 +15,7 @@ from fastreg.gate.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Probe:
+class BisectStep:
     """One paired comparison: the benchmark on `commit` against the commit `against`."""
 
     commit: str
@@ -36,10 +36,10 @@ class Bisection:
     ratio: float | None = None  # of bad to good
     reproduced: bool = False
     spread: bool = False
-    steps: list[Probe] = field(default_factory=list)  # commits slower than their parents
+    steps: list[BisectStep] = field(default_factory=list)  # commits slower than their parents
     candidates: list[str] = field(default_factory=list)  # between which skips leave it open
     skipped: dict[str, str] = field(default_factory=dict)  # the cause, by commit
-    probes: list[Probe] = field(default_factory=list)
+    probes: list[BisectStep] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -133,7 +133,7 @@ class _Search:
 
     def _probe(
         self, against: str, commit: str, threshold: float, confirm: bool = False
-    ) -> Probe | None:
+    ) -> BisectStep | None:
         """Compare two commits. Return None, and note why, if that cannot be done."""
         name, say = self.found.benchmark, self.workspace.say
         base, head = Revision(against, against), Revision(commit, commit)
@@ -151,9 +151,9 @@ class _Search:
             return None
         return self.record(against, commit, result)
 
-    def record(self, against: str, commit: str, result: Comparison) -> Probe:
+    def record(self, against: str, commit: str, result: Comparison) -> BisectStep:
         subject = checkout.rev_list(self.workspace.root, "-1", "--format=%s", commit)[1:]
-        probe = Probe(commit, against, "".join(subject), result)
+        probe = BisectStep(commit, against, "".join(subject), result)
         self.found.probes.append(probe)
         self.workspace.say(f"{commit[:8]} is {_ratio(result):.3f} times {against[:8]}")
         return probe

@@ -35,7 +35,7 @@ _ASV_INSTALL = ["in-dir={env_dir} python -m pip install {wheel_file}"]
 
 
 @dataclass(frozen=True)
-class Recipe:
+class BuildInputs:
     """All that goes into the build of one side."""
 
     revision: Revision
@@ -72,7 +72,7 @@ class Recipe:
 class Side:
     """A recipe and its build. `folder` holds the tree, the environment and Numba's cache."""
 
-    recipe: Recipe
+    recipe: BuildInputs
     folder: Path
 
     @cached_property
@@ -174,7 +174,7 @@ def find_python(request: str, say: Callable[[str], None]) -> str:
 
 @contextmanager
 def build_sides(
-    recipes: Sequence[Recipe], cache: Path, deadline: float, say: Callable[[str], None]
+    recipes: Sequence[BuildInputs], cache: Path, deadline: float, say: Callable[[str], None]
 ) -> Iterator[tuple[Side, Side]]:
     """Build both sides at once, or reuse kept builds. A failed step raises ValueError.
 

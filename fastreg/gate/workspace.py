@@ -15,7 +15,7 @@ from typing import Self
 from platformdirs import user_cache_path
 
 from fastreg.gate import checkout
-from fastreg.gate.build import Recipe, build_sides, find_python
+from fastreg.gate.build import BuildInputs, build_sides, find_python
 from fastreg.gate.checkout import Revision
 from fastreg.gate.experiment import Experiment
 from fastreg.gate.project import CONFIG_NAMES, Project, declared_name, find_config, read_project
@@ -187,7 +187,7 @@ class Workspace:
 
     def _recipe(
         self, revision: Revision, tree: Path, suite: Project, overrides: Sequence[str]
-    ) -> Recipe:
+    ) -> BuildInputs:
         """A side is built as it asks to be, so that a change of a pinned version is measured."""
         options = self.options
         project = suite
@@ -205,7 +205,7 @@ class Workspace:
         request = options.python or project.python
         if request not in self._pythons:
             self._pythons[request] = find_python(request, self.say)
-        return Recipe(revision, tree, project, suite, self._pythons[request], overrides)
+        return BuildInputs(revision, tree, project, suite, self._pythons[request], overrides)
 
 
 def _require_benchmarks(suite: Project) -> Project:

@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 
 from fastreg.kernels.jit import kernel
-from fastreg.kernels.residual import _two_sum
+from fastreg.kernels.residual import two_sum
 from fastreg.kernels.simd import intrinsic, lowering
 from fastreg.kernels.sweep import Compressed
 
@@ -25,8 +25,8 @@ def _add_product(total: complex, a: complex, b: complex) -> complex:
     """total + a b, in 22 flops."""
     product = a.real * b.real
     error = _fused(a.real, b.real, -product) + (a.real * b.imag + a.imag * b.real)
-    high, low = _two_sum(total.real, product)
-    high, low = _two_sum(high, low + (total.imag + error))
+    high, low = two_sum(total.real, product)
+    high, low = two_sum(high, low + (total.imag + error))
     return complex(high, low)
 
 
@@ -52,7 +52,7 @@ def add_cross_products(
     row = np.empty(len(shift), np.complex128)
     for i in range(len(rows)):
         for j in range(len(row)):
-            high, low = _two_sum(rows[i, j], -shift[j])
+            high, low = two_sum(rows[i, j], -shift[j])
             row[j] = complex(high, low)
         for j in range(len(row)):
             if row[j] != 0:

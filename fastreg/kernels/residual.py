@@ -11,7 +11,7 @@ from fastreg.kernels.simd import LANES, fma, load, load_first, prefetch, product
 
 
 @kernel
-def _two_sum(a: Any, b: Any) -> tuple[Any, Any]:
+def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
     """The rounded a + b and its exact error (Knuth)."""
     rounded = a + b
     part = rounded - a
@@ -21,7 +21,7 @@ def _two_sum(a: Any, b: Any) -> tuple[Any, Any]:
 @kernel
 def _add_product(high: Any, low: Any, a: Any, b: Any, b_low: Any) -> tuple[Any, Any]:
     product = a * b
-    high, error = _two_sum(high, product)
+    high, error = two_sum(high, product)
     return high, low + (error + fma(a, b_low, product_error(a, b, product)))
 
 
@@ -61,7 +61,7 @@ def add_gradient(
             prefetch(xs, (top + 4 * LANES) * x_row + j * ahead)
             column = load(panel, j * LANES)
             high, low = _add_product(high, low, column, splat(theta[0, j]), splat(theta[1, j]))
-        high, low = _two_sum(zero - high, zero - low)
+        high, low = two_sum(zero - high, zero - low)
         store(panel, (d + 1) * LANES, high)
         if len(weights):
             high, low = _add_product(zero, zero, load_first(weights, top, rows), high, low)
@@ -78,7 +78,7 @@ def _collapse(sums: np.ndarray, j: int) -> float:
     high = low = 0.0
     for part in range(sums.shape[0]):
         for k in range(sums.shape[2]):
-            high, error = _two_sum(high, sums[part, j, k])
+            high, error = two_sum(high, sums[part, j, k])
             low += error
     return high + low
 
@@ -106,7 +106,7 @@ def advance(
     d, largest, gain = len(step), 0.0, 0.0
     for j in range(d + 1):
         change = step[j] if j < d else level
-        theta[0, j], theta[1, j] = _two_sum(theta[0, j], change + theta[1, j])
+        theta[0, j], theta[1, j] = two_sum(theta[0, j], change + theta[1, j])
         if j < d and change:
             level -= mean[j] * change
             gain += gradient[j] * change

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastreg.kernels.gap import Penalty
 from fastreg.kernels.jit import kernel, reassociating_kernel
-from fastreg.kernels.residual import _two_sum
+from fastreg.kernels.residual import two_sum
 from fastreg.kernels.triangle import dot
 
 Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, indices and starts
@@ -152,6 +152,6 @@ def sparse_gradient(columns: Compressed, residual: np.ndarray, out: np.ndarray) 
     for j in range(len(out)):
         high, low = out[j], 0.0
         for at in range(starts[j], starts[j + 1]):
-            high, error = _two_sum(high, values[at] * residual[rows[at]])
+            high, error = two_sum(high, values[at] * residual[rows[at]])
             low += error
         out[j] = high + low
