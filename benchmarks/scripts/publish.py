@@ -8,6 +8,7 @@ from pathlib import Path
 
 import vl_convert
 
+from fastreg.core.wording import listed
 from fastreg.measure.store import load
 from fastreg.report.markdown import markdown_text
 from fastreg.report.sections.compare import cell_table, group_table, shortfall_tables
@@ -36,8 +37,14 @@ def tables(workloads):
             yield cell_table(cells, f"Every workload on {origin} data")
 
 
+def not_measured(result):
+    for reason in dict.fromkeys(each["reason"] for each in result.skipped):
+        tasks = [each["task"] for each in result.skipped if each["reason"] == reason]
+        yield f"Not measured ({reason}): {listed(tasks, len(tasks), '; ')}."
+
+
 def markdown(result, findings):
-    skipped = [f"Not measured: {each['task']} ({each['reason']})." for each in result.skipped]
+    skipped = list(not_measured(result))
     sentences = "".join(f"- {markdown_text(text)}\n" for text in findings.summary + skipped)
     parts = [markdown_text(measured_on(result)) + "\n", sentences]
     for table in tables(findings.workloads):
