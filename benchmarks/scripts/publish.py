@@ -57,8 +57,8 @@ def panel(origin, cells, groups, mean):
     counted = groups[groups.counted].sort_values("speedup", ascending=False)
     ticks = {"values": [0.1, 0.3, 1, 3, 10, 30, 100, 300], "labelExpr": "datum.value + 'x'"}
     label = "Fastest library call's time over fastreg's (diamond: group; dots: workloads)"
-    x = {"field": "speedup", "type": "quantitative", "scale": {"type": "log", "nice": False}}
-    x |= {"axis": ticks, "title": label}
+    scale = {"type": "log", "nice": False, "padding": 12}
+    x = {"field": "speedup", "type": "quantitative", "scale": scale, "axis": ticks, "title": label}
     y = {"field": "group", "type": "nominal", "title": None}
     y["scale"] = {"domain": list(counted.group)}
 
