@@ -39,6 +39,23 @@ def sample_means(matrix: Flat, n: int, weights: np.ndarray, out: np.ndarray) -> 
 
 
 @kernel
+def padded_shift(origin: np.ndarray, size: int) -> np.ndarray:
+    """`origin`, then a -1 that makes the column of ones from padding, then zeros."""
+    shift = scratch(size + 1)
+    for j in range(len(origin)):
+        shift[j] = origin[j]
+    shift[len(origin)] = -1.0
+    return shift
+
+
+@kernel
+def prefetch_steps(matrix: Flat) -> tuple[int, int]:
+    """Steps in memory order: a line from each row, or 16 lines from each of 8 columns."""
+    _, row_step, column_step = matrix
+    return (row_step, 16 * row_step) if column_step == 1 else (LANES * row_step, column_step)
+
+
+@kernel
 def add_products(
     x: Flat,
     y: Flat,
@@ -57,12 +74,8 @@ def add_products(
     n, d, targets = shape
     first, last = stripe
     side = len(out)
-    panels, shift = scratch(last * PANEL), scratch(side)
-    for j in range(d + targets):
-        shift[j] = origin[j]
-    shift[d + targets] = -1.0  # which makes the column of ones from padding
-    # Prefetch in memory order: a line from each row, or 16 lines from each of 8 columns.
-    fine, coarse = (x_row, 16 * x_row) if x_column == 1 else (LANES * x_row, x_column)
+    panels, shift = scratch(last * PANEL), padded_shift(origin, side)
+    fine, coarse = prefetch_steps(x)
     for top in range(0, n, BLOCK):
         rows = min(BLOCK, n - top)
         for p in range(last):

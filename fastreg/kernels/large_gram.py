@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from fastreg.kernels.gram import BLOCK, PANEL, Flat
+from fastreg.kernels.gram import BLOCK, PANEL, Flat, padded_shift, prefetch_steps
 from fastreg.kernels.jit import kernel
 from fastreg.kernels.pack import pack_panel, scratch
 from fastreg.kernels.simd import LANES, fma, load, splat, store
@@ -36,8 +36,8 @@ def add_single_products(
     n, d, _ = shape
     first, last = stripe
     panels, panel = scratch(last * _SINGLE_PANEL).view(np.float32), scratch(_SINGLE_PANEL)
-    roots, shift = scratch(_SINGLE_BLOCK if len(weights) else 0), _padded_shift(origin, len(out))
-    (xs, x_row, x_column), (fine, coarse) = x, _prefetch_steps(x)
+    roots, shift = scratch(_SINGLE_BLOCK if len(weights) else 0), padded_shift(origin, len(out))
+    (xs, x_row, x_column), (fine, coarse) = x, prefetch_steps(x)
     side, distance, zero, one = len(out), 2 * _SINGLE_PANEL, np.intp(0), np.intp(1)
     for top in range(0, n, _SINGLE_BLOCK):
         rows = min(_SINGLE_BLOCK, n - top)
@@ -86,10 +86,10 @@ def add_target_products(
     (height, side), (ys, y_row, y_column) = out.shape, y
     left, right = height // LANES, side // LANES
     panels, roots = scratch((left + WIDEST) * PANEL), scratch(BLOCK if len(weights) else 0)
-    x_shift, y_shift = _padded_shift(x_origin, height), _padded_shift(y_origin, side)
+    x_shift, y_shift = padded_shift(x_origin, height), padded_shift(y_origin, side)
     zero = np.intp(0)
     x_shape, y_shape = (n, d, zero), (n, targets, zero)
-    fine, coarse = _prefetch_steps(y)
+    fine, coarse = prefetch_steps(y)
     for top in range(0, n, BLOCK):
         rows = min(BLOCK, n - top)
         if len(weights):
@@ -111,16 +111,6 @@ def add_target_products(
                     ys,
                     (base, fine, coarse) if p < WIDEST else (0, 0, 0),
                 )
-
-
-@kernel
-def _padded_shift(origin: np.ndarray, size: int) -> np.ndarray:
-    """`origin`, then a -1 that makes the column of ones from padding, then zeros."""
-    shift = scratch(size + 1)
-    for j in range(len(origin)):
-        shift[j] = origin[j]
-    shift[len(origin)] = -1.0
-    return shift
 
 
 @kernel
@@ -169,10 +159,3 @@ def _pack_columns(
     for i in range(rows if len(roots) else 0):
         for row in range(at + i * LANES, at + i * LANES + count * PANEL, PANEL):
             store(panels, row, load(panels, row) * splat(roots[i]))
-
-
-@kernel
-def _prefetch_steps(matrix: Flat) -> tuple[int, int]:
-    """Steps in memory order: a line from each row, or 16 lines from each of 8 columns."""
-    _, row_step, column_step = matrix
-    return (row_step, 16 * row_step) if column_step == 1 else (LANES * row_step, column_step)
