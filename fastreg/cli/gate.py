@@ -2,33 +2,20 @@
 
 import os
 import signal
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
-from typer.core import TyperCommand
 
 from fastreg.cli.console import err, out
 from fastreg.gate.verdicts import Outcome, Policy, Verdict
 
 if TYPE_CHECKING:
     from fastreg.gate.bisect import Bisection
-
-
-class SingleUse(TyperCommand):
-    """A command that refuses a second value for an option, where Typer would drop the first."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
-        for option, count in Counter(given).items():
-            if count > 1 and not (option.multiple or getattr(option, "is_flag", False)):
-                ctx.fail(f"{option.opts[0]} was given {count} times, and takes one value")
-        return super().parse_args(ctx, args)
 
 
 def _fraction(text: str) -> float:

@@ -12,6 +12,7 @@ import typer
 from fastreg import __version__
 from fastreg.cli import fit, gate, studies
 from fastreg.cli.errors import guarded
+from fastreg.cli.single_use import SingleUse
 from fastreg.studies import NAMES
 
 app = typer.Typer(
@@ -25,11 +26,12 @@ for name in NAMES:
     app.command(name)(studies.study_command(name))
 app.command()(studies.render)
 for tracker in gate.check, gate.bisect, gate.history, gate.diff:
-    app.command(cls=gate.SingleUse)(tracker)
+    app.command()(tracker)
 app.command()(fit.fit)
 app.command()(fit.predict)
 
 for command in app.registered_commands:
+    command.cls = SingleUse
     command.callback = command.callback and guarded(command.callback)
 
 

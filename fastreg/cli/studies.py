@@ -127,7 +127,7 @@ def _given(defaults: Settings, values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _split(setting: Field[Any], value: Any) -> Any:
-    if not is_list(setting) or setting.metadata["code"]:  # a path may hold a comma
+    if not is_list(setting) or setting.metadata["whole"]:
         return value
     return [item.strip() for text in value for item in text.split(",") if item.strip()]
 
@@ -139,6 +139,7 @@ def _parameter(setting: Field[Any], default: Any) -> inspect.Parameter:
     shown = ",".join(f"{value:g}" if kind is float else str(value) for value in values)
     text = notes["help"]
     text += f" Choices: {', '.join(notes['choices'])}." if notes["choices"] else ""
+    text += " Repeatable." if is_list(setting) and notes["whole"] else ""
     text += f" [default: {shown}]" if shown else ""
     typed: Any
     if kind is ReadOptions:  # `with_read_options` spells these out
@@ -147,7 +148,7 @@ def _parameter(setting: Field[Any], default: Any) -> inspect.Parameter:
         typed, option = bool, typer.Option(f"{flag}/--no-{flag[2:]}", help=text)
     else:
         typed = list[str] if is_list(setting) else str
-        more = ",..." if is_list(setting) and not notes["code"] else ""
+        more = ",..." if is_list(setting) and not notes["whole"] else ""
         option = typer.Option(flag, help=text, metavar=_METAVARS[kind] + more)
     annotation = Annotated[typed | None, option]
     return inspect.Parameter(

@@ -4,6 +4,7 @@ import math
 import operator
 import types
 import typing
+from collections.abc import Iterable
 from dataclasses import Field, dataclass, field, fields
 from itertools import islice
 from typing import Any, TypeVar
@@ -34,13 +35,17 @@ def option(
     choices: tuple[str, ...] = (),
     flag: str | None = None,
     code: bool = False,
+    whole: bool = False,
     **bounds: float,
 ) -> T:
     """Declare a setting. `bounds` are `low` and `high` (inclusive), `above` and `below` (strict).
 
     `code` marks a setting that names code to run, which a settings file is not trusted with.
+    The command line splits a list's values at commas, unless they are `code` or must stay `whole`,
+    as paths must.
     """
     notes = {"help": help, "choices": choices, "flag": flag, "code": code, "bounds": bounds}
+    notes["whole"] = whole or code
     return field(default=default, metadata=notes)
 
 
@@ -55,6 +60,25 @@ class Settings:
     def __post_init__(self) -> None:
         for setting in fields(self):
             object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
+
+    def unused(self) -> dict[str, str]:
+        """Return the settings that have no effect beside the others, each with the reason."""
+        return {}
+
+    def refuse_unused(self, given: Iterable[str]) -> None:
+        """Refuse any of the settings named in `given` that would have no effect."""
+        unused = self.unused()
+        for name in given:
+            if name in unused and (flags := self._flags(name)):
+                raise ValueError(f"{', '.join(flags)} cannot apply: {unused[name]}")
+
+    def _flags(self, name: str) -> list[str]:
+        """The options that gave a setting its value. How to read a table is several in one."""
+        value = getattr(self, name)
+        if isinstance(value, ReadOptions):
+            changed = (f.name for f in fields(value) if getattr(value, f.name) != f.default)
+            return ["--" + each.replace("_", "-") for each in changed]
+        return [] if value is None else [flag_of(self.__dataclass_fields__[name])]
 
     def limit_grid(self, *axes: str) -> None:
         """Refuse a grid of too many points. Each axis is the name of a list or of a count."""
@@ -84,6 +108,9 @@ class DataSettings(ReadingSettings):
         super().__post_init__()
         if self.target is not None and self.data is None:
             raise ValueError("--target names a column of --data FILE, which was not given")
+
+    def unused(self) -> dict[str, str]:
+        return {} if self.data else {"reading": "no table was given with --data"}
 
 
 def flag_of(setting: Field[Any]) -> str:

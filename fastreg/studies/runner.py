@@ -116,12 +116,21 @@ class Study:
         presets = {None: self.default, "quick": self.quick, "full": self.full}
         if preset not in presets:
             raise ValueError(f"the preset must be 'quick', 'full' or None, got {preset!r}")
+        given = list(options)
         if file is not None:
             options = self._stored_options(Path(file), options) | options
         known = [setting.name for setting in fields(self.default)]
         if unknown := [name for name in options if name not in known]:
             raise ValueError(f"{self.name} has no setting {unknown[0]!r}, only {', '.join(known)}")
-        return replace(presets[preset], **options)
+        chosen = replace(presets[preset], **options)
+        chosen.refuse_unused(given)
+        if preset and file is not None and options.keys() >= self._changed_by(presets[preset]):
+            raise ValueError(f"--{preset} cannot apply: {file} overrides all that it sets")
+        return chosen
+
+    def _changed_by(self, preset: Settings) -> set[str]:
+        """The names of the settings in which a preset differs from the default."""
+        return {name for name, value in vars(preset).items() if value != vars(self.default)[name]}
 
     @contextmanager
     def running(
