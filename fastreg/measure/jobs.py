@@ -3,9 +3,9 @@
 The benchmark suites load this file from the checkout, so its imports are relative.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -21,6 +21,7 @@ from .calls import (
     library_call,
     read_answer,
 )
+from .monitor import Monitor, MonitoredInstance, Score
 from .objective import Centred
 from .scoring import RidgeScorer, Scorer
 
@@ -52,6 +53,8 @@ class JobOptions:
         The number of penalties in a path or a search, and of folds in cross-validation.
     epsilon
         The ε that OLS or ridge must reach, if not `EXACT`; or one lasso fit, in place of `GAP`.
+    fit_intercept
+        Whether a single fit has an intercept. A path has none, and a search has one.
     """
 
     penalty: float = 0.05
@@ -59,6 +62,7 @@ class JobOptions:
     alphas: int = 100
     folds: int = 10
     epsilon: float | None = None
+    fit_intercept: bool = True
 
 
 class WrongShape(ValueError):
@@ -70,6 +74,8 @@ class Goal:
     """An instance, the `error` of an answer to it, and the `target` that the error must meet.
 
     `measure` says what the error is. If that is ε, `scorer` holds a single target's optimum.
+    `scores` gives the error of bare coefficients: one function, or one for each penalty of a path.
+    `test_error` is their mean squared error on rows that are held out.
     """
 
     instance: Instance
@@ -77,6 +83,16 @@ class Goal:
     target: float
     measure: str
     scorer: Scorer | None = None
+    scores: Sequence[Score] = ()
+    test_error: Score | None = None
+
+    @cached_property
+    def monitored(self) -> Instance:
+        """The instance, with the means to judge a solver's iterates if the job has any."""
+        if not self.scores:
+            return self.instance
+        monitor = Monitor(self.scores, self.target, self.test_error)
+        return MonitoredInstance(**vars(self.instance), monitor=monitor)
 
     @classmethod
     def of_epsilon(cls, instance: Instance, target: float) -> Self:
@@ -85,12 +101,10 @@ class Goal:
         d = scorer.data.d
 
         def error(answer: Answer) -> float:
-            if answer.values.size != d:
-                raise WrongShape(f"it returned shape {answer.values.shape}, not {d} coefficients")
             intercept = None if answer.intercept is None else np.ravel(answer.intercept)[0]
-            return scorer.epsilon(answer.values.ravel(), intercept)
+            return scorer.epsilon(_coefficients(answer, d), intercept)
 
-        return cls(instance, error, target, "ε", scorer)
+        return cls(instance, error, target, "ε", scorer, [scorer.epsilon])
 
     @classmethod
     def of_values(cls, instance: Instance, expected: np.ndarray) -> Self:
@@ -103,10 +117,16 @@ class Goal:
         return cls(instance, error, EXACT, "squared relative error")
 
 
+def _coefficients(answer: Answer, d: int) -> np.ndarray:
+    if answer.values.size != d:
+        raise WrongShape(f"it returned shape {answer.values.shape}, not {d} coefficients")
+    return answer.values.ravel()
+
+
 def _least_squares(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal:
     """Ridge is at scikit-learn's default, alpha = 1."""
     alpha, target = float(job == "ridge"), options.epsilon or EXACT
-    instance = Instance(job, X, y, l2=alpha / len(y))
+    instance = Instance(job, X, y, l2=alpha / len(y), fit_intercept=options.fit_intercept)
     if y.ndim == 1:
         return Goal.of_epsilon(instance, target)
     epsilon = RidgeScorer(X, y).epsilon
@@ -114,18 +134,19 @@ def _least_squares(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> G
 
 
 def _lasso(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal:
-    data = Centred(X, y)
+    data = Centred(X, y, options.fit_intercept)
     l1 = options.penalty * data.l1_max
     l2 = l1 * (1 / options.l1_ratio - 1) if job == "enet" else 0.0
-    instance = Instance(job, X, y, l1, l2)
+    instance = Instance(job, X, y, l1, l2, options.fit_intercept)
     if options.epsilon:
         return Goal.of_epsilon(instance, options.epsilon)
-    return Goal(instance, partial(_gap, data, l1, l2), GAP, "gap")
+    scores = [partial(data.gap, l1=l1, l2=l2)]
+    return Goal(instance, partial(_gap, data, l1, l2), GAP, "gap", scores=scores)
 
 
 def _gap(data: Centred, l1: float, l2: float, answer: Answer) -> float:
     """The relative duality gap, with the excess loss of the answer's intercept."""
-    gap = float(data.gap(answer.values, l1, l2))
+    gap = float(data.gap(_coefficients(answer, data.d), l1, l2))
     if answer.intercept is None:
         return gap
     miss = np.ravel(answer.intercept)[0] - data.intercept(answer.values)
@@ -138,7 +159,20 @@ def _lasso_path(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal
     data = Centred(data.X, data.y, fit_intercept=False)
     alphas = data.l1_max * np.geomspace(1, options.penalty, options.alphas)
     instance = Instance(job, data.X, data.y, fit_intercept=False, alphas=tuple(alphas))
-    return Goal(instance, lambda answer: data.gap(answer.values, alphas).max(), GAP, "worst gap")
+    scores = [partial(data.gap, l1=alpha) for alpha in alphas]
+
+    def error(answer: Answer) -> float:
+        return data.gap(_path(answer, instance), alphas).max()
+
+    return Goal(instance, error, GAP, "worst gap", scores=scores)
+
+
+def _path(answer: Answer, instance: Instance) -> np.ndarray:
+    """The answer's coefficients, a row for each penalty."""
+    shape = len(instance.alphas), instance.X.shape[1]
+    if answer.values.shape != shape:
+        raise WrongShape(f"it returned shape {answer.values.shape}, not {shape}")
+    return answer.values
 
 
 def _lasso_cv(job: str, X: Matrix, y: np.ndarray, options: JobOptions) -> Goal:

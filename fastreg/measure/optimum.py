@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
-from scipy.sparse.linalg import LinearOperator, lsmr
 
 from .objective import Centred
 
@@ -52,6 +50,8 @@ def _sparse_optimum(data: Centred, l2: float) -> Optimum:
 
     The penalty enters as D further rows, so that each step is a plain least-squares problem.
     """
+    from scipy.sparse.linalg import LinearOperator, lsmr  # a worker only scores, and spares this
+
     n, d, ridge = data.n, data.d, np.sqrt(data.n * l2)
     scale = np.sqrt(n * (data.variances() + l2))
     scale[scale == 0] = 1.0
@@ -139,6 +139,8 @@ def _small_lasso(hessian: np.ndarray, target: np.ndarray, l1: float, y_scale: fl
     least-distance problem is one non-negative least-squares problem (Lawson and Hanson's LDP),
     whose solution is proportional to the positive and negative parts of w.
     """
+    from scipy.optimize import nnls  # a worker only scores, and spares this
+
     scale = np.sqrt(np.diag(hessian))
     hessian = hessian / np.outer(scale, scale)
     target, penalty = target / scale / y_scale, l1 / scale / y_scale

@@ -12,16 +12,16 @@ from scipy import sparse
 
 from fastreg.data.synthetic import gaussian
 from fastreg.measure.calls import Answer, Instance
-from fastreg.measure.jobs import Goal
+from fastreg.measure.jobs import JOBS, Goal, JobOptions
 from fastreg.measure.memory import peak_growth
 from fastreg.measure.race.entrants import TOL, Entrant
-from fastreg.measure.race.harness import Measurement
+from fastreg.measure.race.harness import Harness, Measurement
 from fastreg.measure.race.stopwatch import TimedAnswer
 from fastreg.measure.race.user import user_entrants
 from fastreg.measure.race.workers import Workers
 
 SOLVERS = """
-import os, sys, time
+import functools, itertools, os, sys, time
 import numpy as np
 
 def right(X, y):
@@ -56,6 +56,23 @@ def hangs(X, y):
         calls.write(f"{os.getpid()} ")
     time.sleep(1000)
 def odd(X, y, z): pass
+def ista(X, y, l1, l2=0.0, w0=None, eta=1.0):
+    w, step = w0, eta / (np.linalg.norm(X @ np.eye(X.shape[1]), 2) ** 2 / len(y) + l2)
+    while True:
+        w = w - step * (X.T @ (X @ w - y) / len(y) + l2 * w)
+        w = w - np.clip(w, -step * l1, step * l1)
+        yield w
+def cold(X, y, l1): return ista(X, y, l1, w0=np.zeros(X.shape[1]))
+short_steps = functools.partial(ista, eta=0.25)
+def only_sparse(X, y, l1):
+    assert X.format == "csc"
+    return cold(X, y, l1)
+only_sparse.sparse = True
+def whole(X, y, l1_path):
+    return [list(itertools.islice(cold(X, y, l1), 200))[-1] for l1 in l1_path]
+def freezes(X, y):
+    yield from itertools.islice(halves(X, y), 5)
+    time.sleep(1000)
 class Bare:
     def fit(self, X, y): self.coef_ = right(X, y)
 bare = Bare()
@@ -132,6 +149,91 @@ def test_sparse_data_arrives_dense_and_centred(file):
     assert entered(f"{file}:right", sparse_goal).status == "converged"
 
 
+def raced(specs, *goals):
+    """Return each goal's measurements by name."""
+    with Workers(threads=1, timeout=200) as workers:
+        entrants = user_entrants(specs, workers)
+        harness = Harness(workers, np.random.default_rng(0), repeats=1, min_time=1e-4)
+        return [{m.entrant.name: m for m in harness.race(goal, entrants)} for goal in goals]
+
+
+def job_goal(job):
+    return JOBS[job](job, *gaussian(40, 3), JobOptions(alphas=8, folds=3))
+
+
+def test_each_point_of_a_grid_and_a_partial_get_their_own_parameters(file):
+    specs = [f"{file}:ista[eta=[0.25, 1.0]]", f"{file}:short_steps"]
+    (found,) = raced(specs, goal("lasso", l1=0.1))
+    counts = {name: measurement.best.iterations for name, measurement in found.items()}
+    assert counts["ista[eta=0.25]"] == counts["short_steps"] > 3 * counts["ista[eta=1.0]"]
+
+
+def test_a_path_is_taken_whole_or_warm_started_or_fitted_cold(file):
+    specs = [f"{file}:{name}" for name in ("ista", "cold", "whole")]
+    path, search = raced(specs, job_goal("lasso-path"), job_goal("lasso-cv"))
+    assert all(measurement.converged for measurement in path.values())
+    assert path["ista"].best.iterations < path["cold"].best.iterations
+    assert search["whole"].converged
+    assert {search[name].status for name in ("ista", "cold")} == {"unsupported"}
+
+
+def test_sparse_data_arrives_as_it_is_where_the_solver_takes_it(file):
+    X, y = gaussian(40, 3)
+    aim = Goal.of_epsilon(Instance("lasso", sparse.csc_array(X), y, 0.1, 0, False), 1e-8)
+    (found,) = raced([f"{file}:only_sparse", f"{file}:cold"], aim)
+    assert [(m.converged, m.dense_copy) for m in found.values()] == [(True, False), (True, True)]
+
+
+def test_estimators_get_the_penalties_as_alpha_and_do_the_jobs_they_have_methods_for():
+    specs = [f"sklearn.linear_model:{name}" for name in ("ElasticNet", "Ridge")]
+    enet, ridge, predict, chunks = raced(
+        specs, *map(job_goal, ["enet", "ridge", "predict", "partial-fit"])
+    )
+    assert all(m.converged for m in (enet["ElasticNet"], *ridge.values(), predict["Ridge"]))
+    assert enet["ElasticNet"].entrant.user.sparse
+    assert enet["Ridge"].detail.startswith("it declares no l1")
+    assert "partial_fit" in chunks["Ridge"].detail
+
+
+BENCHOPT = """
+import numpy as np
+from benchopt import BaseSolver
+from mine import ista
+
+class Called(BaseSolver):
+    name, sampling_strategy, parameters = "ISTA", "callback", {"eta": [0.5, 1.0]}
+    def skip(self, X, y, lmbd, fit_intercept): return self.eta > 1, "too long a step"
+    def set_objective(self, X, y, lmbd, fit_intercept): self.problem = X, y, lmbd / len(y)
+    def get_result(self): return {"beta": self.w}
+    def run(self, go_on):
+        self.w = np.zeros(3)
+        iterates = ista(*self.problem, w0=self.w, eta=self.eta)
+        while go_on(): self.w = next(iterates)
+
+class Counted(Called):
+    name, sampling_strategy = "counted", "iteration"
+    def run(self, n_iter): super().run(iter([True] * n_iter + [False]).__next__)
+"""
+
+
+def test_a_benchopt_class_runs_by_its_own_strategy_and_parameters(file):
+    pytest.importorskip("benchopt")
+    (theirs := file.with_name("theirs.py")).write_text(BENCHOPT)
+    (found,) = raced([f"{theirs}:Called", f"{theirs}:Counted[eta=[1,3]]"], goal("lasso", l1=0.1))
+    assert {name: m.detail for name, m in found.items() if not m.converged} == {
+        "counted[eta=3]": "too long a step"
+    }
+    steps = found["ISTA[eta=1.0]"].best.iterations - 1  # it calls back before its first step
+    assert steps <= found["counted[eta=1]"].best.setting < 4 * steps
+    assert found["ISTA[eta=0.5]"].best.iterations > steps + 1
+
+
+def test_a_generator_that_stalls_keeps_its_curve(file):
+    measurement = entered(f"{file}:freezes", goal(), timeout=1)
+    assert measurement.status == "timeout"
+    assert [run.error for run in measurement.trials] == pytest.approx(0.25 ** np.arange(1, 5))
+
+
 def test_estimators_by_module_and_in_pipelines(tmp_path, monkeypatch):
     (tmp_path / "piped.py").write_text(
         "from sklearn import linear_model, pipeline, preprocessing\n"
@@ -154,6 +256,10 @@ def test_an_estimator_needs_nothing_but_fit(file, name):
         ("absent.py:f", "no file absent.py"),
         ("{file}:absent", "no attribute 'absent'"),
         ("{file}:odd", "'z'"),
+        ("{file}:ista[beta=1]", "'beta'"),
+        ("{file}:ista[l1=1]", "the study sets l1"),
+        ("{file}:ista[0.5]", "write parameters once each"),
+        ("{file}:ista[eta=1,eta=2]", "write parameters once each"),
         ("no_such_module:f", "No module named"),
     ],
 )

@@ -31,7 +31,7 @@ class Bench:
 
     def call(self, library, instance, function, *arguments, timeout=None):
         self.turns.append((library, "F" if instance.X.flags.f_contiguous else "C"))
-        timer = SimpleNamespace(start=lambda: None, compiler_seconds=0)
+        timer = SimpleNamespace(start=lambda: None, report=None, compiler_seconds=0)
         return function(instance, timer, *arguments)
 
     def entrant(self, name, seconds, error=lambda tol: 0, tuning=None):

@@ -1,13 +1,19 @@
 """What an entrant is, and fastreg's own entrants. Workers import this, so it needs only NumPy."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from fastreg.measure import calls
 from fastreg.measure.calls import BETA, STEP, STEPS, Answer, Call, Instance
+
+if TYPE_CHECKING:
+    from fastreg.measure.race.user import UserSolver
 
 SMOOTH, L1, L1_SEARCH = ("ols", "ridge"), ("lasso", "enet"), ("lasso-cv", "enet-cv")
 DENSE, TALL = attrgetter("dense"), attrgetter("tall")
@@ -53,8 +59,12 @@ class Entrant:
     tuning: TunedParameter | None = None
     needs: Callable[[Instance], bool] | None = None
     read: Callable[[object], Answer] = calls.read_answer
-    user: bool = False  # a user's solver gets new arrays for each call
-    yields: bool = False  # the call returns a generator, which is followed to the target
+    user: UserSolver | None = None
+
+    @property
+    def yields(self) -> bool:
+        """Whether it is known beforehand to hand over its iterates, one by one."""
+        return bool(self.user and self.user.yields)
 
     @property
     def restart_seconds(self) -> float:
@@ -63,7 +73,14 @@ class Entrant:
 
     def takes(self, instance: Instance) -> bool:
         """Say whether it can do this job on this data."""
-        return instance.job in self.jobs and (self.needs is None or self.needs(instance))
+        return not self.lacks(instance)
+
+    def lacks(self, instance: Instance) -> str:
+        """Say why it cannot do this job on this data; empty if it can."""
+        if self.user:
+            return self.user.lacks(instance)
+        takes = instance.job in self.jobs and (self.needs is None or self.needs(instance))
+        return "" if takes else "it does not take this penalty or this data"
 
     def call_at(self, instance: Instance, setting: float | None) -> Call:
         """Prepare its call, with the tuned parameter at `setting`."""

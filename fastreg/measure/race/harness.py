@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastreg.measure.calls import Instance
+from fastreg.measure.calls import Answer, Instance
 from fastreg.measure.jobs import Goal, WrongShape
+from fastreg.measure.monitor import TimedRun
 from fastreg.measure.race.entrants import Entrant
 from fastreg.measure.race.serve import Failure
-from fastreg.measure.race.stopwatch import RunRequest, TimedRun
+from fastreg.measure.race.stopwatch import RunRequest
 from fastreg.measure.race.workers import Workers
 from fastreg.measure.status import RunStatus
 from fastreg.measure.timing import MIN_TIME, rounds
@@ -43,9 +44,16 @@ class Measurement:
         self.runs: list[TimedRun] = []
         self.best: TimedRun | None = None
         self._workers, self._goal, self._min_time = workers, goal, min_time
-        self._last_answer, self._last_error = b"", math.inf
-        if not entrant.takes(goal.instance):
-            self.fail(RunStatus.UNSUPPORTED, "it does not take this penalty or this data")
+        self._last_answer = b""
+        self._last_errors: tuple[float, float | None] = math.inf, None
+        if lacking := entrant.lacks(goal.instance):
+            self.fail(RunStatus.UNSUPPORTED, lacking)
+
+    @property
+    def dense_copy(self) -> bool:
+        """Whether it is a user's solver that gets a dense copy of a sparse X."""
+        user, supported = self.entrant.user, self.status is not RunStatus.UNSUPPORTED
+        return bool(user and supported and user.needs_dense_copy(self._goal.instance))
 
     @property
     def converged(self) -> bool:
@@ -95,7 +103,7 @@ class Measurement:
         """Measure the extra memory of one more run. Returns None if that fails."""
         if self.best is None:
             return None
-        request = self._request(self.best.setting)
+        request = RunRequest(self.entrant, self.best.setting)
         timeout = self._workers.timeout * _TRACING_SLOWDOWN
         try:
             return self._workers.call(*self._place, request.peak_bytes, timeout=timeout)
@@ -106,7 +114,7 @@ class Measurement:
         """Time the imports and one solve in a new worker, and Numba's share. Raises Failure."""
         self._workers.retire(self.entrant.library)
         tuning = self.entrant.tuning
-        request = self._request(statistics.median_low(tuning.values) if tuning else None)
+        request = RunRequest(self.entrant, statistics.median_low(tuning.values) if tuning else None)
         return self._workers.call(*self._place, request.first_call)
 
     def _search(self, cutoff: float, start: float | None) -> TimedRun:
@@ -139,7 +147,10 @@ class Measurement:
             if passed.seconds < failed.seconds * _WORTH_BISECTING or failed.seconds > cutoff:
                 break
             assert self.entrant.tuning and failed.setting and passed.setting
-            trial = self._trial(self.entrant.tuning.between(failed.setting, passed.setting))
+            try:
+                trial = self._trial(self.entrant.tuning.between(failed.setting, passed.setting))
+            except Failure:  # the setting that passed still stands
+                break
             if trial.error <= self._goal.target:
                 passed = trial
             else:
@@ -150,41 +161,49 @@ class Measurement:
         # Killing a run costs a new worker, so that is done only when waiting would cost more.
         limit = min(self._workers.timeout, cutoff + self.entrant.restart_seconds)
         try:
-            curve = self._run(setting, limit)
+            curve = self._run(setting, limit, trial=True)
             # A first run meets cold caches and fresh pages, so a near miss is run once more.
             if cutoff < curve[-1].seconds < min(_SECOND_CHANCE * cutoff, cutoff + _COLD_SECONDS):
                 curve = min(curve, self._run(setting), key=lambda curve: curve[-1].seconds)
         except Failure as failure:
+            self.trials += failure.curve
             if failure.status is RunStatus.TIMEOUT and limit < self._workers.timeout:
                 raise Failure(RunStatus.OUTPACED, failure.detail) from None
             raise
         self.trials += curve
         return curve[-1]
 
-    def _run(self, setting: float | None, timeout: float | None = None) -> list[TimedRun]:
+    def _run(
+        self, setting: float | None, timeout: float | None = None, trial: bool = False
+    ) -> list[TimedRun]:
         """Run it once. Returns a generator's curve, if any, and then the scored answer."""
-        request = self._request(setting)
+        request = RunRequest(self.entrant, setting, trial)
         timed = self._workers.call(*self._place, request.time, self._min_time, timeout=timeout)
         # Scoring a path can cost more than finding it, and most repeats return the same bits.
         if (answer := pickle.dumps(timed.answer)) != self._last_answer:
-            try:
-                error = float(self._goal.error(timed.answer))
-            except WrongShape as wrong:
-                raise Failure(RunStatus.WRONG, str(wrong)) from None
-            self._last_answer, self._last_error = answer, math.inf if math.isnan(error) else error
-        end = TimedRun(timed.seconds, self._last_error, timed.answer.iterations, setting)
+            self._last_errors, self._last_answer = self._score(timed.answer), answer
+        error, test_error = self._last_errors
+        end = TimedRun(timed.seconds, error, timed.answer.iterations, setting, test_error)
         return [*timed.curve, end]
 
-    def _request(self, setting: float | None) -> RunRequest:
-        scorer = self._goal.scorer if self.entrant.yields else None
-        return RunRequest(self.entrant, setting, scorer, self._goal.target)
+    def _score(self, answer: Answer) -> tuple[float, float | None]:
+        """The answer's error, and its error on any held-out rows."""
+        try:
+            error = float(self._goal.error(answer))
+        except WrongShape as wrong:
+            raise Failure(RunStatus.WRONG, str(wrong)) from None
+        if not math.isfinite(error):
+            return math.inf, None
+        return error, float(self._goal.test_error(answer.values)) if self._goal.test_error else None
 
     @property
     def _place(self) -> tuple[str, Instance]:
-        return self.entrant.library, self._goal.instance
+        goal = self._goal
+        return self.entrant.library, goal.monitored if self.entrant.user else goal.instance
 
     def _missed(self, error: float) -> Failure:
-        iterative = self.entrant.tuning or self.entrant.yields
+        yielded = self.entrant.user and any(trial.iterations for trial in self.trials)
+        iterative = self.entrant.tuning or yielded
         status = RunStatus.NOT_CONVERGED if iterative else RunStatus.WRONG
         if math.isinf(error):
             return Failure(status, "its answer was not finite, or failed a check")

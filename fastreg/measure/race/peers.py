@@ -203,7 +203,7 @@ def _celer_fits(instance: Instance, tol: float) -> Fits:
     return fits
 
 
-def _by_paths(
+def by_paths(
     library: Callable[..., Fits], instance: Instance, tol: float, steps: int = 1, **options: object
 ) -> Call:
     """Do a single fit, a path or a search with a library's path function."""
@@ -253,7 +253,7 @@ _PATH, _FOLDS = ["lasso-path"], ["cross-validate"]
 _sklearn_ridge = partial(estimator, module=_SKLEARN, model="Ridge")
 _sklearn_cd = partial(estimator, module=_SKLEARN, tuning=TOL, max_iter=UNLIMITED)
 _sklearn_lars = partial(estimator, module=_SKLEARN, model="LassoLars", fit_path=False, copy_X=True)
-_adelie = partial(_by_paths, _adelie_fits)
+_adelie = partial(by_paths, _adelie_fits)
 
 
 def _in_r(jobs: Collection[str], method: str, steps: int = 1) -> Entrant:
@@ -313,7 +313,7 @@ PEERS = (
     _in_r(L1_SEARCH, "covariance"),
     _in_r(L1_SEARCH, "naive"),
     # celer's own search raises on current scikit-learn, and adelie's takes no given penalties.
-    Entrant("celer path over the folds", "celer", L1_SEARCH, partial(_by_paths, _celer_fits), TOL),
+    Entrant("celer path over the folds", "celer", L1_SEARCH, partial(by_paths, _celer_fits), TOL),
     Entrant("adelie path over the folds", "adelie", L1_SEARCH, _adelie, _SQUARED_TOL),
     estimator("sklearn RidgeCV svd", _SKLEARN, ["ridge-cv"], gcv_mode="svd"),
     estimator("sklearn RidgeCV", _SKLEARN, ["ridge-cv"]),

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from fastreg.measure.child import listen, send
+from fastreg.measure.monitor import TimedRun
 from fastreg.measure.status import RunStatus
 
 START_UP = 300.0
@@ -25,11 +26,15 @@ class Solving:
 
 
 class Failure(Exception):
-    """Why a request gave no result: one of the statuses, and a sentence."""
+    """Why a request gave no result: one of the statuses, and a sentence.
+
+    `curve` holds the iterates that a solver had reached by then.
+    """
 
     def __init__(self, status: RunStatus, detail: str) -> None:
         super().__init__(status, detail)
         self.status, self.detail = status, detail
+        self.curve: list[TimedRun] = []
 
 
 class SolveTimer:
@@ -46,6 +51,10 @@ class SolveTimer:
             self._listen()
         self._running, self.compiler_seconds = True, 0.0
         send(self._replies, Solving(True))
+
+    def report(self, point: TimedRun) -> None:
+        """Send a point of a curve at once, so that it outlives a solver that stalls or dies."""
+        send(self._replies, point)
 
     def stop(self) -> None:
         self._running = False
@@ -89,6 +98,8 @@ def main() -> None:
 
 
 def _failure(error: Exception) -> Failure:
+    if isinstance(error, Failure):
+        return error
     if type(error).__name__ == "UnsupportedProblem":  # by name: importing it would load Numba
         return Failure(RunStatus.UNSUPPORTED, str(error))
     frame = traceback.extract_tb(error.__traceback__)[-1]

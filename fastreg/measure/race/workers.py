@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 from fastreg.measure.calls import Instance
 from fastreg.measure.child import Child
+from fastreg.measure.monitor import TimedRun
 from fastreg.measure.race.serve import START_UP, Failure, Solving
 from fastreg.measure.status import RunStatus
 
@@ -67,24 +68,33 @@ class Workers:
         self._holding[library] = instance
         longest = START_UP + 2 * timeout
         worker.send((function, arguments, unsent, longest + 1))
+        curve: list[TimedRun] = []
         try:
-            reply = _final_reply(worker, timeout, time.monotonic() + longest)
-        except Failure:
+            reply = _final_reply(worker, timeout, time.monotonic() + longest, curve)
+            worker.suspend()
+        except Failure as failure:
             self.retire(library)
-            raise
-        worker.suspend()
+            reply = failure
         if isinstance(reply, Failure):
+            reply.curve = curve
             raise reply
         return reply
 
 
-def _final_reply(worker: Child, timeout: float, deadline: float) -> Any:
-    """Wait for the result. The timeout applies only while the worker says that it is solving."""
+def _final_reply(worker: Child, timeout: float, deadline: float, curve: list[TimedRun]) -> Any:
+    """Wait for the result. The timeout applies only while the worker says that it is solving.
+
+    The points that the worker reports of its latest call are kept in `curve`.
+    """
     reply = Solving(False)
-    while isinstance(reply, Solving):
-        allowed = timeout if reply.running else START_UP
+    while isinstance(reply, Solving | TimedRun):
+        if isinstance(reply, Solving):
+            allowed = timeout if reply.running else START_UP
+            until = min(deadline, time.monotonic() + allowed)
+        else:
+            curve[:] = [reply] if reply.iterations == 1 else [*curve, reply]
         try:
-            reply = worker.receive(min(allowed, deadline - time.monotonic()))
+            reply = worker.receive(until - time.monotonic())
         except TimeoutError:
             raise Failure(RunStatus.TIMEOUT, f"no answer within {allowed:.3g} s") from None
         except ChildProcessError as death:
