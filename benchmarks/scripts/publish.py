@@ -10,8 +10,9 @@ import vl_convert
 
 from fastreg.core.wording import listed
 from fastreg.measure.store import load
+from fastreg.report.blocks import Table
 from fastreg.report.markdown import markdown_text
-from fastreg.report.sections.compare import cell_table, group_table, shortfall_tables
+from fastreg.report.sections.compare import cell_table, group_table, shortfalls
 from fastreg.report.tables import FormattedTable
 from fastreg.studies.compare.findings import ORIGINS, CompareFindings
 
@@ -28,10 +29,10 @@ def measured_on(result):
     )
 
 
-def tables(workloads):
-    parts = [(origin, *workloads.of(origin)[:2]) for origin in ORIGINS]
+def tables(findings):
+    parts = [(origin, *findings.workloads.of(origin)[:2]) for origin in ORIGINS]
     yield from (group_table(groups, origin) for origin, _, groups in parts if len(groups))
-    yield from shortfall_tables(workloads)
+    yield from (block for block in shortfalls(findings) if isinstance(block, Table))
     for origin, cells, _ in parts:
         if len(cells):
             yield cell_table(cells, f"Every workload on {origin} data")
@@ -47,7 +48,7 @@ def markdown(result, findings):
     skipped = list(not_measured(result))
     sentences = "".join(f"- {markdown_text(text)}\n" for text in findings.summary + skipped)
     parts = [markdown_text(measured_on(result)) + "\n", sentences]
-    for table in tables(findings.workloads):
+    for table in tables(findings):
         note = f"\n{table.note}\n" if table.note else ""
         parts.append(f"### {table.title}\n\n{FormattedTable.of(table).markdown()}{note}")
     return "\n".join(parts)

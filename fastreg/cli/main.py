@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from fastreg import __version__
-from fastreg.cli import fit, gate, studies
+from fastreg.cli import fit, gate, render, studies
 from fastreg.cli.errors import guarded
 from fastreg.cli.single_use import SingleUse
 from fastreg.studies import NAMES
@@ -24,7 +24,7 @@ app = typer.Typer(
 app.command("report")(studies.report_command())
 for name in NAMES:
     app.command(name)(studies.study_command(name))
-app.command()(studies.render)
+app.command()(render.render)
 for tracker in gate.check, gate.bisect, gate.history, gate.diff:
     app.command()(tracker)
 app.command()(fit.fit)

@@ -13,6 +13,7 @@ import typer
 from fastreg.cli.console import counting, err, out
 from fastreg.cli.errors import explain
 from fastreg.cli.reading import with_read_options
+from fastreg.cli.render import render
 from fastreg.data.options import ReadOptions
 from fastreg.measure.settings import ReadingSettings, Settings, flag_of, is_list, scalar_type
 from fastreg.studies import NAMES, study_named
@@ -62,15 +63,6 @@ def report_command() -> Callable[..., None]:
         _run({study: study.configure(_preset(quick, full), **typed) for study in studies}, folder)
 
     return _with_settings(command, Settings())
-
-
-def render(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of stored results.")],
-) -> None:
-    """Draw the report again from stored results, with no measuring."""
-    from fastreg.report.render import render as draw
-
-    out.print(f"Report: {draw(folder)}")
 
 
 def _run(plan: dict[Study, Settings], folder: Path) -> None:

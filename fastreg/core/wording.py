@@ -12,3 +12,12 @@ def listed(items: Iterable[object], limit: int = 12, separator: str = ", ") -> s
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
     return separator.join(texts[:limit]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    """Write a number of things.
+
+    >>> counted(1, "race"), counted(1200, "race")
+    ('1 race', '1,200 races')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

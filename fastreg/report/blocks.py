@@ -11,7 +11,8 @@ class Axis:
     """A column as a position, a colour or a line of a tooltip.
 
     A text column gives categories, in order of appearance unless `domain` lists them; a numeric
-    one takes `domain` as (low, high). The units "s" and "B" get SI prefixes, as in 3 ms.
+    one takes `domain` as (low, high). The units "s" and "B" get SI prefixes, as in 3 ms, and
+    "x" marks a ratio.
     """
 
     column: str
@@ -23,7 +24,10 @@ class Axis:
 
 @dataclass(frozen=True)
 class Line:
-    """A line for each colour, with a gap where a value is missing."""
+    """A line for each colour, with a gap where a value is missing.
+
+    A line with no points, in a panel that has markers, is a guide: it has no tooltip.
+    """
 
     frame: pd.DataFrame
     dashed: bool = False
@@ -33,10 +37,15 @@ class Line:
 
 @dataclass(frozen=True)
 class Points:
-    """A marker a row. Hollow ones suit values that are bounds, or held out of a fit."""
+    """A marker a row. Hollow ones suit predictions, and a `summary` is a mean or an optimum.
+
+    `meaning` heads the tooltip of values that are not single measurements.
+    """
 
     frame: pd.DataFrame
     hollow: bool = False
+    summary: bool = False
+    meaning: str = ""
 
 
 @dataclass(frozen=True)
@@ -57,7 +66,10 @@ class Band:
 
 @dataclass(frozen=True)
 class Whiskers:
-    """An interval a row: along y, or along x where y is a category."""
+    """An interval a row: along y, or along x where y is a category.
+
+    On a logarithmic axis, one that reaches far beyond every estimate runs off the edge.
+    """
 
     frame: pd.DataFrame
     low: str
@@ -109,6 +121,7 @@ Formats = Mapping[str, str | Callable[[float], str]]
 class Table:
     """A table of all of a frame's columns, or of those to which `headers` gives a header.
 
+    The first column names the row: it stays in view, and is repeated if a table is split.
     `formats` maps a header to a format such as "{:.1%}", or to a function of a number.
     """
 
@@ -122,7 +135,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Heading:
-    """The title of a part of a section."""
+    """Starts a part of a section, which is folded until the reader opens it."""
 
     text: str
 
@@ -139,10 +152,28 @@ Block = Heading | Text | Table | Chart
 
 @dataclass(frozen=True)
 class Section:
-    """`findings` are sentences, the most important first; `method` goes to the page's end."""
+    """One study on the page.
+
+    The first screen shows the `question`, the `verdict` and the first chart of the `blocks`. The
+    section opens with the second chart, three `findings`, and whatever precedes the first heading.
+    All else is folded.
+
+    Parameters
+    ----------
+    findings
+        Plain sentences that add to the verdict, the most important first.
+    details
+        Further sentences, in a fold of their own.
+    terms
+        Definitions by regular expression. Each is shown where its term first appears.
+    """
 
     title: str
     findings: Sequence[str]
     blocks: Sequence[Block]
     method: Sequence[str | Table] = ()
     byline: str = ""
+    question: str = ""
+    verdict: str = ""
+    details: Sequence[str] = ()
+    terms: Mapping[str, str] = field(default_factory=dict)

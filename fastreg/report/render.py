@@ -10,7 +10,8 @@ import pandas as pd
 
 from fastreg.measure.store import Result, load
 from fastreg.measure.units import seconds, size
-from fastreg.report.blocks import Section, Table, Text
+from fastreg.report.blocks import Section, Table
+from fastreg.report.export import write_files
 from fastreg.report.page import write_page
 from fastreg.studies import NAMES, study_named
 
@@ -52,13 +53,15 @@ class _RunRecord:
     notes: list[str]
 
 
-def render(folder: str | Path) -> Path:
+def render(folder: str | Path, export: str | Path | None = None) -> Path:
     """Draw the stored studies as one page, with no measuring.
 
     Parameters
     ----------
     folder
         The `--out` of one or more studies.
+    export
+        A folder that also gets each chart as SVG and PDF, and each table as LaTeX and Markdown.
 
     Returns
     -------
@@ -76,10 +79,14 @@ def render(folder: str | Path) -> Path:
         unfinished = any(folder.glob("*.partial-*.jsonl"))
         advice = "; a run there was interrupted, and its command resumes it" if unfinished else ""
         raise ValueError(f"{folder} holds no finished study, such as {NAMES[0]}.json{advice}")
+    results.sort(key=lambda result: result.name != "compare")  # the first card is the largest
     sections, origins = zip(*map(_documented, results), strict=True)
     subtitle = origins[0] if len(set(origins)) == 1 else "Measured on more than one machine"
     page = folder / "index.html"
     write_page(page, "Linear regression, measured", sections, subtitle)
+    if export is not None:
+        names = (result.name for result in results)
+        write_files(Path(export), dict(zip(names, sections, strict=True)))
     return page
 
 
@@ -90,6 +97,7 @@ def _documented(result: Result) -> tuple[Section, str]:
     module = f"fastreg.report.sections.{result.name}"
     if find_spec(module):
         section = import_module(module).section(result)
+        section = replace(section, details=[*section.details, *findings.summary])
     else:
         section = Section(result.name.capitalize(), findings.summary, [_medians(result)])
     method = [
@@ -108,8 +116,8 @@ def _documented(result: Result) -> tuple[Section, str]:
         skipped = pd.DataFrame(result.skipped).rename(columns=str.capitalize)
         method.append(Table("Planned but not measured", skipped, folded=True))
     data = Path(result.settings.get("data") or "")  # the notes name it without its folder
-    notes = [Text(note.replace(str(data), data.name or str(data))) for note in run.notes]
-    return replace(section, byline=byline, blocks=[*notes, *section.blocks], method=method), origin
+    notes = [note.replace(str(data), data.name or str(data)) for note in run.notes]
+    return replace(section, byline=byline, method=[*notes, *method]), origin
 
 
 def _medians(result: Result) -> Table:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from fastreg.report.blocks import Axis
 
@@ -23,17 +24,24 @@ SHAPES = (
     "M-.4,-1.1H.4V-.4H1.1V.4H.4V1.1H-.4V.4H-1.1V-.4H-.4Z",
     "M1.2,0L-.9,1.15V-1.15Z",
 )
+_AMOUNTS = ("integer", "floating", "mixed-integer-float", "integer-na")
+_REACH = 2
 _SI = "replace(format(datum.value, '.3~s'), /([a-zA-Zµ]?)$/, ' $1')"
 _PLAIN = (
     "datum.value != 0 && (abs(datum.value) >= 1e6 || abs(datum.value) < 1e-3)"
     " ? replace(format(datum.value, '~e'), '+', '') : format(datum.value, ',~f')"
 )
-_LABELS = {"s": f"abs(datum.value) >= 1 ? ({_PLAIN}) + ' s' : {_SI} + 's'", "B": f"{_SI} + 'B'"}
+_LABELS = {
+    "s": f"abs(datum.value) >= 1 ? ({_PLAIN}) + ' s' : {_SI} + 's'",
+    "B": f"{_SI} + 'B'",
+    "x": f"({_PLAIN}) + 'x'",
+}
 
 
 def is_category(values: pd.Series) -> bool:
     """Say whether the values are names rather than amounts."""
-    return values.dropna().infer_objects().dtype.kind not in "iuf" and bool(values.notna().any())
+    kind = infer_dtype(values, skipna=True)
+    return kind not in _AMOUNTS and bool(values.notna().any())
 
 
 def categories(axis: Axis, values: pd.Series) -> list[str]:
@@ -54,14 +62,22 @@ def position(axis: Axis, values: pd.Series, channel: str, padded: bool) -> Spec:
     if is_category(values):
         drawn = set(values.dropna().map(str))
         names = [name for name in categories(axis, values) if name in drawn]
-        crowded = channel == "x" and len(names) * max(map(len, names)) > 44
-        guide: Spec = {"labelAngle": -40 if crowded else 0, "ticks": False, "grid": padded}
+        crowded = channel == "x" and len(names) * max(map(len, names)) > 36
+        guide: Spec = {"labelAngle": -55 if crowded else 0, "ticks": False, "grid": padded}
         guide |= {"title": axis.title if channel == "x" else None, "labelPadding": 6}
         return {"type": "nominal", "scale": {"domain": names, "type": "band"}, "axis": guide}
     scale, guide = _continuous(axis, values)
     if padded:
         scale["padding"] = 10 if axis.domain is None else 5
     return {"type": "quantitative", "scale": scale, "axis": guide | {"tickCount": 6}}
+
+
+def within_reach(limits: pd.Series, estimates: pd.Series) -> pd.Series:
+    """Clip limits on a log axis, where a few samples can give intervals that span decades."""
+    known = estimates.dropna()
+    if known.empty:
+        return limits
+    return limits.astype(float).clip(known.min() / _REACH, known.max() * _REACH)
 
 
 def gradient(axis: Axis, values: pd.Series) -> Spec:

@@ -3,24 +3,14 @@
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from fastreg.report.blocks import Table
-from fastreg.report.markdown import markdown_table
-
-_LATEX = str.maketrans(
-    {char: "\\" + char for char in "&%$#_{}"}
-    | {char: f"{{{char}}}" for char in "[]*"}  # these would be options of the \\ before them
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": "$<$", ">": "$>$", "|": "$|$", "–": "--", "—": "---", "−": "$-$"}
-    | {"²": "$^2$", "³": "$^3$", "×": r"$\times$", "±": r"$\pm$", "·": r"$\cdot$", "√": r"$\surd$"}
-    | {"≤": r"$\le$", "≥": r"$\ge$", "≈": r"$\approx$", "∞": r"$\infty$", "→": r"$\to$"}
-    | {"α": r"$\alpha$", "β": r"$\beta$", "ε": r"$\varepsilon$", "κ": r"$\kappa$"}
-    | {"λ": r"$\lambda$", "µ": r"$\mu$", "μ": r"$\mu$", "ρ": r"$\rho$", "σ": r"$\sigma$"}
-)
+from fastreg.report.latex import latex_table
+from fastreg.report.markdown import markdown_table, markdown_text
 
 
 @dataclass(frozen=True)
@@ -31,6 +21,7 @@ class FormattedTable:
     header: list[str]
     rows: list[tuple[str, ...]]
     numeric: list[bool]
+    note: str
 
     @classmethod
     def of(cls, table: Table) -> Self:
@@ -45,30 +36,24 @@ class FormattedTable:
             header=[str(name) for name, _ in columns],
             rows=list(zip(*cells, strict=True)),
             numeric=[column.infer_objects().dtype.kind in "iuf" for _, column in columns],
+            note=table.note,
         )
 
     def markdown(self) -> str:
         """Write a GitHub-flavoured pipe table."""
         return markdown_table(self.header, self.rows, self.numeric)
 
+    def captioned_markdown(self) -> str:
+        """Write the table between its title and its note."""
+        note = f"\n{markdown_text(self.note)}\n" if self.note else ""
+        return f"**{markdown_text(self.title)}**\n\n{self.markdown()}{note}"
+
     def latex(self) -> str:
-        """Write a table for the booktabs package."""
-        header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows))
-        align = "".join("r" if numeric else "l" for numeric in self.numeric)
-        lines = [
-            *(r"% \usepackage{booktabs}", r"\begin{table}", r"\centering"),
-            *(rf"\caption{{{_latex(self.title)}}}", rf"\begin{{tabular}}{{{align}}}"),
-            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-            *(r"\end{tabular}", r"\end{table}"),
-        ]
-        return "\n".join(lines) + "\n"
+        """Write the table, with its title and its note, to fit a page."""
+        return latex_table(self.title, self.header, self.rows, self.numeric, self.note)
 
 
-def _latex(text: str) -> str:
-    return " ".join(text.split()).translate(_LATEX)
-
-
-def _cell(value: Any, form: str | Callable[[float], str] | None) -> str:
+def _cell(value: object, form: str | Callable[..., str] | None) -> str:
     if pd.isna(value) is True:
         return "–"
     if form is not None:

@@ -56,7 +56,7 @@ def test_the_page_has_every_stored_sentence_and_every_chart(stored):
     page = unescape(render(stored).read_text(encoding="utf-8"))
     for name in FINDINGS:
         assert all(sentence in page for sentence in load(stored, name).findings["summary"])
-    assert page.count("<figure") == 33  # as on the page of 0.1.0
+    assert page.count("<figure") == 38  # the 33 of 0.1.0, and one more for each study
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_a_fault_in_a_section_is_not_blamed_on_the_file(stored, monkeypatch):
 
 def test_a_bundler_that_aborts_costs_only_the_page(stored, monkeypatch, capsys):
     monkeypatch.setenv("XDG_CACHE_HOME", str(stored / "cache"))
-    monkeypatch.setattr("fastreg.report.page._BUNDLE", "import os; os._exit(133)")
+    monkeypatch.setattr("fastreg.report.vega._BUNDLE", "import os; os._exit(133)")
     (only(stored, "accuracy") / "index.html").write_text("earlier")
     with pytest.raises(SystemExit, match="2"):
         main(["render", str(stored)])

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from fastreg.core.wording import counted, listed
+from fastreg.measure.race.entrants import AUTOMATIC
 from fastreg.measure.status import RunStatus
 from fastreg.measure.store import Result
 from fastreg.measure.units import scientific, seconds, size
@@ -21,6 +23,7 @@ from fastreg.report.blocks import (
     Table,
     Whiskers,
 )
+from fastreg.report.terms import COMMON_TERMS
 from fastreg.studies.compare.findings import ORIGINS, CompareFindings, Speedups
 
 _MODELS = {"ols": "OLS", "ridge": "Ridge", "lasso": "Lasso", "enet": "Elastic net"}
@@ -28,7 +31,30 @@ _FAMILIES = dict.fromkeys(["OLS", "Ridge"], "OLS and ridge")
 _FAMILIES |= dict.fromkeys(["Lasso", "Elastic net"], "lasso and elastic net")
 _ROLE = Axis("role", "Whose", domain=["fastreg", "peer", "user"])
 _TIME = Axis("seconds", "Time", unit="s", log=True)
+_VERDICT = Axis("verdict", "Outcome", domain=["win", "loss", "tie", "undecided"])
 _SMALLEST_DRAWN = 1e-20
+_PODIUM = [
+    "Race",
+    "Fastest",
+    "Time",
+    "Runner-up",
+    "Margin",
+    "Tied with it",
+    "Undecided",
+    "Next library",
+]
+_TIMES = "{:.3g}x"
+_TERMS = COMMON_TERMS | {
+    r"\b[Ww]orkloads?\b": "A workload is one call, such as a lasso path, on one data set.",
+    r"\b[Rr]aces?\b": "A race times every solver to the same accuracy on one problem.",
+    "[Uu]ndecided": "Undecided: far apart, but too noisy to call.",
+    r"\b(CSR|CSC)\b|\([CF]\)": "X is stored by row (C, or CSR if sparse) or by column (F, CSC).",
+    "fastreg solve": "“fastreg solve” lets fastreg choose its solver.",
+    "relative (duality )?gap": "The relative duality gap is an upper bound on the loss above its "
+    "minimum, as a share of the intercept-only model's loss.",
+    "The gate": "The gate is fastreg's own check for slowdowns.",
+    r"\bdraws?\b": "A draw is one random instance of a synthetic problem.",
+}
 
 _RACE_METHOD = [
     "The harness scores every answer, off the clock, against an optimum that it finds and "
@@ -64,9 +90,9 @@ _WORKLOAD_METHOD = [
     "momentum job, whose peer is a NumPy loop.",
     "A peer more than 1.25 times behind the fastest peer is not tuned or repeated further, and one "
     "much further behind is not tried in the second memory order; it is listed as outpaced. A "
-    "cell's interval (Welch's, on logarithms) covers its repeats alone. A group's covers the "
-    "spread between its workloads, and the mean's the spread between the groups, which it weighs "
-    "equally (Student's, on logarithms). A cell with no verified answer on one side is in no mean.",
+    "comparison's interval (Welch's, on logarithms) covers its repeats alone. A group's covers "
+    "the spread between its workloads, and the mean's that between the groups, which it weighs "
+    "equally (Student's, on logarithms). One that lacks a verified answer is in no mean.",
 ]
 
 
@@ -81,22 +107,124 @@ class _RaceSettings:
 def section(result: Result) -> Section:
     """Draw the solver comparison."""
     findings = result.read("findings", CompareFindings)
-    blocks: list[Block] = []
+    workloads, standings = findings.workloads, _titled(findings.standings)
+    leading: list[Block] = []
+    blocks: list[Block] = list(shortfalls(findings))
     method: list[str] = []
-    if len(findings.workloads.cells):
-        blocks += _workloads(findings.workloads)
+    sentences = list(_on_workloads(workloads))
+    question = "Is fastreg faster than other libraries?"
+    if len(workloads.cells):
+        leading += _groups(workloads)
         method += _WORKLOAD_METHOD
-    if len(findings.standings):
+    if len(standings):
         settings = result.read("settings", _RaceSettings)
+        gains, users = _titled(findings.against_peers), standings.query("role == 'user'")
+        winners = list(_race_winners(findings))
+        leading = winners + leading if len(users) else leading + winners
         blocks += _races(findings, settings.epsilon)
         method += [paragraph.format(**vars(settings)) for paragraph in _RACE_METHOD]
+        sentences += _on_solver(standings[standings["solver"] == AUTOMATIC.name], gains)
+        if len(users):
+            question = "How fast is your solver?"
+            sentences = [*_on_users(users, gains), *sentences]
+        elif not sentences:
+            question, sentences = "Which solver is fastest?", [_on_winners(standings)]
+    if len(workloads.cells):
+        blocks += _workloads(workloads)
     if len(findings.first_calls):
-        blocks += [Heading("First call"), _first_calls(findings.first_calls)]
-    return Section("Solver comparison", findings.summary, blocks, method)
+        blocks += [Heading("The first call in a new process"), _first_calls(findings.first_calls)]
+    verdict, *sentences = sentences or ["No race or workload was completed."]
+    return Section(
+        "Solver comparison",
+        [*_on_certificates(result), *sentences[:1], *_on_worst_loss(findings), *sentences[1:]],
+        leading + blocks,
+        method,
+        question=question,
+        verdict=verdict,
+        terms=_TERMS,
+    )
+
+
+def _on_workloads(workloads: Speedups) -> Iterator[str]:
+    for origin in ORIGINS:
+        cells, _, mean = workloads.of(origin)
+        if cells.empty:
+            continue
+        outcomes = cells["verdict"]
+        lost = cells.index.isin(workloads.losses.index).sum()
+        record = _record((outcomes == "win").sum(), lost, counted(len(cells), "comparison"))
+        if mean:
+            spread = f" (95% interval {mean.low:.2g} to {mean.high:.2g})" if mean.low > 0 else ""
+            record += f", averaging {mean.value:.2g} times the best other library's speed{spread}"
+        yield f"On {origin} data, at equal accuracy, fastreg {record}."
+
+
+def _record(wins: int, losses: int, contests: str) -> str:
+    return f"wins {wins or 'none'} of {contests} and loses {losses or 'none'}"
+
+
+def _on_users(entries: pd.DataFrame, gains: pd.DataFrame) -> Iterator[str]:
+    """Lead with the solver that finished the most races, and then with the one least behind."""
+    records = entries.groupby("solver", sort=False)["ratio"].agg(["count", "max"])
+    for name in records.sort_values(["count", "max"], ascending=[False, True]).index:
+        yield from _on_solver(entries[entries["solver"] == name], gains)
+
+
+def _on_solver(entries: pd.DataFrame, gains: pd.DataFrame) -> Iterator[str]:
+    if entries.empty:
+        return
+    name, races = entries["solver"].iloc[0], counted(len(entries), "race")
+    own, failed = gains[gains["solver"] == name], entries[entries["seconds"].isna()]
+    if len(failed) == len(entries):
+        yield f"{name} finished none of {races} ({listed(failed['status'].unique())})."
+        return
+    if len(own):
+        wins, losses = ((own["verdict"] == outcome).sum() for outcome in ("win", "loss"))
+        speeds = " to ".join(dict.fromkeys(f"{s:.2f}" for s in own["speedup"].agg(["min", "max"])))
+        record = (
+            _record(wins, losses, races) + f", at {speeds} times the best other library's speed"
+        )
+    else:
+        record = f"is the fastest in {(entries['rank'] == 'fastest').sum()} of {races}"
+    yield f"{name} {record}" + (f"; it did not finish {len(failed)}." if len(failed) else ".")
+
+
+def _on_winners(standings: pd.DataFrame) -> str:
+    wins = standings.loc[standings["rank"] == "fastest", "solver"].value_counts()
+    if wins.empty:
+        return "No solver reached the target."
+    races = counted(standings["race"].nunique(), "race")
+    return f"{wins.index[0]} has the shortest time in {wins.iloc[0]} of {races}."
+
+
+def _on_worst_loss(findings: CompareFindings) -> Iterator[str]:
+    for worst in _losses(findings).head(1).itertuples():
+        if pd.isna(worst.speedup):
+            yield f"At worst, {worst.solver} gives no verified answer for {worst.task}."
+        else:
+            yield (
+                f"At worst, {worst.solver} takes {1 / worst.speedup:.2f} times as long as "
+                f"{worst.peer}, for {worst.task}."
+            )
+
+
+def _on_certificates(result: Result) -> Iterator[str]:
+    runs = result.table.reindex(columns=["problem", "certificate", "target"])
+    if len(unsure := runs.loc[runs["certificate"] > runs["target"], "problem"].unique()):
+        yield f"Distrust the times on {listed(unsure, 3)}: the optimum could not be certified."
 
 
 def _titled(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.assign(model=frame["model"].map(_MODELS))
+    """Spell the models for a reader, and name each race."""
+    frame = frame.assign(model=frame["model"].map(_MODELS))
+    if "problem" not in frame:
+        return frame
+    return frame.assign(race=[f"{row.model} on {row.problem}" for row in frame.itertuples()])
+
+
+def _in_order(frame: pd.DataFrame, column: str) -> list[str]:
+    """Name each workload with its memory order."""
+    return [f"{name} ({order})" for name, order in zip(frame[column], frame["order"], strict=True)]
 
 
 def _spans(
@@ -107,20 +235,24 @@ def _spans(
     return [None if pd.isna(a) else f"{show(a)} to {show(b)}" for a, b in pairs]
 
 
-def _races(findings: CompareFindings, epsilon: float) -> Iterator[Block]:
-    standings, profiles = _titled(findings.standings), _titled(findings.profiles)
-    yield Heading("Which solver is fastest")
-    yield _winners(standings)
-    if len(findings.against_peers):
-        yield _against_peers(_titled(findings.against_peers))
+def _race_winners(findings: CompareFindings) -> Iterator[Block]:
+    profiles = _titled(findings.profiles)
+    yield Heading("Which solver is fastest in each race")
+    yield _against_peers(_titled(findings.against_peers))
+    yield _winners(_titled(findings.standings))
     for family, frame in profiles.groupby(profiles["model"].map(_FAMILIES), sort=False):
-        yield _profiles(frame, str(family))
-    for model, races in standings.groupby("model", sort=False):
-        yield Heading(str(model))
+        if frame["library"].nunique() > 1:
+            yield _profiles(frame, str(family))
+
+
+def _races(findings: CompareFindings, epsilon: float) -> Iterator[Block]:
+    for model, races in _titled(findings.standings).groupby("model", sort=False):
+        yield Heading(f"{model}: every solver")
         if races["seconds"].notna().any():
             yield _times(races.dropna(subset="seconds"), f"{model}: time to ε = {epsilon:g}")
             yield from _curves(findings, str(model), epsilon)
-        yield _every_solver(races, f"{model}: every solver, with peak memory and failures")
+        for race, entries in races.groupby("race", sort=False):
+            yield _every_solver(entries, str(race))
 
 
 def _libraries(frame: pd.DataFrame) -> Axis:
@@ -132,37 +264,50 @@ def _libraries(frame: pd.DataFrame) -> Axis:
 
 
 def _winners(standings: pd.DataFrame) -> Table:
-    rows = [
-        {
-            "Model": model,
-            "Problem": problem,
-            "Fastest": race["solver"].iloc[0] if race["seconds"].notna().any() else "none",
-            "Time": race["seconds"].iloc[0],
-            "Tied with it": ", ".join(race.loc[race["rank"] == "tied", "solver"]),
-        }
-        for (model, problem), race in standings.groupby(["model", "problem"], sort=False)
-    ]
-    note = "“fastreg solve” is fastreg.solve with its own choice of solver."
-    return Table("The fastest verified solver", pd.DataFrame(rows), note, {"Time": seconds})
+    rows = [{"Race": name} | _podium(race) for name, race in standings.groupby("race", sort=False)]
+    note = (
+        "A margin is a time over the shortest, with its 95% interval. A solver that is tied or "
+        "undecided may be the faster one."
+    )
+    frame = pd.DataFrame(rows, columns=_PODIUM).dropna(axis="columns", how="all")
+    return Table("The fastest verified solver", frame, note, {"Time": seconds})
+
+
+def _podium(race: pd.DataFrame) -> dict[str, object]:
+    """Return a row of the winners' table. A race's finishers come fastest first."""
+    finishers = race.dropna(subset="seconds")
+    if finishers.empty:
+        return {"Fastest": "none"}
+    first, rest = finishers.iloc[0], finishers.iloc[1:]
+    row = {"Fastest": first["solver"], "Time": first["seconds"]}
+    for second in rest.head(1).itertuples():
+        spread = f" ({second.ratio_low:.2f} to {second.ratio_high:.2f})"
+        margin = f"{second.ratio:.2f}x" + ("" if pd.isna(second.ratio_low) else spread)
+        row |= {"Runner-up": second.solver, "Margin": margin}
+    for rank, header in ("tied", "Tied with it"), ("undecided", "Undecided"):
+        if names := ", ".join(rest.loc[rest["rank"] == rank, "solver"]):
+            row[header] = names
+    for other in rest[rest["library"] != first["library"]].head(1).itertuples():
+        row["Next library"] = f"{other.solver}, {other.ratio:.2f}x"
+    return row
 
 
 def _against_peers(gains: pd.DataFrame) -> Chart:
     return Chart(
-        "Speed-up over the fastest peer",
-        x=Axis("speedup", "Peer's time over this solver's", log=True),
-        y=Axis("problem", "Problem"),
+        "Speed-up over the best other library, by race",
+        x=Axis("speedup", "Speed-up", "x", log=True),
+        y=Axis("race", "Race"),
         layers=[Rule(x=1), Whiskers(gains, "low", "high"), Points(gains)],
         color=Axis("solver", "Solver"),
-        panel="model",
         caption="Right of the line is faster than every peer. Whiskers are 95% intervals.",
-        tooltip=[Axis("peer", "Fastest peer"), Axis("verdict", "Verdict")],
+        tooltip=[Axis("peer", "Fastest peer"), _VERDICT],
     )
 
 
 def _profiles(profiles: pd.DataFrame, family: str) -> Chart:
     return Chart(
         f"Performance profiles: {family}",
-        x=Axis("factor", "Time over the best time", log=True),
+        x=Axis("factor", "Allowed multiple of the best time", "x", log=True),
         y=Axis("share", "Share of problems solved", domain=(0, 1)),
         layers=[Line(profiles, step=True)],
         color=_libraries(profiles),
@@ -180,7 +325,7 @@ def _times(finishers: pd.DataFrame, title: str) -> Chart:
         layers=[Whiskers(finishers, "low", "high"), Points(finishers)],
         color=_ROLE,
         panel="problem",
-        caption="Verified solvers only; the table below has the rest. Whiskers are 95% intervals.",
+        caption="Solvers that gave no verified answer are left out. Whiskers are 95% intervals.",
         tooltip=[Axis("ratio", "Times the fastest"), Axis("rank", "Rank"), Axis("error", "ε")],
     )
 
@@ -197,7 +342,7 @@ def _curves(findings: CompareFindings, model: str, epsilon: float) -> Iterator[C
         yield Chart(
             f"{model}: error against time, for {subject}",
             x=_TIME,
-            y=Axis("error", "ε", log=True),
+            y=Axis("error", "Error ε", log=True),
             layers=[Rule(y=epsilon, label="target"), Line(frame)],
             color=color,
             panel="problem",
@@ -212,12 +357,13 @@ def _every_solver(races: pd.DataFrame, title: str) -> Table:
         span=_spans(races["low"], races["high"], seconds),
         ratio_span=_spans(races["ratio_low"], races["ratio_high"]),
     )
-    headers = {"problem": "Problem", "solver": "Solver", "status": "Status", "seconds": "Time"}
+    headers = {"solver": "Solver", "status": "Status", "seconds": "Time"}
     headers |= {"span": "95% interval", "ratio": "Times the fastest", "ratio_span": "Its interval"}
     headers |= {"rank": "Rank", "error": "ε", "setting": "Setting", "iterations": "Iterations"}
     headers |= {"peak_bytes": "Peak memory", "detail": "Detail"}
     note = "The setting is a tolerance or an iteration limit. Peak memory is beyond the input."
     formats: Formats = {"Time": seconds, "Peak memory": size, "Iterations": "{:,.0f}"}
+    headers = {name: header for name, header in headers.items() if any(rows[name].dropna())}
     return Table(title, rows, note, formats, folded=True, headers=headers)
 
 
@@ -234,52 +380,86 @@ def _first_calls(calls: pd.DataFrame) -> Table:
     )
 
 
-def _workloads(workloads: Speedups) -> Iterator[Block]:
+def _groups(workloads: Speedups) -> Iterator[Block]:
+    yield Heading("Speed-up by kind of workload")
     for origin in ORIGINS:
         cells, groups, _ = workloads.of(origin)
+        if len(groups):
+            yield _by_group(cells.dropna(subset="speedup"), groups, origin)
+            yield group_table(groups, origin)
+
+
+def _workloads(workloads: Speedups) -> Iterator[Block]:
+    for origin in ORIGINS:
+        cells, _, _ = workloads.of(origin)
         if len(cells):
-            yield Heading(f"Estimator workloads on {origin} data")
-            if len(groups):
-                yield group_table(groups, origin)
-                yield _by_workload(cells.dropna(subset="speedup"), origin)
+            yield Heading(f"Each workload on {origin} data")
+            yield _by_workload(cells.dropna(subset="speedup"), origin)
             yield cell_table(cells, f"Every workload on {origin} data")
-    yield Heading("Losses, and peers that gave no verified answer")
-    yield from shortfall_tables(workloads)
-    headers = {"problem": "Workload", "order": "Order", "solver": "Solver", "status": "Status"}
-    headers |= {"seconds": "Time", "setting": "Tolerance", "error": "Error", "measure": "Error is"}
-    headers |= {"detail": "Detail"}
-    title = "Every entrant of every workload"
-    yield Table(title, workloads.entries, formats={"Time": seconds}, folded=True, headers=headers)
+    entries = workloads.entries.assign(task=_in_order(workloads.entries, "problem"))
+    headers = {"task": "Workload", "solver": "Solver", "status": "Status", "seconds": "Time"}
+    headers |= {"setting": "Tolerance", "error": "Error", "measure": "Error is", "detail": "Detail"}
+    title = "Every solver of every workload"
+    yield Table(title, entries, formats={"Time": seconds}, folded=True, headers=headers)
 
 
 def group_table(groups: pd.DataFrame, origin: str) -> Table:
     """Tabulate the mean speed-up of each group of workloads."""
     rows = groups.assign(span=_spans(groups["low"], groups["high"]))
     headers = {"group": "Group", "speedup": "Speed-up", "span": "95% interval"}
-    headers |= {"worst": "Smallest", "cells": "Cells", "counted": "In the mean"}
-    formats = dict.fromkeys(["Speed-up", "Smallest"], "{:.3g}x")
-    title = f"Speed-up over the fastest library call on {origin} data, by group"
-    return Table(title, rows, formats=formats, headers=headers)
+    headers |= {"worst": "Smallest", "cells": "Comparisons", "counted": "In the mean"}
+    formats = dict.fromkeys(["Speed-up", "Smallest"], _TIMES)
+    title = f"Mean speed-up of each group on {origin} data"
+    note = "The interval reflects the spread between workloads, so it is wide if they are few."
+    return Table(title, rows, note, formats, headers=headers)
 
 
 def cell_table(cells: pd.DataFrame, title: str) -> Table:
     """Tabulate workloads, a row for each memory order. Every time is of a verified answer."""
     rows = cells.assign(
+        task=_in_order(cells, "workload"),
         span=_spans(cells["low"], cells["high"]),
         goal=cells["measure"] + " ≤ " + cells["target"].map(scientific),
     )
-    headers = {"workload": "Workload", "order": "Order", "goal": "Target", "seconds": "fastreg"}
-    headers |= {"peer": "Fastest library call", "peer_seconds": "Its time", "speedup": "Speed-up"}
-    headers |= {"span": "95% interval", "verdict": "Verdict"}
-    formats: Formats = {"fastreg": seconds, "Its time": seconds, "Speed-up": "{:.3g}x"}
-    return Table(title, rows, formats=formats, headers=headers)
+    headers = {"task": "Workload", "verdict": "Outcome", "speedup": "Speed-up"}
+    headers |= {"span": "95% interval", "seconds": "fastreg", "peer": "Fastest peer"}
+    headers |= {"peer_seconds": "Its time", "goal": "Target"}
+    formats: Formats = {"fastreg": seconds, "Its time": seconds, "Speed-up": _TIMES}
+    return Table(title, rows, formats=formats, folded=True, headers=headers)
 
 
-def shortfall_tables(workloads: Speedups) -> Iterator[Table]:
+def _losses(findings: CompareFindings) -> pd.DataFrame:
+    """Gather the workloads and races that fastreg or a user's solver lost, the worst first."""
+    cells, standings = findings.workloads.losses, _titled(findings.standings)
+    lost_cells = cells.assign(task=_in_order(cells, "workload"), solver="fastreg")
+    ours = standings[(standings["solver"] == AUTOMATIC.name) | (standings["role"] == "user")]
+    failed = ours[~ours["status"].isin([RunStatus.CONVERGED, RunStatus.UNSUPPORTED])]
+    times = standings.set_index(["race", "solver"])["seconds"]
+    races = _titled(findings.against_peers).query("verdict == 'loss'")
+    races = races.join(times, on=["race", "solver"])
+    races = races.join(times.rename("peer_seconds"), on=["race", "peer"])
+    parts = [
+        lost_cells,
+        races.assign(task=races["race"]),
+        failed[["solver"]].assign(task=failed["race"], verdict=failed["status"]),
+    ]
+    columns = ["task", "solver", "verdict", "speedup", "low", "high", "seconds", "peer"]
+    rows = [row for part in parts for row in part.to_dict("records")]
+    losses = pd.DataFrame(rows, columns=[*columns, "peer_seconds"])
+    return losses.sort_values("speedup", na_position="first")
+
+
+def shortfalls(findings: CompareFindings) -> Iterator[Block]:
     """Tabulate every loss, and every peer that failed or was cut off on some workload."""
-    if len(workloads.losses):
-        yield cell_table(workloads.losses, "Every loss")
-    entries = workloads.entries
+    if len(losses := _losses(findings)):
+        headers = {"task": "Workload or race", "solver": "Solver", "verdict": "Outcome"}
+        headers |= {"speedup": "Speed-up", "span": "95% interval", "seconds": "Time"}
+        headers |= {"peer": "Lost to", "peer_seconds": "Its time"}
+        formats: Formats = {"Time": seconds, "Its time": seconds, "Speed-up": _TIMES}
+        losses["span"] = _spans(losses["low"], losses["high"])
+        yield Heading("Losses")
+        yield Table("Every loss", losses, formats=formats, headers=headers)
+    entries = findings.workloads.entries
     peers = entries[~entries["solver"].map(str).str.startswith("fastreg")]
     missing = peers[peers["status"] != RunStatus.CONVERGED]
     rows = []
@@ -289,19 +469,36 @@ def shortfall_tables(workloads: Speedups) -> Iterator[Table]:
         rows.append((solver, status, shown, runs["detail"].iloc[0]))
     if rows:
         frame = pd.DataFrame(rows, columns=["Peer", "Status", "Workloads", "First cause"])
-        note = "An outpaced peer was cut off, short of the target and behind a verified peer."
-        yield Table("Peers with no verified answer", frame, note)
+        yield Heading("Peers that failed or were stopped")
+        yield Table("Peers with no verified answer", frame)
+
+
+def _by_group(cells: pd.DataFrame, groups: pd.DataFrame, origin: str) -> Chart:
+    """Draw the workloads themselves, which show a small group's spread better than an interval."""
+    order = list(groups.sort_values("speedup", ascending=False)["group"])
+    cells = cells.assign(task=_in_order(cells, "workload"))
+    means = Points(groups[["group", "speedup"]], summary=True, meaning="the group's mean")
+    return Chart(
+        f"Speed-up over the best other library on {origin} data",
+        x=Axis("speedup", "Speed-up", "x", log=True),
+        y=Axis("group", "Group", domain=order),
+        layers=[Rule(x=1), Points(cells), means],
+        color=_VERDICT,
+        caption="Each mark is a workload; black bars are geometric means.",
+        tooltip=[Axis("task", "Workload"), Axis("peer", "Fastest peer")],
+    )
 
 
 def _by_workload(cells: pd.DataFrame, origin: str) -> Chart:
     by_row = cells["order"].isin(["C", "CSR"])
     cells = cells.assign(order=by_row.map({True: "by row (C, CSR)", False: "by column (F, CSC)"}))
     return Chart(
-        f"Speed-up over the fastest library call on {origin} data, by workload",
-        x=Axis("speedup", "That call's time over fastreg's", log=True),
+        f"Speed-up of each workload on {origin} data",
+        x=Axis("speedup", "Speed-up over the fastest peer", "x", log=True),
         y=Axis("workload", "Workload"),
         layers=[Rule(x=1), Whiskers(cells, "low", "high"), Points(cells)],
-        color=Axis("order", "Memory order"),
-        caption="Whiskers are 95% intervals.",
-        tooltip=[Axis("peer", "Fastest library call"), Axis("verdict", "Verdict")],
+        color=Axis("order", "X is stored", domain=["by row (C, CSR)", "by column (F, CSC)"]),
+        panel="group",
+        caption="Whiskers are 95% intervals; a very wide one runs off the edge.",
+        tooltip=[Axis("peer", "Fastest peer"), _VERDICT],
     )

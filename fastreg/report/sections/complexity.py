@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from fastreg.core.wording import counted
 from fastreg.measure.store import Result
 from fastreg.measure.units import amount, seconds
 from fastreg.report.blocks import (
@@ -19,16 +20,25 @@ from fastreg.report.blocks import (
     Section,
     Table,
 )
+from fastreg.report.terms import COMMON_TERMS
 from fastreg.stats.bounds import MARGIN
 from fastreg.stats.cost_model import MATERIAL_GAIN, Extrapolation
 from fastreg.studies.complexity import operations as ops
-from fastreg.studies.complexity.findings import CELL, ComplexityFindings, PeakRates
+from fastreg.studies.complexity.findings import CELL, ComplexityFindings, PeakRates, SeriesBound
 
 N = Axis("n", "Rows N", log=True)
 D = Axis("d", "Columns D", log=True)
 TIME = Axis("value", "Time", unit="s", log=True)
 SERIES = Axis("series", "Measured")
 BY_N, BY_D = Axis("N", "Rows N"), Axis("D", "Columns D")
+FITTED = "Points are measured medians; lines are the fitted cost model."
+TERMS = COMMON_TERMS | {
+    "[Ff]actorisation": "The factorisation is the Cholesky decomposition of the Gram matrix.",
+    r"\b[Ss]lopes?\b": "A slope is that of log cost against log size: the exponent.",
+    r"\b[Tt]ight(ness)?\b": "A bound is tight if the cost grows as fast as it allows, else loose.",
+    "[Hh]eld-out": "Held-out sizes are the largest, which the model was not fitted to.",
+    "[Rr]oofline": "The roofline is the best rate that the processor and its memory allow.",
+}
 
 STATISTICS = [
     "Each size counts once, by the median of its repeats. Exponents come from one least-squares "
@@ -71,7 +81,8 @@ def section(result: Result) -> Section:
     found = result.read("findings", ComplexityFindings)
     blocks: list[Block] = []
     if found.claims:
-        blocks += [*_verdicts(found), *_growth(found.sizes), *_slopes(found.local_slopes)]
+        blocks.append(_main_growth(found.claims[0], _labelled(found.sizes)))
+        blocks += [*_growth(found.sizes), *_verdicts(found), *_slopes(found.local_slopes)]
         blocks += _models(found)
         if found.dominance:
             blocks += [Heading("Where the time goes"), _shares(found.dominance.shares)]
@@ -80,12 +91,87 @@ def section(result: Result) -> Section:
     if len(found.fastest):
         blocks += _fastest(found, result.read("settings", _MapSettings).epsilon)
     if len(found.failures):
-        blocks.append(Table("Solves that failed", found.failures.rename(columns=str.capitalize)))
-    method = STATISTICS if found.source else [*MEASUREMENT, *STATISTICS]
-    return Section("Complexity", found.summary, blocks, method)
+        failures = found.failures.rename(columns=str.capitalize)
+        blocks += [Heading("Failures"), Table("Solves that failed", failures)]
+    main = found.claims[0] if found.claims else None
+    return Section(
+        "Complexity",
+        [*_on_dominance(found), *_on_prediction(found), *_on_other_bounds(found.claims[1:])],
+        blocks,
+        STATISTICS if found.source else [*MEASUREMENT, *STATISTICS],
+        question=f"Does the cost grow as {main.claim}?" if main else "How does the cost grow?",
+        verdict=_on_bound(main) if main else "Too few sizes were measured to tell.",
+        terms=TERMS,
+    )
+
+
+def _on_bound(bound: SeriesBound) -> str:
+    answer = {"supported": "Yes", "contradicted": "No", "undecided": "Undecided"}[bound.verdict]
+    single = [slope for slope in bound.slopes if slope.direction in ("N", "D")]
+    powers = [
+        f"{slope.measured.estimate:z.2f} in {slope.direction}"
+        for slope in single
+        if pd.notna(slope.measured.estimate)
+    ]
+    if bound.verdict != "supported" or not powers:
+        return f"{answer}, for {_named(bound.series)}: {bound.reason}."
+    cost = "time" if bound.unit == "seconds" else "size"
+    return (
+        f"{answer}. At the largest sizes, the {cost} of {_named(bound.series)} grows with "
+        f"exponent {' and '.join(powers)}."
+    )
+
+
+def _named(series: str) -> str:
+    return f"the {series}" if series in (*ops.OPERATIONS, ops.MEMORY) else series
+
+
+def _on_dominance(found: ComplexityFindings) -> Iterator[str]:
+    if shares := found.dominance:
+        yield (
+            f"Forming the Gram matrix takes longer than the D³ factorisation at "
+            f"{shares.gram_longer} of the {counted(shares.tall_sizes, 'size')} with N ≥ D; "
+            f"the reverse holds at {shares.factorisation_longer or 'none'}."
+        )
+
+
+def _on_prediction(found: ComplexityFindings) -> Iterator[str]:
+    for bound in found.claims[:1]:
+        if held_out := bound.held_out:
+            yield (
+                f"Fitted to the smaller sizes alone, the model {held_out.winner.model} predicts "
+                f"the larger ones with a median error of {held_out.winner.median_error:.1%}."
+            )
+
+
+def _on_other_bounds(bounds: list[SeriesBound]) -> Iterator[str]:
+    if not bounds:
+        return
+    rest = [bound for bound in bounds if bound.verdict != "supported"]
+    doubts = "".join(f"; {b.claim} for {_named(b.series)} is {b.verdict}" for b in rest)
+    further = counted(len(bounds), "further bound")
+    yield f"The measurements support {len(bounds) - len(rest)} of {further}{doubts}."
+
+
+def _main_growth(bound: SeriesBound, sizes: pd.DataFrame) -> Chart:
+    """Draw the first series along its better sampled variable, at three levels of the other."""
+    rows = sizes[sizes.series == bound.series]
+    along, across = (D, BY_N) if rows.d.nunique() >= min(4, rows.n.nunique()) else (N, BY_D)
+    rows = _three_levels(rows, across.column.lower())
+    rows = rows.assign(level=f"{across.column} = " + rows[across.column])
+    cost = TIME if bound.unit == "seconds" else Axis("value", "Memory", unit="B", log=True)
+    title = f"Growth of {_named(bound.series)}"
+    return Chart(title, along, cost, _fitted(rows), Axis("level", "Size"), caption=FITTED)
+
+
+def _three_levels(rows: pd.DataFrame, size: str) -> pd.DataFrame:
+    """Select the least, the middle and the greatest value of a size."""
+    levels = rows[size].drop_duplicates().quantile([0, 0.5, 1], "nearest")
+    return rows[rows[size].isin(levels)].sort_values(size, kind="stable")
 
 
 def _verdicts(found: ComplexityFindings) -> Iterator[Block]:
+    yield Heading("Each bound, and its exponents")
     rows = [
         {"Measured": c.series, "Claim": c.claim, "Verdict": c.verdict, "Tightness": c.tightness}
         | {f"Slope in {slope.direction}": str(slope.measured) for slope in c.slopes}
@@ -103,20 +189,19 @@ def _verdicts(found: ComplexityFindings) -> Iterator[Block]:
 def _growth(sizes: pd.DataFrame) -> Iterator[Block]:
     sizes = _labelled(sizes)
     times, memory = sizes[sizes.unit == "seconds"], sizes[sizes.unit == "bytes"]
-    caption = "Points are medians; lines are the fitted cost model."
-    yield Heading("Growth")
+    yield Heading("Growth at every size")
     phases = times[times.series.isin([ops.TOTAL, ops.GRAM, ops.FACTORISATION])]
     if ops.GRAM in set(times.series):
-        yield _phases(phases, caption)
+        yield _phases(phases)
     passes = times.series.isin([ops.STEP, ops.SWEEP])
     solves = times[~passes & (times.series != ops.FACTORISATION)]
     for title, rows in (("Time against N", solves), ("One pass over X", times[passes])):
         if len(rows):
-            yield Chart(title, N, TIME, _fitted(rows), _levels(BY_D, rows), "series", caption)
+            yield Chart(title, N, TIME, _fitted(rows), _levels(BY_D, rows), "series", FITTED)
     if len(memory):
         axis = Axis("value", "Peak beyond X and y", unit="B", log=True)
         colour = _levels(BY_N, memory)
-        yield Chart("Working memory", D, axis, _fitted(memory), colour, "series", caption)
+        yield Chart("Working memory", D, axis, _fitted(memory), colour, "series", FITTED)
 
 
 def _slopes(slopes: pd.DataFrame) -> Iterator[Block]:
@@ -132,13 +217,13 @@ def _slopes(slopes: pd.DataFrame) -> Iterator[Block]:
             )
 
 
-def _phases(phases: pd.DataFrame, caption: str) -> Chart:
+def _phases(phases: pd.DataFrame) -> Chart:
     """Draw a panel for the least, the middle and the greatest N, with the factorisation."""
     factor, rest = (phases[(phases.series == ops.FACTORISATION) == kept] for kept in (True, False))
-    shown = rest[rest.n.isin(rest.n.drop_duplicates().quantile([0, 0.5, 1], "nearest"))]
+    shown = _three_levels(rest, "n")
     rows = pd.concat([shown, *(factor.assign(N=name) for name in shown.N.unique())])
     rows["panel"] = "N = " + rows.N
-    return Chart("The normal equations by phase", D, TIME, _fitted(rows), SERIES, "panel", caption)
+    return Chart("The normal equations by phase", D, TIME, _fitted(rows), SERIES, "panel", FITTED)
 
 
 def _models(found: ComplexityFindings) -> Iterator[Block]:
@@ -146,8 +231,8 @@ def _models(found: ComplexityFindings) -> Iterator[Block]:
     if found.predictions:
         rows = [
             {
-                "N x D": f"{row.n:,} x {row.d:,}",
                 "Measured": row.series.replace(ops.MEMORY, "memory, data included"),
+                "N x D": f"{row.n:,} x {row.d:,}",
                 "Prediction": amount(row.value, row.unit),
                 "Over the largest N or D measured": _beyond(row.beyond_grid),
                 "Held-out error": f"{row.held_out_error:.0%}",
@@ -170,7 +255,7 @@ def _shares(shares: pd.DataFrame) -> Chart:
     return Chart(
         "Does the D³ step dominate?",
         Axis("aspect", "N / D", log=True),
-        Axis("percent", "Factorisation's share of the two phases", unit="%", domain=(0, 100)),
+        Axis("percent", "Factorisation's share of the time", unit="%", domain=(0, 100)),
         [Line(rows), Rule(y=50), Rule(x=1, label="N = D")],
         BY_D,
     )
@@ -178,6 +263,7 @@ def _shares(shares: pd.DataFrame) -> Chart:
 
 def _efficiency(rates: pd.DataFrame, peak: PeakRates) -> Iterator[Block]:
     rates = _labelled(rates)
+    yield Heading("How near the machine's limits")
     speed = Axis("gflops", "Achieved", unit="GFLOP/s", log=True)
     yield Chart(
         "Rate of arithmetic against D",
@@ -220,9 +306,10 @@ def _fastest(found: ComplexityFindings, epsilon: float) -> Iterator[Block]:
         [Axis("seconds", "Time", unit="s"), Axis("runner_up", "Runner-up")],
     )
     wide = found.map_times.pivot(index=CELL, columns="solver", values="median")
+    wide.index = [f"{n:,.0f} x {d:,.0f}, κ = {kappa:,g}" for n, d, kappa in wide.index]
     yield Table(
         "Time to ε in each cell",
-        wide.rename_axis(["Rows N", "Columns D", "Condition κ"]).reset_index(),
+        wide.reset_index(names="N x D, κ"),
         note="A dash: the solver was outpaced, or failed.",
         formats=dict.fromkeys(wide.columns, seconds),
         folded=True,

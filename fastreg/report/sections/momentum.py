@@ -1,7 +1,10 @@
 """Iterations and time over β, step, κ and size."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
+from fastreg.core.wording import counted
 from fastreg.measure.status import RunStatus
 from fastreg.measure.store import Result
 from fastreg.measure.units import scientific, seconds
@@ -17,10 +20,13 @@ from fastreg.report.blocks import (
     Section,
     Table,
 )
+from fastreg.report.terms import COMMON_TERMS
 from fastreg.studies.momentum.findings import (
     ADAPTIVE_TARGET,
     COLUMNS,
+    GD,
     MARGIN,
+    POLYAK,
     SYMBOLS,
     CountExponent,
     MomentumFindings,
@@ -31,14 +37,19 @@ _COUNT = Axis("first", "Iterations", log=True)
 _TIME = Axis("seconds", "Time", unit="s", log=True)
 _BETA, _SOLVER, _EPSILON = Axis("beta", "β"), Axis("solver", "Solver"), Axis("target", "ε")
 _UNTIMED = "Runs too long for the timing allowance (--timing) are left out."
+_TERMS = COMMON_TERMS | {
+    "[Ss]pectr(um|a)": "The spectrum is the list of the Hessian's eigenvalues.",
+    "[Cc]ensored": "A censored run hit the iteration limit before its target.",
+    r"\b[Pp]asses\b": "A pass reads all of X once.",
+    "[Aa]daptive momentum": "Adaptive momentum finds its own β and step as it runs.",
+}
 _METHOD = [
-    "ε is (f(w) - f*) / (f(0) - f*), computed for every iterate by the harness from a certified "
-    "optimum. Runs start at zero with the solver's own stopping rule off. A count is the first "
-    "iteration at or below ε. A run has settled from the iteration after which it never rose above "
-    "ε, and is followed to a thousandth of ε to see that. A run that reaches max_iter first is "
-    "censored: it enters no fit and no ratio.",
-    "Real features are standardised. L is the Hessian's largest eigenvalue, and κ its ratio to the "
-    "smallest nonzero one. The synthetic problems have log-spaced eigenvalues that share the "
+    "The harness computes ε for every iterate, from a certified optimum. Runs start at zero with "
+    "the solver's own stopping rule off. A count is the first iteration at or below ε. A run has "
+    "settled from the iteration after which it never rose above ε, and is followed to a thousandth "
+    "of ε to see that. A censored run enters no fit and no ratio.",
+    "Real features are standardised, and zero eigenvalues do not count in κ. "
+    "The synthetic problems have log-spaced eigenvalues that share the "
     "initial error equally. Methods with a fixed step and β are told the spectrum for free; the "
     "other three are told nothing, and their set-up counts in their passes and their time. Those "
     "that adapt to single eigenvalues, such as conjugate gradients, gain from a small D.",
@@ -59,13 +70,87 @@ def section(result: Result) -> Section:
     last = table[table.epsilon == found.epsilon]
     to = f"to ε = {scientific(found.epsilon)}"
     blocks = [
+        *_best_beta(last, found),
         *_solvers(_of(last, "solvers"), _of(table, "curves"), found, to),
         *_beta_and_step(_of(table, "beta"), _of(last, "map"), found, to),
         *_adaptive(found.best),
         *_sizes(_of(last, "size"), _of(last, "sweeps"), found, to),
         *_stopping(_of(table, "stopping")),
     ]
-    return Section("Momentum", found.summary, blocks, _METHOD)
+    return Section(
+        "Momentum",
+        [*_on_growth(found.growth), *_on_adaptive(found.best), *_on_cheapest(_of(last, "solvers"))],
+        blocks,
+        _METHOD,
+        question="How much does momentum save?",
+        verdict=_on_best_beta(_of(last, "solvers"), found.best),
+        terms=_TERMS,
+    )
+
+
+def _on_best_beta(runs: pd.DataFrame, best: pd.DataFrame) -> str:
+    """Describe the first problem: the user's table, or else a real set."""
+    for pair in _leading(best).itertuples():
+        plain = runs.loc[(runs.problem == pair.problem) & (runs.solver == GD), "first"].max()
+        saving = (
+            f", where gradient descent needs {plain:,.0f}: a saving of {1 - pair.first / plain:.0%}"
+            if plain > 0
+            else "; gradient descent did not finish"
+        )
+        return (
+            f"On {pair.problem} the best β is {pair.beta:.3g}: with a step {pair.step:.2g} times "
+            f"as long it needs {counted(int(pair.first), 'iteration')}{saving}."
+        )
+    return "No run reached the target within the iteration limit."
+
+
+def _leading(best: pd.DataFrame) -> pd.DataFrame:
+    return best.sort_values("origin", key=lambda origin: origin != "yours", kind="stable").head(1)
+
+
+def _on_growth(laws: list[CountExponent]) -> Iterator[str]:
+    known = {law.series: law.estimate for law in laws if pd.notna(law.estimate)}
+    if GD in known and POLYAK in known:
+        yield (
+            f"Multiplying κ by 100 costs gradient descent {100 ** known[GD]:.0f} times "
+            f"the iterations, and Polyak's momentum {100 ** known[POLYAK]:.0f} times; theory "
+            "predicts 100 and 10."
+        )
+
+
+def _on_adaptive(best: pd.DataFrame) -> Iterator[str]:
+    ratios, tried = best.adaptive_ratio.dropna(), best.adaptive_status.count()
+    if len(ratios):
+        unfinished = f", and did not finish {tried - len(ratios)}" if tried > len(ratios) else ""
+        yield (
+            f"Over {counted(len(ratios), 'problem')}, adaptive momentum needs at most "
+            f"{ratios.max():.2g} times the work of the best tuned β and step{unfinished}."
+        )
+
+
+def _on_cheapest(runs: pd.DataFrame) -> Iterator[str]:
+    least = runs.groupby("problem").passes.transform("min")
+    for solver, wins in runs.solver[runs.passes == least].value_counts().head(1).items():
+        problems = counted(runs.problem.nunique(), "problem")
+        yield f"{solver} needs the least work of all, or ties for it, on {wins} of {problems}."
+
+
+def _best_beta(rows: pd.DataFrame, found: MomentumFindings) -> Iterator[Block]:
+    best = _leading(found.best)
+    for problem in best.problem:
+        runs = rows[rows.problem == problem].dropna(subset=["beta", "first"])
+        tuned = _of(runs, "map").sort_values("first").drop_duplicates("beta").sort_values("beta")
+        fixed = _of(runs, "beta").assign(which="Usual step")
+        mark = Points(best[["beta", "first", "step"]], summary=True, meaning="the best pair")
+        yield Chart(
+            f"Iterations on {problem}, over β",
+            Axis("beta", "Momentum β"),
+            _COUNT,
+            [Line(fixed), Line(tuned.assign(which="Best step for each β")), mark],
+            Axis("which", "Step"),
+            caption="Black marks the best; the usual step is 1/L.",
+            tooltip=[Axis("step", "Step", unit="/L")],
+        )
 
 
 def _of(table: pd.DataFrame, experiment: str) -> pd.DataFrame:
@@ -84,7 +169,7 @@ def _solvers(
             f"Iterations {to} against κ",
             _KAPPA,
             _COUNT,
-            [Line(drawn), Points(predicted, hollow=True)],
+            [Line(drawn), _predictions(predicted)],
             _SOLVER,
             caption="Synthetic spectra. Outlines mark the count that the spectrum predicts. A line "
             "ends where its runs are censored.",
@@ -97,7 +182,7 @@ def _solvers(
         Chart(
             "The error along the way",
             Axis("iteration", "Iteration"),
-            Axis("error", "ε", log=True),
+            Axis("error", "Error ε", log=True),
             [Line(curves, points=False)],
             _SOLVER,
             "problem",
@@ -107,8 +192,13 @@ def _solvers(
     ]
 
 
+def _predictions(rows: pd.DataFrame) -> Points:
+    return Points(rows, hollow=True, meaning="a prediction")
+
+
 def _counts(title: str, rows: pd.DataFrame) -> Table:
-    headers = {"problem": "Problem", "solver": "Solver", "status": "Status", "first": "First there"}
+    rows = rows.assign(run=[f"{run.problem}: {run.solver}" for run in rows.itertuples()])
+    headers = {"run": "Problem and solver", "status": "Status", "first": "First there"}
     headers |= {"settled": "Stays from", "predicted": "Predicted", "passes": "Passes"}
     headers |= {"seconds": "Time"}
     return Table(title, rows, formats={"Time": seconds}, folded=True, headers=headers)
@@ -129,7 +219,10 @@ def _beta_and_step(
 ) -> list[Block]:
     best = found.best[found.best.problem.isin(cells.problem)]
     theory = best[["problem"]].assign(beta=best.polyak_beta, step=best.polyak_step)
-    marks = [Points(theory, hollow=True), Points(best[["problem", "beta", "step", "first"]])]
+    marks = [
+        Points(theory, hollow=True, meaning="Polyak's pair"),
+        Points(best[["problem", "beta", "step", "first"]], meaning="the best pair"),
+    ]
     settled, predicted = (line.assign(first=line[column]) for column in ("settled", "predicted"))
     boundary = Line(found.boundary, dashed=True, points=False)
     return [
@@ -138,10 +231,11 @@ def _beta_and_step(
             "Iterations over β, at step 1/L",
             _BETA,
             _COUNT,
-            [Line(line), Line(settled, dashed=True, points=False), Points(predicted, hollow=True)],
+            [Line(line), Line(settled, dashed=True, points=False), _predictions(predicted)],
             _EPSILON,
             "problem",
             caption="Solid: first at ε. Dashed: stays there. Outlines: the spectrum's prediction.",
+            tooltip=[Axis("settled", "Settled from")],
         ),
         Chart(
             "Time over β, at step 1/L",

@@ -4,8 +4,21 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from fastreg.core.wording import counted
 from fastreg.measure.store import Result
-from fastreg.report.blocks import Axis, Block, Chart, Heading, Line, Points, Rule, Section, Table
+from fastreg.report.blocks import (
+    Axis,
+    Bars,
+    Block,
+    Chart,
+    Heading,
+    Line,
+    Points,
+    Rule,
+    Section,
+    Table,
+)
+from fastreg.report.terms import COMMON_TERMS
 from fastreg.studies.reproduce import published
 from fastreg.studies.reproduce.findings import ReproduceFindings
 from fastreg.studies.reproduce.published import (
@@ -14,13 +27,21 @@ from fastreg.studies.reproduce.published import (
     CLOSE,
     DIFFERS,
     FIRST,
+    INSIDE,
     MATCHES,
+    OUTSIDE,
     SECOND,
     SGD,
 )
 
 _BEST_FIRST = (MATCHES, CLOSE, DIFFERS)
 _SHORT = dict(zip(published.METHODS, ("Direct", "GD", "Momentum"), strict=True))
+_OUTCOMES = dict.fromkeys([MATCHES, CLOSE, INSIDE, "supported"], "confirmed")
+_OUTCOMES |= dict.fromkeys([DIFFERS, OUTSIDE, "contradicted"], "not confirmed")
+_TERMS = COMMON_TERMS | {
+    "MedAE": "MedAE is the median absolute error.",
+    "out of fold": "Out of fold, each row is predicted by a model fitted without it.",
+}
 _METHOD = [
     "H. Al-Bazzaz, Momentum-Enhanced Linear Regression for Faster Convergence in Real-World "
     "Predictions (2024). Its tables follow from ten shuffled folds with seed 42, as means and "
@@ -44,6 +65,7 @@ def section(result: Result) -> Section:
     numbers = pd.DataFrame(findings.numbers).dropna(subset="ours")
     claims = pd.DataFrame(findings.claims).rename(columns=str.capitalize)
     blocks: list[Block] = [
+        _tally(numbers, claims),
         Heading(FIRST),
         *_tables(numbers[numbers.paper == FIRST], findings.iterations),
         *_scatter("Predicted against actual, out of fold", found.get("held out"), "data"),
@@ -53,7 +75,65 @@ def section(result: Result) -> Section:
         *_scatter("Predicted against actual, on the test set", found.get("test"), "method"),
         Table(f"Claims of {SECOND}", claims[claims.Paper == SECOND].drop(columns="Paper")),
     ]
-    return Section("Two papers, reproduced", findings.summary, blocks, _METHOD)
+    agree = (numbers.verdict.map(_OUTCOMES) == "confirmed").sum()
+    tested = claims[claims.Verdict.isin(list(_OUTCOMES))]
+    return Section(
+        "Two papers, reproduced",
+        [*_on_iterations(findings.iterations), *_on_sgd(findings.sgd), *_on_claims(tested)],
+        blocks,
+        _METHOD,
+        question="Do two published papers hold up?",
+        verdict=f"We reproduce {agree} of {counted(len(numbers), 'number')}. Of "
+        f"{counted(len(tested), 'claim')} made in words, our measurements support "
+        f"{(tested.Verdict == 'supported').sum()}.",
+        terms=_TERMS,
+    )
+
+
+def _tally(numbers: pd.DataFrame, claims: pd.DataFrame) -> Chart:
+    kinds = {"numbers": numbers, "claims": claims.rename(columns=str.lower)}
+    rows = [
+        {"what": f"{paper}: {kind}", "outcome": outcome, "count": count}
+        for paper in (FIRST, SECOND)
+        for kind, frame in kinds.items()
+        for outcome, count in frame.verdict[frame.paper == paper]
+        .map(_OUTCOMES)
+        .value_counts()
+        .items()
+    ]
+    return Chart(
+        "Published numbers and claims, checked",
+        x=Axis("count", "How many"),
+        y=Axis("what", "Paper"),
+        layers=[Bars(pd.DataFrame(rows, columns=["what", "outcome", "count"]))],
+        color=Axis("outcome", "Outcome", domain=["confirmed", "not confirmed"]),
+        caption="A number counts once for each method that should give it. It must agree to the "
+        "printed digits or to 1e-5, or lie within our spread if it is random.",
+    )
+
+
+def _on_iterations(iterations: pd.DataFrame) -> Iterator[str]:
+    for data, rows in list(iterations.groupby("data"))[:1]:
+        medians = rows.set_index("method")["median"]
+        if {published.GD, published.MOMENTUM} <= set(medians.index):
+            yield (
+                f"{FIRST} gives no iteration counts: on {data} we need "
+                f"{medians[published.MOMENTUM]:,.0f} with momentum and "
+                f"{medians[published.GD]:,.0f} without."
+            )
+
+
+def _on_sgd(sgd: dict[str, float]) -> Iterator[str]:
+    if sgd:
+        yield (
+            f"{SECOND} give no seed for SGD; {sgd['share_below_published']:.0%} of our "
+            f"{sgd['seeds']:,.0f} seeded runs have a smaller test error than theirs."
+        )
+
+
+def _on_claims(tested: pd.DataFrame) -> Iterator[str]:
+    for claim in tested[tested.Verdict == "contradicted"].head(1).itertuples():
+        yield f"One claim that fails, in our words, is from {claim.Paper}: “{claim.Claim}”"
 
 
 def _tables(numbers: pd.DataFrame, iterations: pd.DataFrame) -> Iterator[Block]:
@@ -86,7 +166,7 @@ def _scatter(title: str, rows: pd.DataFrame | None, panel: str) -> Iterator[Bloc
         x=Axis("actual", "Actual value"),
         y=Axis("predicted", "Predicted value"),
         layers=[
-            Points(rows, hollow=True),
+            Points(rows),
             Line(ends.assign(predicted=ends.actual), dashed=True, points=False),
         ],
         panel=panel,
