@@ -69,7 +69,7 @@ def fit(
         if page:
             from fastreg.report.fit_page import write_fit_page
 
-            write_fit_page(page, result, file.resolve().name)
+            write_fit_page(page, result, file)
             lines.append(f"Wrote {page}")
     finally:
         out.print("\n".join(lines))

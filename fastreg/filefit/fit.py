@@ -29,7 +29,9 @@ from fastreg.filefit.training import (
     train_folds,
 )
 from fastreg.selection.metrics import r_squared
+from fastreg.solvers.rank import Dependence, find_dependence
 from fastreg.solvers.rank_report import rank_report
+from fastreg.solvers.root import Root
 
 _DEFAULT_READING, _OLS, _FIVE_FOLDS = ReadOptions(), Recipe(), Folds()
 _MAX_RANK_FLOPS = 2e10
@@ -123,6 +125,8 @@ def fit_file(job: Job, progress: Progress = lambda step, rows: None) -> FileFit:
     rank, deficient = _rank(whole, encoding, trained.columns)
     if deficient and not trained.alpha:
         notes.append(f"{rank} Other coefficients fit as well; these have the smallest norm.")
+    elif deficient and 0 < len(trained.columns) < whole.n:
+        notes.append(f"{rank} The penalty decides how these columns share their effect.")
     if not trained.converged:
         notes.append(_UNCONVERGED.format("The fit to all rows"))
     traced = job.plot and len(trained.columns)
@@ -140,20 +144,44 @@ def _rank(whole: Sample, encoding: Encoding, columns: np.ndarray) -> tuple[str, 
         return finding, True
     if not d:
         return "No feature varies.", True
-    if encoding.sparse and n * d * d > _MAX_RANK_FLOPS:
+    if _too_large_for_rank(whole, encoding, columns):
         return "The rank of so large a sparse table is not computed.", False
     found = rank_report(Problem(whole.select(columns)), [encoding.names[j] for j in columns])
     return str(found), not found.strictly_convex
 
 
+def _too_large_for_rank(whole: Sample, encoding: Encoding, columns: np.ndarray) -> bool:
+    return encoding.sparse and whole.n * len(columns) ** 2 > _MAX_RANK_FLOPS
+
+
 def _trace(
     recipe: Recipe, whole: Sample, slices: list[Sample], encoding: Encoding, trained: Trained
 ) -> PenaltyPath:
-    """The model's own path or, for OLS, the ridge path that ends in it."""
-    recipe = Recipe("ridge") if recipe.kind == "ols" else recipe
+    """The model's own path or, with no penalty, the ridge path that ends in it."""
+    recipe = recipe if trained.alpha else Recipe("ridge")
     search = trained.search or search_alpha(recipe, whole, slices, encoding)
     coefs, _ = penalty_path(recipe, whole, encoding, search.alphas)
-    return PenaltyPath(search, coefs[:, 0] * trained.deviations)
+    slopes, free = coefs[:, 0], trained.columns
+    unique = trained.alpha and recipe.l1_ratio < 1
+    if not unique and not _too_large_for_rank(whole, encoding, free):
+        dependence = find_dependence(Root.of(Problem(whole.select(free))))
+        if dependence and trained.alpha:
+            slopes[:, free] = _shared_like(trained.coef[free], slopes[:, free], dependence)
+        elif dependence:  # the fit has the least norm in the file's units, not in standard ones
+            slopes[:, free] = dependence.least_norm(slopes[:, free])
+    return PenaltyPath(search, slopes * trained.deviations)
+
+
+def _shared_like(fitted: np.ndarray, path: np.ndarray, dependence: Dependence) -> np.ndarray:
+    """A lasso may share an effect in any way among multiples of a column: follow the fit's way."""
+    path, links = path.copy(), dependence.combination
+    multiples = links * (np.count_nonzero(links, axis=0) == 1)
+    for column, factors in zip(dependence.basis, multiples, strict=True):
+        group = [column, *dependence.dependent[factors != 0]]
+        units = np.array([1, *factors[factors != 0]])
+        if total := fitted[group] @ units:
+            path[:, group] = np.outer(path[:, group] @ units, fitted[group] / total)
+    return path
 
 
 def _model(job: Job, schema: Schema, encoding: Encoding, trained: Trained) -> TableModel:

@@ -19,28 +19,40 @@ from fastreg.report.blocks import (
     Text,
 )
 from fastreg.report.fit_text import METRICS, headline, shown_columns
-from fastreg.report.page import write_page
+from fastreg.report.page import without_folder, write_page
 
 _LISTED = 500
 _TRACED = 8
 
 
-def write_fit_page(path: Path, fit: FileFit, source: str) -> None:
+def write_fit_page(path: Path, fit: FileFit, source: Path) -> None:
+    """Write the page of a fit to the table at `source`."""
     metrics = fit.scores.metrics
-    quality = (
+    verdict = (
         f"On rows that it has not seen, R² is {metrics['r2'].mean():.4g} and RMSE is "
         f"{metrics['rmse'].mean():,.6g}, by {fit.scores.method}."
     )
-    blocks = [_metrics(fit), *_residuals(fit), _coefficients(fit)]
+    notes = [without_folder(note, source) for note in fit.notes]
+    blocks = [*_residuals(fit), _coefficients(fit), Heading("Errors by fold"), _metrics(fit)]
     if fit.path:
-        blocks += _penalties(fit, fit.path)
-    blocks += [Heading("Rank"), Text(fit.rank)]
+        blocks += [Heading("The effect of a penalty"), *_penalties(fit, fit.path)]
+    if not any(fit.rank in note for note in notes):
+        blocks += [Heading("Rank"), Text(fit.rank)]
     method = [
         "Each fold's model takes its category levels, and any scaling and alpha, from the other "
         "folds alone. The coefficients shown are fitted to all complete rows."
     ]
-    section = Section("Fit", [headline(fit), quality, *fit.notes], blocks, method)
-    write_page(path, f"{fit.model.target} in {source}", [section])
+    section = Section(
+        "Fit",
+        notes,
+        blocks,
+        method,
+        byline=headline(fit),
+        question="How well does the model predict?",
+        verdict=verdict,
+        terms={"MedAE": "MedAE is the median absolute error."},
+    )
+    write_page(path, f"{fit.model.target} in {source.resolve().name}", [section])
 
 
 def _metrics(fit: FileFit) -> Table:
@@ -64,13 +76,14 @@ def _residuals(fit: FileFit) -> list[Block]:
     diagonal = Line(pd.DataFrame({"actual": ends, "predicted": ends}), dashed=True, points=False)
     which = "Every row" if len(rows) == fit.rows else f"A random {len(rows):,} of {fit.rows:,} rows"
     caption = f"{which}, each predicted by a model fitted without it."
+    pattern = "Of held-out rows. A curve or a funnel shows what the model misses."
     actual, predicted = Axis("actual", f"Actual {target}"), Axis("predicted", f"Predicted {target}")
     residual = Axis("residual", "Actual minus predicted")
     return [
         Chart(
             "Predicted against actual", actual, predicted, [Points(rows), diagonal], caption=caption
         ),
-        Chart("Residuals", predicted, residual, [Points(rows), Rule(y=0)], caption=caption),
+        Chart("Residuals", predicted, residual, [Points(rows), Rule(y=0)], caption=pattern),
     ]
 
 
@@ -106,8 +119,8 @@ def _penalties(fit: FileFit, path: PenaltyPath) -> list[Block]:
     alpha = Axis("alpha", "Alpha", log=True)
     used = [Rule(x=fit.model.alpha, label="alpha used")] if fit.model.alpha else []
     caption = f"The features, at most {_TRACED}, whose effect is largest anywhere on the path."
-    if fit.model.kind == "ols":
-        caption += " OLS has no penalty: this is the ridge path, which ends in it on the left."
+    if not fit.model.alpha:
+        caption += " The fit has no penalty: this is the ridge path, which ends in it on the left."
     return [
         Chart(
             "Penalty path",

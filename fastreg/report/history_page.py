@@ -8,7 +8,18 @@ import pandas as pd
 from fastreg.gate.changes import Change, HistoryFindings, Trend
 from fastreg.measure.store import Result
 from fastreg.measure.units import amount
-from fastreg.report.blocks import Axis, Block, Chart, Layer, Line, Points, Section, Table, Whiskers
+from fastreg.report.blocks import (
+    Axis,
+    Block,
+    Chart,
+    Heading,
+    Layer,
+    Line,
+    Points,
+    Section,
+    Table,
+    Whiskers,
+)
 from fastreg.report.page import write_page
 
 _SENTENCES = 5
@@ -20,6 +31,10 @@ _UNITS = {"seconds": "s", "bytes": "B"}
 def summary(result: Result) -> list[str]:
     """Count the changes, and describe the largest."""
     findings = result.read("findings", HistoryFindings)
+    return _steps(result, findings) + _caveats(result, findings)
+
+
+def _steps(result: Result, findings: HistoryFindings) -> list[str]:
     changes, threshold = findings.changes, result.settings["threshold"]
     rises = sum(change.after > change.before for change in changes)
     count = f"{rises:,} up and {len(changes) - rises:,} down" if changes else "none"
@@ -30,9 +45,12 @@ def summary(result: Result) -> list[str]:
         where = f"{change.commit[:8]} {change.subject}".strip()
         where += f" ({change.series})" if result.table["series"].nunique() > 1 else ""
         sentences.append(f"{_size(change)} in {change.benchmark}, from {values}, at {where}")
-    if result.skipped:
-        sentences.append(f"Commits that could not be measured: {len(result.skipped):,}.")
-    return sentences + findings.notes
+    return sentences
+
+
+def _caveats(result: Result, findings: HistoryFindings) -> list[str]:
+    skipped = f"Commits that could not be measured: {len(result.skipped):,}."
+    return [skipped, *findings.notes] if result.skipped else findings.notes
 
 
 def write_history_page(result: Result, path: Path) -> None:
@@ -41,17 +59,27 @@ def write_history_page(result: Result, path: Path) -> None:
     for trend in findings.trends:
         trends[trend.benchmark].append(trend)
     measured = dict(list(result.table.dropna(subset="value").groupby("benchmark")))
-    names = dict.fromkeys([*(change.benchmark for change in findings.changes), *measured])
+    changed = dict.fromkeys(change.benchmark for change in findings.changes)
     blocks: list[Block] = [_changes_table(findings.changes)] if findings.changes else []
-    blocks += [_chart(name, measured[name], trends[name]) for name in names]
+    blocks += [_chart(name, measured[name], trends[name]) for name in changed]
+    blocks += [Heading("Benchmarks with no step")]
+    blocks += [
+        _chart(name, rows, trends[name]) for name, rows in measured.items() if name not in changed
+    ]
     commits = result.table.drop_duplicates("commit").sort_values("position", ascending=False)
     headers = {"position": "number", "commit": "commit", "date": "date", "subject": "subject"}
-    blocks.append(
-        Table("Commits", commits, formats={"number": "{:.0f}"}, folded=True, headers=headers)
-    )
+    blocks.append(Heading("Commits"))
+    blocks.append(Table("Commits", commits, formats={"number": "{:.0f}"}, headers=headers))
     if result.skipped:
         blocks.append(Table("Commits that could not be measured", pd.DataFrame(result.skipped)))
-    section = Section("Trends", summary(result), blocks, _method(result.settings["reference"]))
+    section = Section(
+        "Trends",
+        _caveats(result, findings),
+        blocks,
+        _method(result.settings["reference"]),
+        question="Has any benchmark changed?",
+        verdict=" ".join(_steps(result, findings)[:2]),
+    )
     write_page(path, "Benchmark history", [section], f"Updated {result.run['updated']}")
 
 
@@ -62,8 +90,8 @@ def _size(change: Change) -> str:
 def _changes_table(changes: list[Change]) -> Table:
     rows = [
         {
-            "change": _size(change),
             "benchmark": change.benchmark,
+            "change": _size(change),
             "before": amount(change.before, change.unit),
             "after": amount(change.after, change.unit),
             "commit": change.commit[:8],

@@ -42,5 +42,13 @@ def write_page(path: Path, title: str, sections: Sequence[Section], subtitle: st
         scratch.write_text(html, encoding="utf-8", errors="replace")
 
 
+def without_folder(note: str, file: Path) -> str:
+    """Name a file without its folder, which is private: a page is sent to others."""
+    for path in file.resolve(), file:
+        if len(path.parts) > 1:
+            note = note.replace(str(path), path.name)
+    return note
+
+
 def _kind(block: object) -> str:
     return type(block).__name__

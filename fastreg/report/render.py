@@ -12,7 +12,7 @@ from fastreg.measure.store import Result, load
 from fastreg.measure.units import seconds, size
 from fastreg.report.blocks import Section, Table
 from fastreg.report.export import write_files
-from fastreg.report.page import write_page
+from fastreg.report.page import without_folder, write_page
 from fastreg.studies import NAMES, study_named
 
 
@@ -115,8 +115,8 @@ def _documented(result: Result) -> tuple[Section, str]:
     if result.skipped:
         skipped = pd.DataFrame(result.skipped).rename(columns=str.capitalize)
         method.append(Table("Planned but not measured", skipped, folded=True))
-    data = Path(result.settings.get("data") or "")  # the notes name it without its folder
-    notes = [note.replace(str(data), data.name or str(data)) for note in run.notes]
+    data = Path(result.settings.get("data") or "")
+    notes = [without_folder(note, data) for note in run.notes]
     return replace(section, byline=byline, method=[*notes, *method]), origin
 
 
