@@ -49,6 +49,22 @@ def test_it_gives_the_answer_of_qr(absorb, extra, n, options, rng):
     )
 
 
+@pytest.mark.parametrize("further", ["constants", "large sparse multiples", "a shifted copy"])
+@pytest.mark.parametrize("of_factor", [False, True])
+@pytest.mark.parametrize("l2", [0.0, 1e-11])
+def test_a_cubic_and_a_factor_may_both_span_the_constant(l2, of_factor, further, rng):
+    X, y, pupil = factors(rng, 600, 100)
+    x, year = rng.normal(size=600), 1990.0 + (pupil if of_factor else rng.permutation(600)) % 30
+    X = np.column_stack([X.toarray(), year, year**2, year**3, *EXTRA[further](x, pupil)])
+    options, seen = {"l2": l2, "fit_intercept": False}, []
+    expected = solve(Problem(X, y + x, **options), QR()).coef
+    found = solve(Problem(sparse.csr_array(X), y + x, **options), LeastNorm(), callback=seen.append)
+    assert found.converged
+    assert np.linalg.norm(found.coef - expected) < 1e-4 * np.linalg.norm(expected)
+    assert_allclose(X @ found.coef, X @ expected, atol=1e-5)
+    assert_allclose(X @ seen[-1], X @ expected, atol=1e-2)
+
+
 @pytest.mark.parametrize(
     ("solver", "route"), [(None, "absorbed"), (LeastNorm(), "scaled and projected")]
 )
