@@ -7,7 +7,7 @@ from fastreg.core.layout import UNWEIGHTED, Matrix, Sparse, flat
 from fastreg.core.sparse import compressed, full_column_shift, shifted
 from fastreg.kernels.gradient import add_powers, finish_powers
 from fastreg.kernels.gram import sample_means
-from fastreg.kernels.precision import dense_precision, sparse_precision
+from fastreg.kernels.precision import dense_precision, mark_printed, sparse_precision
 from fastreg.kernels.simd import LANES
 
 
@@ -34,6 +34,14 @@ def column_precision(X: Matrix) -> np.ndarray:
     else:
         sparse_precision(*compressed(X.tocsr())[:2], codes)
     return codes
+
+
+def with_printed(codes: np.ndarray, X: Matrix) -> np.ndarray:
+    """`column_precision`'s codes, with PRINTED where it applies. Only a near dependence asks."""
+    marked = codes.copy()
+    sample = X if isinstance(X, np.ndarray) else X.tocsr()[:: 1 + X.shape[0] // 256].toarray()
+    mark_printed(flat(sample), len(sample), marked)
+    return marked
 
 
 def with_unit_step(X: np.ndarray) -> np.ndarray:

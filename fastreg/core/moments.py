@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastreg.core import checks
-from fastreg.core.columns import column_precision
+from fastreg.core.columns import column_precision, with_printed
 from fastreg.core.layout import Matrix, by_rows
 from fastreg.core.limits import MAX_CONDITION, SAFE_CONDITION, check_summary_fits
 from fastreg.core.predict import predict
@@ -153,13 +153,21 @@ class Moments:
         if self.root is not None:
             return self
         if self.n <= self.d:  # QR of so few rows costs less than any factor of `cross`
-            return replace(self, root=centred_root(X, Y, weights, self.mean))
+            return self.with_householder_root(X, Y, weights)
         root, condition = self.cholesky_root()
         if condition > SAFE_CONDITION:
             found = singular_root(self.cross, self.n)
-            exact = found and all_vanish(found[1], self.mean, X, Y, weights)
-            root = found[0] if found and exact else centred_root(X, Y, weights, self.mean)
+            if not (found and all_vanish(found[1], self.mean, X, Y, weights)):
+                return self.with_householder_root(X, Y, weights)
+            root = found[0]
         return replace(self, root=root)
+
+    def with_householder_root(
+        self, X: Matrix, Y: np.ndarray, weights: np.ndarray | None
+    ) -> "Moments":
+        """`with_root` by a QR factorisation of the rows, which shows near dependences."""
+        root = centred_root(X, Y, weights, self.mean)
+        return replace(self, root=root, precision=with_printed(self.precision, X))
 
     def cholesky_root(self) -> tuple[np.ndarray, float]:
         """A root from `cross` alone, and the factor by which that magnifies rounding errors."""

@@ -9,15 +9,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastreg.core.checks import check_count, check_number
+from fastreg.core.columns import column_precision, with_printed
 from fastreg.core.layout import dense
 from fastreg.core.problem import Problem
 from fastreg.core.solution import Solution, Status
+from fastreg.kernels.precision import PRINTED
 from fastreg.solvers.absorbed import solve_absorbed
 from fastreg.solvers.base import Request, Solver, each_target
 from fastreg.solvers.conjugate import ConjugateGradient
 from fastreg.solvers.null_space import RESOLVED, NullSpace
 from fastreg.solvers.principal_axes import PrincipalAxes
 from fastreg.solvers.quadratic import Quadratic
+from fastreg.solvers.rank import HIDDEN_COARSE, chance
 
 _EVEN = 10.0  # columns whose norms lie within this ratio need no scaling
 
@@ -55,7 +58,7 @@ class LeastNorm(Solver):
         axes = PrincipalAxes(Quadratic.of(problem))
         f, inward = axes.rotated, axes.inward(request)
         if axes.level is None:
-            return axes.outward(_fit(f, solver, inward))
+            return axes.outward(_without_printing_errors(f, _fit(f, solver, inward), solver))
         return axes.outward(_fit_apart(f, axes.level, axes.errors, solver, inward))
 
 
@@ -92,6 +95,27 @@ def _fit(f: Quadratic, solver: ConjugateGradient, request: Request) -> Solution:
         history=solution.history,
         route="scaled and projected",
     )
+
+
+def _without_printing_errors(f: Quadratic, exact: Solution, solver: ConjugateGradient) -> Solution:
+    """The fit that ignores the rounding of printed entries, if huge slopes gained only chance."""
+    rows, degrees = f.problem.rows, f.problem.n - f.problem.d
+    if f.problem.l2 or degrees < 1 or not (rows.is_sparse and _cancel(f, exact.coef)):
+        return exact
+    entries = np.asarray(rows.X.data)
+    fractions = entries[entries % 1 != 0, None]
+    if not len(fractions) or with_printed(column_precision(fractions), fractions) != PRINTED:
+        return exact
+    coarse = _fit(replace(f, rounding=HIDDEN_COARSE / rows.n**0.5), solver, Request())
+    least, more = (f.sweep(np.append(fit.coef, 1.0), f.spans())[1] for fit in (exact, coarse))
+    if _cancel(f, coarse.coef) or more - least > chance(degrees) ** 2 * least / degrees:
+        return exact
+    return replace(exact, coef=coarse.coef, intercept=coarse.intercept)
+
+
+def _cancel(f: Quadratic, coef: np.ndarray) -> bool:
+    """Whether the columns' terms vary far more than y, which their sum fits."""
+    return bool(coef**2 @ f.variance[:-1] > 30 * f.variance[-1])
 
 
 def _fit_apart(

@@ -74,8 +74,8 @@ def _fit(problem: Problem) -> Fit:
     if rows is None:
         return _fit_tall(problem)
     if rows.is_wide:
-        root = Root.of(problem)
-        return fit_wide(root, problem) or fit_by_qr(problem, root)
+        fit = fit_wide(Root.of_rows(rows, problem.fit_intercept), problem)
+        return fit or fit_by_qr(problem, Root.of(problem))
     if fit := _fit_small(problem, rows):
         return fit
     if fit := fit_mixed(problem, _fit_by_cholesky) or fit_many_targets(problem, _fit_by_cholesky):

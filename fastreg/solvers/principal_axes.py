@@ -1,4 +1,4 @@
-"""The collinear raw columns of a large sparse X, rotated so that conjugate gradients can fit them."""
+"""The collinear raw columns of a large sparse X, rotated for conjugate gradients."""
 
 from dataclasses import replace
 
@@ -57,9 +57,8 @@ class PrincipalAxes:
                 self.level = len(self.others) + int(explained.argmax())
                 unit = np.where(column_precision(rows.X) == SINGLE, SINGLE_EPS, 64 * EPS)
                 errors = unit * np.sqrt(f.variance[:-1])
-                self.errors = np.append(
-                    errors[self.others], errors[self.chosen] @ abs(self.vectors)
-                )
+                of_axes = errors[self.chosen] @ np.abs(ridge.vectors)
+                self.errors = np.append(errors[self.others], of_axes)
 
     def inward(self, request: Request) -> Request:
         """The request as the rotated problem takes it."""

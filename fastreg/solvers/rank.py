@@ -2,8 +2,8 @@
 
 Pivoted QR gives each column's distance from the span of those before it. A distance that float64
 arithmetic could cause is no direction at all. One that the input's own rounding could cause is
-doubtful: that of float32 entries, or of an offset that centring has since hidden. A doubtful
-direction is kept only if it explains y.
+doubtful: that of float32 entries, of printed decimals, or of an offset that centring has since
+hidden. A doubtful direction is kept only if it explains y.
 """
 
 from dataclasses import dataclass, replace
@@ -16,13 +16,13 @@ from fastreg.core.limits import EPS, SINGLE_EPS
 from fastreg.core.moments import all_vanish
 from fastreg.core.rows import Rows
 from fastreg.core.triangular import inverse_norm, stack
-from fastreg.kernels.precision import SINGLE
+from fastreg.kernels.precision import PRINTED, SINGLE
 from fastreg.solvers.root import Root
 
 # Standardising hides a column's offset but keeps its rounding. These shares of its norm allow for
-# an offset of 1e8 standard deviations, and of 1e3 in float32.
-_HIDDEN, _HIDDEN_SINGLE = 3e-7, 1e-4
-# Such rounding stands far below all other distances. Those of polynomials fall step by step.
+# an offset of 1e8 standard deviations, and of 1e3 in float32, which is as coarse as five decimals.
+_HIDDEN, HIDDEN_COARSE = 3e-7, 1e-4
+# Such rounding stands far below the other distances. Those of polynomials fall step by step.
 _CLIFF, _CLIFF_SINGLE = 1e4, 30.0
 _FALSE_KEEPS = 1e-6  # the chance that a direction of pure rounding seems to explain y
 
@@ -90,7 +90,7 @@ def find_dependence(root: Root) -> Dependence | None:
     """The dependent columns, or None if there are none."""
     arithmetic, errors = rounding_errors(root)
     spread, single = root.spread, root.precision == SINGLE
-    hidden = spread * np.where(single, _HIDDEN_SINGLE, _HIDDEN)
+    hidden = spread * np.where(single | (root.precision == PRINTED), HIDDEN_COARSE, _HIDDEN)
     if _clearly_independent(root.X, np.maximum(errors, hidden)):
         return None
     unit = np.where(errors > 0, errors, 1.0)
@@ -100,11 +100,13 @@ def find_dependence(root: Root) -> Dependence | None:
     distance[leading] = np.abs(triangle.diagonal()) * unit[leading]
 
     doubtful = distance <= errors
-    share, previous = distance / np.where(spread > 0, spread, 1.0), 1.0
-    for j in sorted(np.flatnonzero(~doubtful), key=share.item, reverse=True):
-        cliff = _CLIFF_SINGLE if single[j] else _CLIFF
-        doubtful[j] = distance[j] <= hidden[j] and share[j] * cliff < previous
-        previous = previous if doubtful[j] else share[j]
+    share = distance / np.where(spread > 0, spread, 1.0)
+    for place in np.flatnonzero((~doubtful & (distance <= hidden))[order]):
+        j, before = order[place], order[:place]
+        slopes = linalg.solve_triangular(triangle[:place, :place], triangle[:place, place])
+        involved = np.abs(slopes) * (spread / unit)[before] > 1e-2 * spread[j] / unit[j]
+        previous = share[before].min(where=involved & ~doubtful[before], initial=1.0)
+        doubtful[j] = share[j] * (_CLIFF_SINGLE if single[j] else _CLIFF) < previous
     basis = order[~doubtful[order]]
     candidates = order[(doubtful & (distance > arithmetic))[order]]
     if len(candidates):
@@ -136,6 +138,13 @@ def earliest_dependence(root: Root, found: Dependence) -> Dependence:
     return _on_basis(root, basis, np.where(errors > 0, errors, 1.0))
 
 
+def chance(degrees: int) -> float:
+    """The t statistic that a direction of pure rounding all but never reaches."""
+    from scipy.special import stdtrit
+
+    return float(-stdtrit(degrees, _FALSE_KEEPS / 2))
+
+
 def _clearly_independent(X: np.ndarray, errors: np.ndarray) -> bool:
     """A quick test, with no pivoting, that the columns are far from dependent."""
     rows, d = X.shape
@@ -149,8 +158,6 @@ def _explain_y(
     root: Root, unit: np.ndarray, basis: np.ndarray, candidates: np.ndarray
 ) -> np.ndarray:
     """Whether each candidate fits more of a target than chance, or the basis's rounding, could."""
-    from scipy.special import stdtrit
-
     if root.moments and not root.fit_intercept:
         # The rounding of a subtracted mean is a constant, which would fit the mean of y.
         mean = np.append(root.moments.mean[: root.d], np.zeros(root.Y.shape[1]))
@@ -162,10 +169,9 @@ def _explain_y(
         return np.zeros(len(candidates), dtype=bool)
     triangle = stack(np.hstack([root.X[:, columns] / unit[columns], root.Y]))
     deviation = np.linalg.norm(triangle[size:, size:], axis=0) / degrees**0.5
-    chance = -stdtrit(degrees, _FALSE_KEEPS / 2) * deviation
     slopes = linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, size:])
     rounding = np.abs(slopes).sum(axis=0)  # each column's error is 1 in these units
-    return (np.abs(triangle[rank:size, size:]) > chance + rounding).any(axis=1)
+    return (np.abs(triangle[rank:size, size:]) > chance(degrees) * deviation + rounding).any(axis=1)
 
 
 def _on_basis(root: Root, basis: np.ndarray, unit: np.ndarray) -> Dependence:

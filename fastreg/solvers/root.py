@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from fastreg.core import threads
-from fastreg.core.columns import column_precision
+from fastreg.core.columns import column_precision, with_printed
 from fastreg.core.layout import dense, flat
 from fastreg.core.limits import check_copy_fits
 from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
 from fastreg.core.rows import Rows
-from fastreg.core.triangular import centred_root
 from fastreg.kernels.centred_copy import centred_copy
 
 
@@ -33,11 +32,11 @@ class Root:
         """From Cholesky's factor where that is as accurate, unless QR's is demanded."""
         rows = problem.sample.rows
         if rows and rows.is_wide:
-            return cls.of_rows(rows, problem.fit_intercept)
+            root = cls.of_rows(rows, problem.fit_intercept)
+            return replace(root, precision=with_printed(root.precision, rows.X))
         if rows and householder:
-            moments = rows.moments()
-            root = centred_root(rows.X, rows.Y, rows.weights, moments.mean)
-            return cls.of_moments(replace(moments, root=root), problem.fit_intercept)
+            moments = rows.moments().with_householder_root(rows.X, rows.Y, rows.weights)
+            return cls.of_moments(moments, problem.fit_intercept)
         stable = rows.stable_moments() if rows else problem.moments()
         return cls.of_moments(stable, problem.fit_intercept)
 

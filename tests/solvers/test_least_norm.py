@@ -94,6 +94,19 @@ def test_float32_rows_that_sum_to_one_get_no_slope_along_their_rounding(rng):
         assert_allclose(found.coef, expected, atol=1e-5)
 
 
+@pytest.mark.parametrize("explains_y", [False, True])
+def test_printed_rows_that_sum_to_one_get_a_huge_slope_only_if_y_follows_it(explains_y, rng):
+    X = sparse.random_array((3000, 60), density=0.1, rng=rng).toarray()
+    X += np.eye(60)[np.arange(3000) % 60]
+    X /= X.sum(axis=1, keepdims=True)
+    printed = X.round(6)
+    y = rng.normal(size=3000) + explains_y * 1e6 * (printed.sum(axis=1) - 1)
+    source = printed if explains_y else X
+    expected = np.linalg.lstsq(source - source.mean(axis=0), y - y.mean(), rcond=1e-10)[0]
+    found = solve(Problem(sparse.csr_array(printed), y), LeastNorm())
+    assert_allclose(found.coef, expected, rtol=1e-5, atol=1e-5)
+
+
 @pytest.mark.parametrize("precondition", [False, True])
 def test_conjugate_gradients_do_not_run_off_along_the_null_space(precondition, rng):
     X, y, _ = factors(rng, 30_000, 1000)

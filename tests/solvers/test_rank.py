@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
-from fastreg import Problem, check_rank, solve
+from fastreg import Moments, Problem, check_rank, solve
 
 
 def standardised_copies(rng, offset, dtype=np.float64):
@@ -81,3 +82,51 @@ def test_a_near_dependence_puts_no_blame_on_unrelated_columns(digits, seed):
     found = check_rank(X).dependent
     assert found.pop("city") == ("urban", "town")
     assert found in ({}, {"c": ("a", "b")})
+
+
+def printed(X, form):
+    return np.char.mod(form, X).astype(float)
+
+
+PREPARED = {
+    "as read": lambda X: X,
+    "standardised": lambda X: (X - X.mean(axis=0)) / X.std(axis=0),
+    "beside a cubic": lambda X: np.c_[X, (1990.0 + np.arange(len(X))[:, None] % 30) ** [1, 2, 3]],
+}
+
+
+@pytest.mark.parametrize(
+    ("form", "prepared"),
+    [("%g", "as read"), ("%.5f", "as read"), ("%.7f", "as read")] + [("%.6f", p) for p in PREPARED],
+)
+def test_printed_shares_get_the_slopes_of_the_exact_ones(form, prepared):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        shares = rng.dirichlet([2, 2, 2], 300)
+        y = shares @ [1, 2, 3] + 0.1 * rng.normal(size=300)
+        X = PREPARED[prepared](printed(shares, form))
+        expected = solve(Problem(PREPARED[prepared](shares), y)).coef[:3]
+        chunks = [Moments.of(X[k::3], y[k::3], stable=True) for k in range(3)]
+        streamed = Problem(chunks[0] + chunks[1] + chunks[2])
+        for problem in Problem(X, y), Problem(sparse.csr_array(X), y), streamed:
+            assert_allclose(solve(problem).coef[:3], expected, atol=1e-4)
+        assert check_rank(X).rank == X.shape[1] - 1
+
+
+def test_a_wide_printed_x_of_low_rank_keeps_that_rank(rng):
+    X, y = rng.normal(size=(20, 3)) @ rng.normal(size=(3, 50)), rng.normal(size=20)
+    expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), rcond=1e-10)[0]
+    assert_allclose(solve(Problem(printed(X, "%.6f"), y)).coef, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["near copy", "explains y", "standardised cubic", "coarse"])
+def test_what_printing_does_not_account_for_is_kept(kind, rng, exact_fit):
+    x, noise, y = rng.normal(size=(3, 200))
+    X = np.c_[x, x + 2e-6 * noise]
+    if kind == "explains y":
+        X, y = printed(X, "%.6f"), y + noise
+    if kind == "standardised cubic":
+        X = PREPARED["standardised"](rng.integers(2010, 2020, (200, 1)) ** [1.0, 2, 3])
+    if kind == "coarse":
+        X = printed(rng.dirichlet([2, 2, 2], 200), "%.3f")
+    assert_allclose(solve(Problem(X, y)).coef, exact_fit(X, y)[1:], rtol=1e-9)
