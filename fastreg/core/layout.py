@@ -63,5 +63,17 @@ def by_rows(X: Matrix) -> Matrix:
     return X if isinstance(X, np.ndarray) else X.tocsr()
 
 
+def take_rows(X: Matrix, chosen: slice | np.ndarray | list[int]) -> Matrix:
+    """X[chosen], without the visit that SciPy pays each entry of a range of a CSR's rows."""
+    if isinstance(X, np.ndarray) or X.format != "csr" or not isinstance(chosen, slice):
+        return X[chosen]
+    first, end, step = chosen.indices(X.shape[0])
+    if step != 1 or end <= first:
+        return X[chosen]
+    starts = X.indptr[first : end + 1]
+    own = slice(starts[0], starts[-1])
+    return type(X)((X.data[own], X.indices[own], starts - starts[0]), (end - first, X.shape[1]))
+
+
 def dense(block: Matrix) -> np.ndarray:
     return block if isinstance(block, np.ndarray) else block.toarray()

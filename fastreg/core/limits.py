@@ -18,6 +18,7 @@ SINGLE_EPS = 2.0**-23  # and of float32 numbers
 UNREFINED_CONDITION = 200.0  # an error of so many units in the last place is not worth a pass
 SAFE_CONDITION = 1e5  # up to here, a Cholesky factor is as good as a QR factor to 1e-11
 MAX_CONDITION = 1e7  # up to here Cholesky keeps nine digits, and one correction restores the rest
+MAX_CANCELLATION = 16.0  # centring that shrinks a sum of squares by more has cost a digit
 
 # Limits on a user's table, which docs/limits.md lists.
 MAX_COLUMNS = 200_000  # ten times the human genes; each column costs kilobytes before any row

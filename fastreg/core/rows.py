@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fastreg.core import checks
 from fastreg.core.columns import mean_and_variance
-from fastreg.core.layout import UNWEIGHTED, Matrix, by_rows, read_only, row_blocks
+from fastreg.core.layout import UNWEIGHTED, Matrix, by_rows, read_only, row_blocks, take_rows
 from fastreg.core.moments import Moments
 from fastreg.core.sample import ALL, Index
 
@@ -114,10 +114,12 @@ class Rows:
         slopes = coef.reshape(-1, self.d)
         used = np.flatnonzero(slopes.any(axis=0))
         X = by_rows(self.X if len(used) == self.d else self.X[:, used])
-        slopes, weights, sums = slopes[:, used].T, self.explicit_weights, np.zeros(len(slopes))
+        slopes, weights, sums = slopes.T[used], self.explicit_weights, np.zeros(len(slopes))
         for block in row_blocks(slice(0, self.n), len(sums)):
-            residuals = X[block] @ slopes + np.ravel(intercept) - self.Y[block, target, None]
-            sums += weights[block] @ residuals**2
+            residuals = take_rows(X, block) @ slopes
+            residuals += np.ravel(intercept)
+            residuals -= self.Y[block, target, None]
+            sums += weights[block] @ np.square(residuals, out=residuals)
         return (sums / weights.sum()).reshape(coef.shape[:-1])
 
     def select(self, features: Index = ALL, targets: Index = ALL) -> "Rows":
@@ -137,7 +139,8 @@ class Rows:
     def take(self, chosen: Index) -> "Rows":
         """Some of the rows. A slice copies no dense data."""
         weights = None if self.weights is None else read_only(self.weights[chosen])
-        return Rows(self.X[chosen], self.Y[chosen], weights, self.names, self.y_is_vector)
+        X = take_rows(self.X, chosen)
+        return Rows(X, self.Y[chosen], weights, self.names, self.y_is_vector)
 
     def by_rows(self) -> "Rows":
         """The same rows, in a form from which `take` is cheap."""

@@ -63,7 +63,7 @@ def compressed_differences(X: Matrix) -> tuple[Sparse, np.ndarray] | None:
     if not isinstance(X, np.ndarray) or d <= _SCAN_COST or n < 8 * _SAMPLED_ROWS:
         return None
     entries = (d * (d - _SCAN_COST) / _PRODUCT_COST) ** 0.5  # the most that a row may have
-    if not X.flags.forc or np.count_nonzero(X[n // 3] != X[n // 2]) > 4 * entries:
+    if np.count_nonzero(X[n // 3] != X[n // 2]) > 4 * entries:
         return None
     sample = X[np.linspace(0, n - 1, _SAMPLED_ROWS, dtype=int)]
     usual = read_only(
@@ -73,7 +73,7 @@ def compressed_differences(X: Matrix) -> tuple[Sparse, np.ndarray] | None:
         return None
     from scipy import sparse
 
-    by_columns = not X.flags.c_contiguous
+    by_columns = X.strides[0] < X.strides[1]
     lines = read_only(X.T if by_columns else X)
 
     def part(span: slice) -> sparse.csr_array | None:

@@ -21,7 +21,9 @@ from fastreg.kernels.gap import (
     worst_violation,
 )
 from fastreg.kernels.jit import kernel
+from fastreg.kernels.simd import LANES, fma, load, splat, store
 from fastreg.kernels.triangle import (
+    border,
     dot,
     remove_column,
     solve_transposed,
@@ -33,8 +35,8 @@ XY, NORMS, MEANS, COEF, SIGN, GRADIENT, EARLIER, SCORE, STEP, COUNTED = range(
     10
 )  # rows of `vectors`
 VECTORS = 10
-BATCH = 16  # columns that enter R in one reading of it
 
+_LEAST_BATCH = 4  # fewer columns than this enter R faster one by one
 _DEPENDENT = 1e-9  # a column with less of its square outside the support may only enter alone
 _SMALLEST_PIVOT = 1e-14
 _PATIENCE = 24  # steps that do not lower the objective, after which a penalty is given up
@@ -97,7 +99,7 @@ def _extend(
     gram: np.ndarray,
     ridge: float,
     R: np.ndarray,
-    rows: np.ndarray,
+    panel: np.ndarray,
     vectors: np.ndarray,
     order: np.ndarray,
     k: int,
@@ -109,22 +111,39 @@ def _extend(
     Column `forced` enters even if dependent, with a tiny pivot. The next step then runs along the
     null direction, which changes only the penalty, until another column leaves in exchange.
     """
-    first, count, step = k, min(BATCH, size - k), rows.shape[1]
-    for c in range(count):
-        for i in range(first):
-            rows[c, i] = gram[order[first + c], order[i]]
-    solve_transposed(R, first, rows, count)
+    first, count = k, min(LANES, size - k) if size - k >= _LEAST_BATCH else 1
+    schur = first * LANES  # where the panel holds what R leaves of the batch's Gram matrix
+    if count == 1:
+        row = gram[order[k]]
+        for i in range(k):
+            panel[i] = row[np.uintp(order[i])]
+        solve_transposed(R, k, panel)
+        for i in range(k):
+            R[i, np.uintp(k)] = panel[i]
+        panel[schur] = row[order[k]] - dot(panel, k * 0, panel, k * 0, k)
+    else:
+        for i in range(k + LANES):
+            store(panel, i * LANES, splat(0.0))
+        for c in range(count):
+            row = gram[order[k + c]]
+            for i in range(k + count):
+                panel[np.uintp(i * LANES + c)] = row[np.uintp(order[i])]
+        border(R, k, panel)
     for c in range(count):
         j = order[first + c]
-        for i in range(first, k):
-            known = dot(rows, (i - first) * step, rows, c * step, i)
-            rows[c, i] = (gram[j, order[i]] - known) / R[i, i]
-        square = gram[j, j] + ridge
-        pivot = square - dot(rows, c * step, rows, c * step, k)
+        square, pivot = gram[j, j] + ridge, panel[schur + c * LANES + c] + ridge
         if j == forced or pivot > square * (_SMALLEST_PIVOT if vectors[COEF, j] else _DEPENDENT):
-            for i in range(k):
-                R[i, k] = rows[k - first, i] = rows[c, i]
-            R[k, k], order[k] = math.sqrt(max(pivot, square * _SMALLEST_PIVOT)), j
+            root = math.sqrt(max(pivot, square * _SMALLEST_PIVOT))
+            if k < first + c:
+                for i in range(k):
+                    R[i, k] = R[i, first + c]
+            if c + 1 < count:
+                lanes = load(panel, schur + c * LANES) * splat(1 / root)
+                store(R, k * R.shape[1] + first, lanes)
+                for later in range(c + 1, count):
+                    at = schur + later * LANES
+                    store(panel, at, fma(splat(-R[k, first + later]), lanes, load(panel, at)))
+            R[k, k], order[k] = root, j
             k += 1
         else:
             vectors[COEF, j] = vectors[SIGN, j] = 0.0
@@ -136,7 +155,7 @@ def _extend(
 @kernel
 def _descend(
     R: np.ndarray,
-    rows: np.ndarray,
+    panel: np.ndarray,
     vectors: np.ndarray,
     order: np.ndarray,
     k: int,
@@ -144,10 +163,10 @@ def _descend(
 ) -> int:
     """Minimise over the support, which loses each column that reaches zero; returns its size."""
     l1, l2, positive = penalty
-    w, sign, step, z = vectors[COEF], vectors[SIGN], vectors[STEP], rows[0]
+    w, sign, step, z = vectors[COEF], vectors[SIGN], vectors[STEP], panel
     for i in range(k):
         z[i] = vectors[GRADIENT, order[i]] - l2 * w[order[i]] - l1 * sign[order[i]]
-    solve_transposed(R, k, rows, min(k, 1))
+    solve_transposed(R, k, z)
     for _ in range(int(_WORK_PER_CALL) // (k * k + 1) + 4):  # the next step can go on from here
         solve_upper(R, k, z, step)
         length, blocker = 1.0, -1
@@ -173,17 +192,17 @@ def _descend(
 
 @kernel
 def _count_condition(
-    R: np.ndarray, rows: np.ndarray, vectors: np.ndarray, order: np.ndarray, k: int
+    R: np.ndarray, panel: np.ndarray, vectors: np.ndarray, order: np.ndarray, k: int
 ) -> float:
     """What the columns not yet counted add to the trace of the scaled inverse of R'R.
 
     That trace bounds the inverse's norm, and goes on doing so when columns leave.
     """
-    added, unit, column = 0.0, rows[0], vectors[STEP]
+    added, unit, column = 0.0, panel, vectors[STEP]
     for i in range(k):
         if not vectors[COUNTED, order[i]]:
             vectors[COUNTED, order[i]] = 1.0
-            for p in range(len(unit)):
+            for p in range(len(column)):
                 unit[p], column[p] = p == i, 0.0
             solve_upper(R, i + 1, unit, column)
             for p in range(i + 1):
@@ -206,7 +225,7 @@ def follow(
     R, the condition counted). `limits` is (the gap that is enough, steps a penalty, whether to
     return after each). `out` has a row a penalty of (coefficients, terms of the gap, steps).
     """
-    (gram, m, sums), (R, rows, vectors, order), (t, k, size, ridge, condition) = data, space, state
+    (gram, m, sums), (R, panel, vectors, order), (t, k, size, ridge, condition) = data, space, state
     (l1s, l2s, positive), (tol, max_steps, pause), (coefs, terms, steps) = penalties, limits, out
     w, gradient, norms = vectors[COEF][:m], vectors[GRADIENT][:m], vectors[NORMS][:m]
     point, means, signs = (w, gradient, norms), vectors[MEANS], vectors[SIGN]
@@ -235,11 +254,11 @@ def follow(
         while k < size:
             if work > _WORK_PER_CALL:
                 return t, k, size, ridge, condition
-            work += BATCH * k * k / 8
-            k, size = _extend(gram, ridge, R, rows, vectors, order, k, size, forced)
+            work += k * k
+            k, size = _extend(gram, ridge, R, panel, vectors, order, k, size, forced)
         if rebuilt:  # dependent columns may have lost their coefficients
             _update_gradient(gram, m, vectors, order, size)
-        k = _descend(R, rows, vectors, order, k, penalty)
+        k = _descend(R, panel, vectors, order, k, penalty)
         work += (size - k) * k * k + 2 * (k + 8) * m + 1000
         # Where G's rounding exceeds the whole objective, further steps could diverge.
         scale = magnitude(w, norms, totals.yy)
@@ -274,7 +293,7 @@ def follow(
         squares = totals.yy, residual_square + error * scale
         measure(point, squares, penalty, errors, (signs, 0.0), row)
         if optimal and row[GAP] > tol:  # try the dual point that is corrected on the support
-            condition += _count_condition(R, rows, vectors, order, k)
+            condition += _count_condition(R, panel, vectors, order, k)
             if condition * k * totals.rounding < 0.5:  # then rounding at most doubles the inverse
                 bound = 2 * condition * (ridge / l2 if ridge > l2 else 1.0)
                 measure(point, squares, penalty, errors, (signs, bound), row)

@@ -6,7 +6,6 @@ from fastreg.kernels.gram import Flat
 from fastreg.kernels.jit import kernel, reassociating_kernel
 from fastreg.kernels.simd import LANES
 from fastreg.kernels.sweep import Compressed
-from fastreg.kernels.triangle import dot
 
 
 @reassociating_kernel
@@ -43,6 +42,57 @@ def gather(
         means[slots[c]] = origin + rest
         for i in range(n):
             row[i] = (row[i] - rest) * roots[i]
+
+
+@kernel
+def score_columns(
+    known: tuple[np.ndarray, np.ndarray],
+    l1s: tuple[float, float],
+    positive: bool,
+    ahead: float,
+    out: np.ndarray,
+) -> None:
+    """The largest share of l1 that each column's gradient reaches, from the first l1 to the last.
+
+    `known` is (gradients, the l1 of each). At the last l1 they are extrapolated: `ahead` times the
+    change between the last two.
+    """
+    (gradients, solved), (first, last) = known, l1s
+    latest, earlier = gradients[-1], gradients[max(len(solved) - 2, 0)]
+    for j in range(len(out)):
+        expected = latest[j] + ahead * (latest[j] - earlier[j])
+        out[j] = (expected if positive else abs(expected)) * (1 / last)
+    for t in range(len(solved)):
+        if last < solved[t] <= first:
+            gradient, scale = gradients[t], 1 / solved[t]
+            for j in range(len(out)):
+                out[j] = max(out[j], (gradient[j] if positive else abs(gradient[j])) * scale)
+
+
+@kernel
+def select_largest(scores: np.ndarray, threshold: float, most: int, out: np.ndarray) -> int:
+    """List the indices of at most the `most` largest scores above `threshold`, and count them.
+
+    Floats above zero have the order of their bits, and those are bisected for the cut.
+    """
+    count, bits = 0, np.empty(len(scores), np.int64)
+    for j in range(len(scores)):  # with no branch, which would often be mispredicted
+        out[np.uintp(count)], bits[np.uintp(count)] = j, np.float64(scores[j]).view(np.int64)
+        count += scores[j] > threshold
+    if count <= most:
+        return count
+    low, high, above = 0, 2**63 - 1, 0  # too many exceed `low`, and `above` exceed `high`
+    while above < most and high - low > 1:
+        middle, found = low + (high - low) // 2, 0
+        for c in range(count):
+            found += bits[c] > middle
+        low, high, above = (middle, high, above) if found > most else (low, middle, found)
+    ties, kept = most - above, 0
+    for c in range(count):
+        is_tie = ties > 0 and bits[c] == high
+        out[np.uintp(kept)] = out[c]
+        kept, ties = kept + (bits[c] > high or is_tie), ties - is_tie
+    return kept
 
 
 @kernel
@@ -88,48 +138,16 @@ def sort_by_column(triples: Compressed, out: Compressed) -> None:
 
 
 @kernel
-def find_shifts(
-    matrix: Compressed, chosen: np.ndarray, roots: np.ndarray, anchor: int, shifts: np.ndarray
-) -> int:
-    """Row `anchor` of each chosen CSC column that is mostly full, by weight, as in `core.sparse`.
-
-    If `anchor` is negative, nothing is shifted. Returns a bound on the shifted columns' entries.
-    """
-    (values, rows, starts), n, entries = matrix, len(roots), 0
-    half = dot(roots, 0, roots, 0, n) / 2
-    for c, j in enumerate(chosen):
-        length, weight, value = np.intp(starts[j + 1] - starts[j]), 0.0, 0.0
-        if anchor >= 0 and length * roots[anchor] ** 2 > half:  # the anchor is the heaviest row
-            for at in range(starts[j], starts[j + 1]):
-                weight += roots[rows[at]] ** 2
-                if rows[at] == anchor:
-                    value = values[at]
-        shifts[c] = value if weight > half else 0.0
-        entries += n if shifts[c] else int(length)
-    return entries
-
-
-@kernel
 def gather_sparse(
-    matrix: Compressed, chosen: np.ndarray, roots: np.ndarray, shifts: np.ndarray, out: Compressed
+    matrix: Compressed, chosen: np.ndarray, roots: np.ndarray, out: Compressed
 ) -> None:
-    """Copy chosen columns of a CSC matrix, less their `shifts`, times the weights' `roots`."""
+    """Copy chosen columns of a CSC matrix, times the weights' `roots`."""
     (values, rows, starts), (new_values, new_rows, new_starts) = matrix, out
-    count, n = 0, len(roots)
+    count = 0
     for c, j in enumerate(chosen):
-        if shifts[c]:
-            column = new_values[count : count + n]
-            column[:] = -shifts[c]
-            for at in range(starts[j], starts[j + 1]):
-                column[rows[at]] += values[at]
-            for i in range(n):
-                value = column[i] * roots[i]
-                new_values[count], new_rows[count] = value, i
-                count += value != 0
-        else:
-            for at in range(starts[j], starts[j + 1]):
-                new_values[count], new_rows[count] = values[at] * roots[rows[at]], rows[at]
-                count += 1
+        for at in range(starts[j], starts[j + 1]):
+            new_values[count], new_rows[count] = values[at] * roots[rows[at]], rows[at]
+            count += 1
         new_starts[c + 1] = count
 
 
@@ -170,16 +188,3 @@ def add_rows_and_squares(
             square += value * value
         sums[j] += total
         squares[j] += square
-
-
-@kernel
-def add_sparse_squares(matrix: Compressed, by_rows: bool, out: np.ndarray) -> None:
-    """Add each column's squares to `out`, for a CSR matrix if `by_rows`, and else a CSC one."""
-    values, indices, starts = matrix
-    if by_rows:
-        for at in range(starts[-1]):
-            out[indices[at]] += values[at] * values[at]
-    else:
-        for j in range(len(out)):
-            first = np.intp(starts[j])
-            out[j] += dot(values, first, values, first, np.intp(starts[j + 1]) - first)

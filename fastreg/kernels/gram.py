@@ -10,7 +10,7 @@ import numpy as np
 
 from fastreg.kernels.jit import kernel
 from fastreg.kernels.pack import pack_panel, scratch
-from fastreg.kernels.simd import LANES, load, splat, store
+from fastreg.kernels.simd import LANES, load, load_transposed, splat, store
 from fastreg.kernels.tile import WIDEST, add_tile
 
 Flat = tuple[np.ndarray, int, int]
@@ -110,6 +110,20 @@ def add_products(
 
 
 @kernel
+def mirror(matrix: np.ndarray, m: int) -> None:
+    """Copy the upper triangle of the leading m x m block onto the lower, a tile at a time."""
+    step, whole = matrix.shape[1], m // LANES * LANES
+    for top in range(0, whole, LANES):
+        for left in range(0, top, LANES):
+            tile = load_transposed(matrix, left * step + top, step, LANES, LANES)
+            for k in range(LANES):
+                store(matrix, (top + k) * step + left, tile[k])
+    for i in range(m):
+        for j in range(i // LANES * LANES if i < whole else 0, i):
+            matrix[i, j] = matrix[j, i]
+
+
+@kernel
 def centre(products: np.ndarray, mean: np.ndarray, low: np.ndarray, cross: np.ndarray) -> float:
     """Turn shifted products into centred ones, and the shift in `mean` into mean + low.
 
@@ -120,13 +134,11 @@ def centre(products: np.ndarray, mean: np.ndarray, low: np.ndarray, cross: np.nd
     weight, worst = products[m, m], 1.0
     for i in range(m):
         low[i] = products[i, m] / weight
-    for top in range(0, m, LANES):
-        for i in range(top, min(top + LANES, m)):
-            for j in range(i, m):
-                cross[i, j] = products[i, j] - products[i, m] * low[j]
-        for j in range(top, m):
-            for i in range(top, min(top + LANES, j)):
-                cross[j, i] = cross[i, j]
+    for i in range(m):
+        given, row, means, total = products[i, i:], cross[i, i:], low[i:], products[i, m]
+        for j in range(m - i):
+            row[j] = given[j] - total * means[j]
+    mirror(cross, m)
     for i in range(m):
         square, shift = products[i, i], mean[i]
         if not square < np.inf or (square < 1e-280 * weight and 0 < abs(shift) < 1e-130):

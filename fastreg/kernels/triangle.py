@@ -31,23 +31,53 @@ def subtract_rows(
 
 
 @kernel
-def solve_transposed(R: np.ndarray, k: int, rows: np.ndarray, count: int) -> None:
-    """Replace the first `count` rows b by R'^-1 b: k^2 flops each, and one read of R for all."""
+def solve_transposed(R: np.ndarray, k: int, b: np.ndarray) -> None:
+    """Replace b by R'^-1 b: k^2 flops and one read of R."""
     step = R.shape[1]
     for top in range(0, k, LANES):
         end = min(top + LANES, k)
-        for c in range(count):
-            for i in range(top, end):
-                value = rows[c, i]
-                for p in range(top, i):
-                    value -= R[p, i] * rows[c, p]
-                rows[c, i] = value * (1 / R[i, i])
-        for c in range(count if end < k else 0):
+        for i in range(top, end):
+            value = b[np.uintp(i)]
+            for p in range(top, i):
+                value -= R[np.uintp(p), np.uintp(i)] * b[np.uintp(p)]
+            b[np.uintp(i)] = value * (1 / R[i, i])
+        if end < k:
             for i in range(top, end, 4):
                 at = i * step + end
                 starts = (at, at + step, at + 2 * step, at + 3 * step)
-                factors = (rows[c, i], rows[c, i + 1], rows[c, i + 2], rows[c, i + 3])
-                subtract_rows(rows, c * step + end, R, starts, factors, k - end)
+                subtract_rows(b, end, R, starts, (b[i], b[i + 1], b[i + 2], b[i + 3]), k - end)
+
+
+@kernel
+def border(R: np.ndarray, k: int, panel: np.ndarray) -> None:
+    """Give R the first k rows of eight more columns, in 8 k^2 flops and one read of it.
+
+    `panel` has k + 8 vectors: the new columns' products with R's columns, then with each other.
+    Those last are replaced by the Schur complement.
+    """
+    step, zero = R.shape[1], splat(0.0)
+    for top in range(0, k, LANES):
+        end = min(top + LANES, k)
+        for i in range(top, end):
+            value = load(panel, i * LANES)
+            for p in range(top, i):
+                value = fma(splat(-R[np.uintp(p), np.uintp(i)]), load(panel, p * LANES), value)
+            value = value * splat(1 / R[i, i])
+            store(panel, i * LANES, value)
+            store(R, i * step + k, value)
+        for p in range(top, end, 4):  # rows past the last one repeat it, with no weight
+            left = end - p
+            first, second = R[p], R[p + (left > 1)]
+            third, fourth = R[p + 2 * (left > 2)], R[p + 3 * (left > 3)]
+            a = zero - load(panel, p * LANES)
+            b = zero - load(panel, (p + 1) * LANES) if left > 1 else zero
+            c = zero - load(panel, (p + 2) * LANES) if left > 2 else zero
+            d = zero - load(panel, (p + 3) * LANES) if left > 3 else zero
+            for i in range(end, k + LANES):
+                at = np.uintp(i)
+                value = fma(splat(first[at]), a, load(panel, i * LANES))
+                value = fma(splat(third[at]), c, fma(splat(second[at]), b, value))
+                store(panel, i * LANES, fma(splat(fourth[at]), d, value))
 
 
 @kernel

@@ -1,7 +1,7 @@
 """`ElasticNetCV` and `LassoCV`."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -28,6 +28,7 @@ from fastreg.selection.folds import CV
 from fastreg.selection.search import Fits, search
 from fastreg.selection.splits import Split, Splits
 from fastreg.solvers.lasso.path import MAX_ITER, TOL, solve_path
+from fastreg.solvers.lasso.route import sparse_for_paths
 
 
 @dataclass(eq=False, repr=False)
@@ -100,6 +101,8 @@ class ElasticNetCV(L1Model):
         if precompute is None and len(folds) * rows.d > 2 * rows.n + 10_000:
             precompute = False  # the folds' summaries would outweigh X
         with threads.at_most(self.n_jobs):
+            if precompute is None and self.fit_intercept and (sparse := sparse_for_paths(rows)):
+                return self._search(replace(Splits.of_rows(sparse, folds, False), whole=rows))
             return self._search(Splits.of_rows(rows, folds, precompute))
 
     @all_or_nothing

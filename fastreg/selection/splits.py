@@ -53,7 +53,7 @@ class Splits:
         given, rows = rows, rows.by_rows()
         if not (suits_moments(rows) if summarise is None else summarise):
             rows.check_finite()  # a fold would misplace or miss the entry
-            return cls(given, lambda _: ((rows.take(f.train), rows.take(f.test)) for f in folds))
+            return cls(given, lambda _: ((_training(rows, f), rows.take(f.test)) for f in folds))
         if len(folds) * rows.d > 8 * rows.n + 10_000 or not is_partition(folds):
             return cls(
                 rows.keeping_moments(),
@@ -95,6 +95,14 @@ class Splits:
                     raise ValueError("a fold's training or held-out rows all have zero weight")
                 results += threads.run(task, batch, count)
         return results
+
+
+def _training(rows: Rows, fold: Fold) -> Rows:
+    """Two ranges of rows are copied faster than a list of them."""
+    if fold.given_train is not None or not isinstance(fold.test, slice):
+        return rows.take(fold.train)
+    ranges = slice(0, fold.test.start), slice(fold.test.stop, rows.n)
+    return merge([rows.take(part) for part in ranges if part.start < part.stop])
 
 
 def suits_moments(rows: Rows) -> bool:

@@ -6,24 +6,40 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastreg import CoordinateDescent, Moments, Problem, Status, solve
+from fastreg import CoordinateDescent, LassoCV, Moments, Problem, Status, solve
 from fastreg.data.synthetic import gaussian, sparse_gaussian
 from fastreg.kernels import active_set
 from fastreg.measure.objective import Centred
-from fastreg.solvers.lasso.path import solve_path
+from fastreg.solvers.lasso import route as routes
+from fastreg.solvers.lasso.columns import strongest
+from fastreg.solvers.lasso.path import largest_l1, solve_path
 
 METHODS = {
     "gram": (CoordinateDescent(precompute=True), np.asarray),
     "working set": (CoordinateDescent(precompute=False), np.asarray),
-    "sparse sweeps": (CoordinateDescent(precompute=False, tol=1e-12), sparse.csc_array),
+    "sparse set": (CoordinateDescent(precompute=False, tol=1e-12), sparse.csc_array),
     "plain sweeps": (CoordinateDescent(working_sets=False, tol=1e-12), np.asarray),
 }
 FORMS = [np.asarray, np.asfortranarray, sparse.csc_array, sparse.csr_matrix]
 
 
-@pytest.fixture(params=METHODS)
-def fit(request):
-    solver, convert = METHODS[request.param]
+def sweep_sparse_x(monkeypatch):
+    """Have a small sparse X swept, as one with a large support is."""
+    monkeypatch.setattr(routes, "factored_columns", lambda entries: 0)
+
+
+@pytest.fixture(params=["working set", "sweeps"])
+def sparse_route(request, monkeypatch):
+    if request.param == "sweeps":
+        sweep_sparse_x(monkeypatch)
+    return request.param
+
+
+@pytest.fixture(params=[*METHODS, "sparse sweeps"])
+def fit(request, monkeypatch):
+    if request.param == "sparse sweeps":
+        sweep_sparse_x(monkeypatch)
+    solver, convert = METHODS.get(request.param, METHODS["sparse set"])
 
     def run(X, y, l1, l2=0.0, **options):
         solution = solve(Problem(convert(X), y, l1, l2, **options), solver)
@@ -115,7 +131,8 @@ def test_a_large_support_is_handed_over(shape, share, l2_per_l1):
         ("gram", lambda: gaussian(600, 300), 1e-3, {}),  # after a working set
         ("working set", lambda: gaussian(600, 300, support=5), 0.3, {}),
         ("working set", lambda: gaussian(40, 200), 0.1, {}),
-        ("sweeps", lambda: sparse_gaussian(200, 400, density=0.05), 0.1, {}),
+        ("working set", lambda: sparse_gaussian(200, 400, density=0.05), 0.1, {}),
+        ("sweeps", lambda: sparse_gaussian(2000, 4000, density=0.002), 0.1, {}),
         ("plain sweeps", lambda: gaussian(100, 10), 0.1, {"working_sets": False}),
         ("no L1 term", lambda: gaussian(100, 10), 0.0, {}),
     ],
@@ -144,16 +161,62 @@ def test_a_wide_elastic_net_that_is_mostly_ridge_is_swept():
 
 @pytest.mark.parametrize("l2_per_l1", [0.0, 1.0])
 @pytest.mark.parametrize("layout", ["csr", "csc"])
-def test_a_sparse_path_is_certified_while_it_keeps_a_set_of_columns(layout, l2_per_l1, rng):
+def test_a_sparse_path_is_certified_while_it_keeps_a_set_of_columns(
+    layout, l2_per_l1, sparse_route, rng
+):
     X, y = sparse_gaussian(300, 500, density=0.05, support=30)
     mostly_full = (rng.random((300, 3)) < 0.8) * 2.0
     X, y = sparse.hstack([X, mostly_full], format=layout), y + mostly_full.sum(axis=1)
     data = Centred(X, y)
     l1s = data.l1_max * np.geomspace(1, 0.01, 40)
     path = solve_path(Problem(X, y), l1s, l2_per_l1 * l1s)
-    assert path.route == "sweeps"
+    assert path.route == sparse_route
     for coef, l1, bound in zip(path.coefs, l1s, path.gaps, strict=True):
         assert data.gap(coef, l1, l2_per_l1 * l1) <= bound <= 1e-9
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+@pytest.mark.parametrize("positive", [False, True])
+def test_sparse_columns_far_from_zero_are_centred(layout, positive, sparse_route, rng):
+    X, y = sparse_gaussian(200, 300, density=0.05, support=10)
+    offset, weights = rng.normal(size=(200, 3)) + 1e7, rng.integers(0, 3, 200) * 1.0
+    weights[0], offset[0, 1], offset[:, 2] = 3.0, 0.0, 0.1  # the heaviest row is an outlier
+    X, y = sparse.hstack([X, offset], format=layout), y + offset[:, 0]
+    l1s = np.geomspace(0.3, 0.01, 12)
+    path = solve_path(Problem(X, y, sample_weight=weights, positive=positive), l1s, 0 * l1s)
+    assert path.converged
+    assert not path.coefs[:, -1].any()
+    for coef, intercept, l1 in zip(path.coefs, path.intercepts, l1s, strict=True):
+        assert weighted_gap(X.toarray(), y, weights, positive, coef, l1, 0.0) < 2e-9
+        assert np.average(y - X @ coef - intercept, weights=weights) == pytest.approx(0, abs=1e-7)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_dense_columns_that_are_mostly_one_value_fit_as_any_others(order, rng):
+    X = np.asarray((rng.random((520, 1100)) < 0.02) * 3.0 + rng.normal(size=1100), order=order)
+    y, weights = X[:, :8].sum(axis=1) + rng.normal(size=520), rng.uniform(0.5, 2, 520)
+    search = LassoCV(alphas=[0.1, 0.04], cv=2).fit(X, y, weights)
+    assert weighted_gap(X, y, weights, False, search.coef_, search.alpha_, 0.0) < 1e-12
+    assert np.average(y - search.predict(X), weights=weights) == pytest.approx(0, abs=1e-12)
+    fold = solve(Problem(X[260:], y[260:], 0.1, sample_weight=weights[260:]))
+    errors = y[:260] - X[:260] @ fold.coef - fold.intercept
+    assert search.mse_path_[0, 0] == pytest.approx(np.average(errors**2, weights=weights[:260]))
+
+
+@pytest.mark.parametrize("most", [0, 1, 7, 40, 200])
+def test_the_strongest_scores_are_those_that_sorting_finds(most, rng):
+    scores = np.append(rng.integers(-2, 9, 99) * 0.3, np.inf)
+    expected = np.argsort(-scores, kind="stable")[: min(most, (scores > 0.5).sum())]
+    assert_array_equal(strongest(scores, 0.5, most), np.sort(expected))
+
+
+def test_one_long_column_does_not_take_a_sparse_fit_from_its_route(sparse_route, rng):
+    X, y = sparse_gaussian(3000, 1500, density=0.01, support=30)
+    l1, extra = largest_l1(Problem(X, y)) / 20, rng.normal(size=(3000, 1))
+    y = y + extra[:, 0]
+    fits = [solve(Problem(sparse.hstack([X, s * extra]), y, l1)) for s in (1e10, 1e5)]
+    assert [(fit.route, fit.status) for fit in fits] == [(sparse_route, Status.CONVERGED)] * 2
+    assert_allclose(fits[0].coef[:-1], fits[1].coef[:-1], atol=1e-6)
 
 
 def test_near_copies_take_the_route_in_doubled_precision(rng):

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from fastreg import CoordinateDescent, Lasso, LassoCV, Moments, Problem, Status, solve
 from fastreg.core.moments import IllConditioned
-from fastreg.data.synthetic import gaussian, sparse_gaussian
-from fastreg.solvers.lasso.path import largest_l1, solve_path
+from fastreg.data.synthetic import gaussian
+from fastreg.solvers.lasso.path import solve_path
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -201,15 +201,6 @@ def test_streamed_fits_and_folds_agree_with_fits_in_memory(kind):
     fits = [Lasso(0.01).fit(X[rows], y[rows]) for rows in halves[::-1]]
     errors = [np.mean((f.predict(X[r]) - y[r]) ** 2) for f, r in zip(fits, halves, strict=True)]
     assert_allclose(LassoCV(alphas=[1, 0.01], cv=2).fit(X, y).mse_path_[1], errors, rtol=1e-4)
-
-
-def test_one_long_column_does_not_take_a_sparse_fit_from_its_sweeps(rng):
-    X, y = sparse_gaussian(3000, 1500, density=0.01, support=30)
-    l1, extra = largest_l1(Problem(X, y)) / 20, rng.normal(size=(3000, 1))
-    y = y + extra[:, 0]
-    fits = [solve(Problem(sparse.hstack([X, s * extra]), y, l1)) for s in (1e10, 1e5)]
-    assert [(fit.route, fit.status) for fit in fits] == [("sweeps", Status.CONVERGED)] * 2
-    assert_allclose(fits[0].coef[:-1], fits[1].coef[:-1], atol=1e-6)
 
 
 def test_an_optimum_that_float64_cannot_hold_is_reported_as_such():

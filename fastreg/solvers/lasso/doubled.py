@@ -223,7 +223,7 @@ class Doubled:
             self.members = np.arange(problem.d if rows is None else min(problem.d, _ALL_COLUMNS))
             self.members = np.union1d(self.members, likely)
         if len(self.members) < problem.d:
-            columns = Columns(problem)
+            columns = Columns.of(problem)
             self.norms = columns.gradient_and_norms(columns.y)[1]
 
     def step(self, task: LassoTask, n_iter: np.ndarray) -> Answers | None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastreg.core.layout import aligned_zeros, read_only
 from fastreg.core.moments import Moments
-from fastreg.kernels.active_set import BATCH, COEF, MEANS, NORMS, SIGN, VECTORS, XY, follow
+from fastreg.kernels.active_set import COEF, MEANS, NORMS, SIGN, VECTORS, XY, follow
 from fastreg.kernels.gap import TERMS, Totals
 from fastreg.kernels.simd import LANES
 from fastreg.solvers.lasso.method import Answers, LassoTask, sum_rounding
@@ -22,14 +22,14 @@ class ActiveSet:
     ) -> None:
         room = len(gram)
         width = (room // LANES + 2 | 1) * LANES  # an odd number of cache lines spreads the rows out
-        space = aligned_zeros((room + BATCH + VECTORS) * width).reshape(-1, width)
+        space = aligned_zeros((room + LANES + VECTORS) * width).reshape(-1, width)
         self.gram, self.totals, self.vectors = read_only(gram), totals, space[-VECTORS:]
         self.coef, self.signs = self.vectors[COEF], self.vectors[SIGN]
         order, support = np.empty(room, dtype=np.intp), start.nonzero()[0]
         if len(support):
             order[: len(support)] = support
             self.coef[support], self.signs[support] = start[support], np.sign(start[support])
-        self._space = space[:room], space[room : room + BATCH], self.vectors, order
+        self._space = space[:room], space[room : room + LANES].ravel(), self.vectors, order
         self._factor = 0, len(support), 0.0, 0.0
         self.m, self.each = 0, each
 
@@ -41,6 +41,15 @@ class ActiveSet:
         active = cls(cross, totals, start, each)
         active.use(cross[d, :d], used.mean[:d])
         return active
+
+    def grown(self, gram: np.ndarray) -> "ActiveSet":
+        """The same support and factor, on a larger `gram` that begins with the present one."""
+        larger, k = ActiveSet(gram, self.totals, self.coef[:0]), self._factor[0]
+        larger.vectors[:, : self.m] = self.vectors[:, : self.m]
+        larger._space[0][:k, :k] = self._space[0][:k, :k]
+        larger._space[-1][: self.m] = self._space[-1][: self.m]
+        larger._factor = self._factor
+        return larger
 
     def use(self, xy: np.ndarray, means: np.ndarray) -> None:
         """Take the first len(xy) columns into use."""

@@ -10,6 +10,9 @@ from fastreg.kernels.gap import Penalty
 TOL = 1e-9
 MAX_ITER = 1000
 
+_FLOPS_PER_ENTRY = 20  # of a Cholesky factor, in the time that one entry of a sparse X is swept
+_PYTHON_COST = 100_000  # entries swept in the time of the Python around an iteration
+
 
 class LassoTask(NamedTuple):
     """Pairs of penalties, largest first and times the total weight, and the limits on each."""
@@ -52,3 +55,13 @@ def sum_rounding(count: int) -> float:
     Independent rounding errors grow with the root of their number.
     """
     return EPS * (8 + count**0.5)
+
+
+def factor_cost(m: int) -> float:
+    """The time to centre and factor the Gram matrix of m columns, in entries swept."""
+    return m**3 / (3 * _FLOPS_PER_ENTRY) + 3 * m * m
+
+
+def factored_columns(entries: float) -> int:
+    """How many columns the active-set method factors in the time of sweeping so many entries."""
+    return int((_FLOPS_PER_ENTRY * 3 * (entries + _PYTHON_COST)) ** (1 / 3))

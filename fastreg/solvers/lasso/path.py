@@ -11,15 +11,21 @@ from fastreg.core.moments import Moments
 from fastreg.core.problem import Problem
 from fastreg.core.solution import Solution
 from fastreg.kernels.gap import GAP, INTERCEPT, PENALTY, SMOOTH, TERMS
-from fastreg.solvers.lasso.columns import Columns
+from fastreg.solvers.lasso.columns import Columns, DenseColumns, SparseColumns
 from fastreg.solvers.lasso.doubled import Doubled
 from fastreg.solvers.lasso.gram import ActiveSet
 from fastreg.solvers.lasso.method import MAX_ITER as MAX_ITER
 from fastreg.solvers.lasso.method import TOL as TOL
 from fastreg.solvers.lasso.method import Answers, LassoMethod, LassoTask
-from fastreg.solvers.lasso.route import Plan, Route, plan, ridge_favours_sweeps
+from fastreg.solvers.lasso.route import (
+    Plan,
+    Route,
+    plan,
+    ridge_favours_sweeps,
+    sparsity_favours_sweeps,
+)
 from fastreg.solvers.lasso.sweeps import PlainSweeps, Sweeps
-from fastreg.solvers.lasso.working_set import WorkingSet
+from fastreg.solvers.lasso.working_set import DenseSet, SparseSet, WorkingSet
 
 
 class Path:
@@ -57,6 +63,7 @@ class Path:
         self.intercepts, self.gaps = self._terms[:, INTERCEPT], self._terms[:, GAP]
         self.null_loss, self.n_passes, self.route = 0.0, 0.0, Route.NO_L1
         self.moments: Moments | None = None
+        self._columns: Columns | None = None  # which one route hands to the next
         # A gap below EPS does not show in the objective, so it is worth no slower method.
         limits = max(self.tol, EPS), self.max_iter
         self._task = LassoTask(self.l1s * weight, self.l2s * weight, problem.positive, *limits)
@@ -103,26 +110,34 @@ class Path:
         problem, start, limit = self.problem, self._latest, routes.working_set_limit
         if route is Route.WORKING_SET and np.count_nonzero(start) > limit:
             return None
-        self.n_passes += 1
         if route is Route.GRAM:
+            self.n_passes += 1
             self.moments = problem.moments()
             active = ActiveSet.of_moments(self.moments.about(problem.fit_intercept), start, each)
             self.null_loss = active.totals.yy / (2 * self._weight)
             return active
-        columns = Columns(problem)
+        self.n_passes += not isinstance(self._columns, SparseColumns)  # which keep their first pass
+        columns = self._columns = self._columns or Columns.of(problem, route is Route.WORKING_SET)
         self.null_loss = columns.yy / (2 * self._weight)
         if route is Route.WORKING_SET:
-            working = WorkingSet(columns, start, limit, Route.GRAM in routes.routes)
-            if len(self.l1s) > 1 or Route.SWEEPS not in routes.routes:
-                return working
-            violators = np.abs(working.gradients[0]) > self._task.l1s[0]
-            ridge = self._task.l2s[0]
-            return (
-                None
-                if ridge_favours_sweeps(working.norms[violators], problem.n, ridge)
-                else working
-            )
+            return self._working_set(columns, routes)
         return Sweeps(columns, start) if route is Route.SWEEPS else PlainSweeps(columns, start)
+
+    def _working_set(self, columns: Columns, routes: Plan) -> WorkingSet | None:
+        """None where the first pass shows that sweeps will be quicker."""
+        start, limit, (l1, l2, _) = self._latest, routes.working_set_limit, self._task.penalty(0)
+        may_sweep = len(self.l1s) == 1 and Route.SWEEPS in routes.routes
+        if isinstance(columns, SparseColumns):
+            if may_sweep and sparsity_favours_sweeps(columns, l1, l2):
+                return None
+            return SparseSet(columns, start, limit)
+        assert isinstance(columns, DenseColumns)
+        working = DenseSet(columns, start, limit, Route.GRAM in routes.routes)
+        if may_sweep:
+            violators = np.abs(working.gradients[0]) > l1
+            if ridge_favours_sweeps(working.norms[violators], self.problem.n, l2):
+                return None
+        return working
 
     def _iterate(self, route: Route, method: LassoMethod, end: int) -> Iterator[None]:
         """Step until the penalties before `end` are done, or the method gives up."""
@@ -208,7 +223,7 @@ def objective(problem: Problem, coef: np.ndarray) -> tuple[float, float]:
         intercept = problem.moments().about(problem.fit_intercept).intercept(coef)
         loss = problem.sample.mean_squared_error(coef, intercept) / 2
     else:
-        columns, support = Columns(problem), coef.nonzero()[0]
+        columns, support = Columns.of(problem), coef.nonzero()[0]
         block = columns.take(support)
         intercept = columns.y_mean - block.means @ coef[support]
         loss = np.square(columns.y - block.predict(coef[support])).sum() / (2 * columns.weight)
@@ -223,6 +238,6 @@ def largest_l1(problem: Problem) -> float:
         used = problem.moments().about(problem.fit_intercept)
         gradient = used.cross[used.d, : used.d] / used.weight
     else:
-        columns = Columns(problem)
-        gradient = columns.gradient(columns.y) / columns.weight
+        columns = Columns.of(problem)
+        gradient = columns.gradient_and_norms(columns.y)[0] / columns.weight
     return float((gradient if problem.positive else np.abs(gradient)).max(initial=0))

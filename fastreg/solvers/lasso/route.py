@@ -1,12 +1,17 @@
 """The choice of route: the whole Gram matrix, a working set's, or sweeps."""
 
+from dataclasses import replace
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from fastreg.core.problem import Problem
-from fastreg.solvers.lasso.working_set import SMALL_SHARE
+from fastreg.core.rows import Rows
+from fastreg.core.sparse import compressed_differences
+from fastreg.solvers.lasso.columns import SparseColumns, strongest
+from fastreg.solvers.lasso.method import factor_cost, factored_columns
+from fastreg.solvers.lasso.working_set import SMALL_SHARE, sparse_intake
 
 _TINY = 64  # columns: so few that nothing else is worth starting
 _NARROW = 256  # their Gram matrix costs no more than the passes of a working set
@@ -14,6 +19,7 @@ _MAX_SPARSE_GRAM = 1000
 _SHORT_ROW = 40  # with more entries a row, a sparse Gram matrix costs more than one fit's sweeps
 _MAX_WORKING_SET = 6000
 _PRODUCTS_PER_READ = 30  # entries of a Gram matrix updated in the time that one of X is read
+_SWEEP_COST = 20_000  # entries swept in the time of the Python around a sweep
 _FEW_SWEEPS = 20  # enough for a condition number of a few
 
 
@@ -46,7 +52,8 @@ def plan(
     if wants_gram(problem, penalties, precompute):
         return _GRAM_ALONE
     if problem.rows.is_sparse:
-        return Plan((Route.SWEEPS,))
+        limit = factored_columns(_FEW_SWEEPS * penalties * (problem.rows.entries + 1e5))
+        return Plan((Route.WORKING_SET, Route.SWEEPS), min(limit, d, _MAX_WORKING_SET))
     if d <= n and precompute is None:
         # The set may take about the memory that the whole Gram matrix would need instead.
         limit = max(d // SMALL_SHARE, min(d // 2, 5 * d * d // n))
@@ -64,6 +71,28 @@ def ridge_favours_sweeps(norms: np.ndarray, n: int, l2: float) -> bool:
     if len(norms) <= _FEW_SWEEPS * _PRODUCTS_PER_READ:
         return False
     return bool(np.square(norms).sum() / min(n, len(norms)) < 4 * l2)
+
+
+def sparsity_favours_sweeps(columns: SparseColumns, l1: float, l2: float) -> bool:
+    """Whether one fit's sweeps over the likely support would cost less than its Gram matrix."""
+    scores = np.abs(columns.xy)
+    likely, sweeps = np.flatnonzero(scores > l1), _FEW_SWEEPS
+    if columns.squares[likely].sum() < 4 * l2 * len(likely):  # as in `ridge_favours_sweeps`
+        sweeps //= 3
+    else:
+        likely = strongest(scores, l1, sparse_intake(columns))
+    entries, m = columns.entries[likely].sum(), len(likely)
+    products = entries**2 / len(columns.y) / 2
+    return bool((sweeps + 5) * (entries + _SWEEP_COST) < products + factor_cost(m))
+
+
+def sparse_for_paths(rows: Rows) -> Rows | None:
+    """The rows less each column's usual value, if a path is quicker on those.
+
+    With an intercept, they have the same slopes and residuals.
+    """
+    found = compressed_differences(rows.X) if rows.d > _MAX_SPARSE_GRAM else None
+    return found and replace(rows, X=found[0])
 
 
 def wants_gram(problem: Problem, penalties: int, precompute: bool | None) -> bool:
