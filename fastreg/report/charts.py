@@ -44,7 +44,7 @@ _CONFIG = {
     "axisQuantitative": {"labelOverlap": "greedy", "labelSeparation": 6},
 }
 # Where a panel is narrow, the names of its rows wrap. Python counts the lines that Vega draws.
-_LINE = r".{1,20}(?:[ -]|$)|.{20}"
+_LINE = r".{1,20}(?: |$)|.{1,19}-|.{20}"
 _LINES = f"split(trim(replace(datum.label, regexp('{_LINE}', 'g'), '$&\\n')), regexp(' ?\\n'))"
 _LINE_HEIGHT, _LETTER_WIDTH = 12, 6.5
 _WRAPPING = {
@@ -112,7 +112,7 @@ def _narrow(panel: Spec) -> Spec:
     """Return the width below which a panel's row names wrap, and its size on paper."""
     names = panel["usermeta"]["rows"]
     if not names:
-        return {"below": 0, "size": {"width": 280, "height": 180}}
+        return {"below": 0, "size": {"width": 280, "height": 145}}
     lines = max(len(re.findall(_LINE, name)) for name in names)
     height = max(panel["height"], len(names) * (lines * _LINE_HEIGHT + 5))
     below = 2 * _LETTER_WIDTH * max(map(len, names))

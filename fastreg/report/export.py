@@ -15,8 +15,8 @@ from fastreg.report.tables import FormattedTable
 from fastreg.report.terms import standalone
 
 _COLUMN_POINTS = 252  # 3.5 inches
-_PANELS_HEIGHT = 720  # pixels, which leave room on a page for the legend and the caption
-_PANEL_MARGIN = 80  # its title and its axis
+_PANELS_HEIGHT = 640  # pixels, which leave room on a page for the legend and the caption
+_PANEL_MARGIN = 65  # its title and its axis
 _SIZE = re.compile(r'width="([\d.]+)" height="([\d.]+)"')
 
 
@@ -58,7 +58,7 @@ def _sheets(chart: Chart) -> Iterator[Spec]:
     for panel, narrow in zip(drawn["panels"], drawn["narrow"], strict=True):
         sized = panel | narrow["size"]
         heights = (each["height"] + _PANEL_MARGIN for each in (*stack, sized))
-        if stack and sum(heights) > _PANELS_HEIGHT + _PANEL_MARGIN:
+        if stack and sum(heights) > _PANELS_HEIGHT:
             yield drawn["paper"] | {"vconcat": stack}
             stack = []
         stack.append(sized)

@@ -14,7 +14,7 @@ _PAGE, _COLUMN = 345.0, 229.0  # points: the article class's line, in one column
 _GAP = 8.0  # between two columns
 _PROSE = 64.0  # text is wrapped no narrower than this
 _FLOAT_LINES = 42  # a float cannot break across pages
-_LONG_WORD = re.compile(r"\S{18}(?=\S{3})")  # a line may break after so many letters
+_LONG_WORD = re.compile(r"(?=\S{21})(\S{1,17}[-_/]|\S{18})")  # a line may break after this
 _LETTER_WIDTHS = {" .,:;'!|ijl()[]": 3.2, "frst-": 3.8, "mw%&@<>+=#": 7.2, "MW": 9.0}
 _LETTER_WIDTHS |= {"0123456789": 4.3}
 
@@ -96,23 +96,29 @@ def _split(columns: list[_TexColumn]) -> Iterator[list[_TexColumn]]:
 
 
 def _widths(columns: list[_TexColumn]) -> list[float]:
-    """Give each column its least width, and share what is left among those that would wrap."""
-    spare = _PAGE - sum(column.least + _GAP for column in columns)
-    wanted = sum(column.natural - column.least for column in columns)
-    share = max(0, min(1, spare / wanted)) if wanted else 1
-    return [column.least + share * (column.natural - column.least) for column in columns]
+    """Give each column its least width, and share the rest equally among those that would wrap."""
+    spare = max(0, _PAGE - sum(column.least + _GAP for column in columns))
+    wanted = [column.natural - column.least for column in columns]
+    widths = [column.least for column in columns]
+    for served, k in enumerate(sorted(range(len(columns)), key=wanted.__getitem__)):
+        given = min(wanted[k], spare / (len(columns) - served))
+        widths[k] += given
+        spare -= given
+    return widths
 
 
 def _environment(columns: list[_TexColumn], caption: str, note: str) -> list[str]:
     widths = _widths(columns)
     rows = list(zip(*(column.cells for column in columns), strict=True))
     header, *body = (" & ".join(map(_escaped, row)) + r" \\" for row in rows)
-    layout = "@{}" + "".join(map(_alignment, columns, widths)) + "@{}"
+    height = sum(max(map(_lines, row, widths)) for row in rows) + _lines(note, _PAGE)
+    long = height > _FLOAT_LINES
+    alignments = (_alignment(*sized, fixed=long) for sized in zip(columns, widths, strict=True))
+    layout = "@{}" + "".join(alignments) + "@{}"
     title, head = rf"\caption{{{_escaped(caption)}}}", [r"\toprule", header, r"\midrule"]
     style = rf"\footnotesize\setlength{{\tabcolsep}}{{{_GAP / 2:g}pt}}"
     foot = [rf"\par\smallskip\noindent\raggedright {_escaped(note)}\par"] if note else []
-    height = sum(max(map(_lines, row, widths)) for row in rows) + _lines(note, _PAGE)
-    if height > _FLOAT_LINES:
+    if long:
         return [
             *(rf"\begingroup{style}", rf"\begin{{longtable}}{{{layout}}}", title + r" \\"),
             *(*head, r"\endfirsthead", *head, r"\endhead", r"\bottomrule", r"\endfoot"),
@@ -125,8 +131,9 @@ def _environment(columns: list[_TexColumn], caption: str, note: str) -> list[str
     ]
 
 
-def _alignment(column: _TexColumn, width: float) -> str:
-    if width >= column.natural - 0.01:
+def _alignment(column: _TexColumn, width: float, fixed: bool) -> str:
+    """A longtable's widths are `fixed`, or it would need a second run to line up."""
+    if not fixed and width >= column.natural - 0.01:
         return "r" if column.numeric else "l"
     ragged = r"\raggedleft" if column.numeric else r"\raggedright"
     return rf">{{{ragged}\arraybackslash}}p{{{width:.1f}pt}}"

@@ -101,3 +101,11 @@ def test_values_with_a_large_offset_stay_apart():
 def test_cells_meet_halfway_on_a_log_axis():
     low, high = cell_edges(pd.Series([1.0, 100.0]), log=True)
     np.testing.assert_allclose([low, high], [[0.1, 10], [10, 1000]])
+
+
+def test_a_huge_interval_does_not_set_the_scale():
+    rows = pd.DataFrame({"who": ["a", "b"], "t": [1, 4], "low": [0.9, 1e-6], "high": [1.1, 1e7]})
+    layers = [Whiskers(rows, "low", "high"), Points(rows)]
+    panel = figure(Chart("", TIME, Axis("who", ""), layers))["panels"][0]
+    assert panel["layer"][0]["layer"][0]["encoding"]["x"]["scale"]["domain"] == [0.5, 8]
+    assert panel["layer"][0]["data"]["values"][1]["high"] == 1e7

@@ -1,16 +1,17 @@
 """Stored studies, from their files to the page. fastreg 0.1.0 wrote the fixture."""
 
 import json
-import shutil
+import re
 from html import unescape
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from fastreg.cli.main import main
 from fastreg.measure.store import load, plain, save
+from fastreg.report.blocks import Table
 from fastreg.report.render import render
+from fastreg.report.sections import compare
 from fastreg.studies.accuracy.findings import AccuracyFindings
 from fastreg.studies.compare.findings import CompareFindings
 from fastreg.studies.complexity.findings import ComplexityFindings
@@ -24,12 +25,6 @@ FINDINGS = {
     "momentum": MomentumFindings,
     "reproduce": ReproduceFindings,
 }
-
-
-@pytest.fixture
-def stored(tmp_path):
-    shutil.unpack_archive(Path(__file__).parent / "fixtures" / "studies-format-1.zip", tmp_path)
-    return tmp_path
 
 
 def only(folder, name):
@@ -52,11 +47,48 @@ def test_a_stored_study_loses_nothing_to_its_types_or_to_being_saved_again(store
     pd.testing.assert_frame_equal(after, before, check_exact=True)
 
 
-def test_the_page_has_every_stored_sentence_and_every_chart(stored):
-    page = unescape(render(stored).read_text(encoding="utf-8"))
+def test_the_page_has_every_stored_sentence_and_every_chart(published):
+    page = unescape((published / "index.html").read_text(encoding="utf-8"))
     for name in FINDINGS:
-        assert all(sentence in page for sentence in load(stored, name).findings["summary"])
+        assert all(sentence in page for sentence in load(published, name).findings["summary"])
     assert page.count("<figure") == 38  # the 33 of 0.1.0, and one more for each study
+
+
+def test_a_term_is_defined_where_it_first_appears(published):
+    html = (published / "index.html").read_text(encoding="utf-8")
+    text = unescape(re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", html, flags=re.S))
+    for term, definition in ("β", "β is the"), ("ε", "ε is the"), ("Polyak", "Polyak's β and step"):
+        assert 0 <= text.index(definition) - text.index(term) < 1500
+
+
+def compare_tables(folder):
+    blocks = compare.section(load(folder, "compare")).blocks
+    return {block.title: block.frame for block in blocks if isinstance(block, Table)}
+
+
+def test_the_winners_have_the_runner_up_the_margin_and_the_undecided(stored):
+    record = json.loads((stored / "compare.json").read_bytes())
+    second, third = record["findings"]["standings"][1:3]
+    second.update(rank="undecided", ratio=2.0, ratio_low=0.5, ratio_high=8.0)
+    third.update(rank="undecided")
+    (stored / "compare.json").write_text(json.dumps(record))
+    row = compare_tables(stored)["The fastest verified solver"].iloc[0]
+    assert (row["Runner-up"], row["Margin"]) == (second["solver"], "2.00x (0.50 to 8.00)")
+    assert row["Undecided"] == f"{second['solver']}, {third['solver']}"
+
+
+def test_lost_races_and_workloads_share_one_table(stored):
+    record = json.loads((stored / "compare.json").read_bytes())
+    races, cells = record["findings"]["against_peers"], record["findings"]["workloads"]["cells"]
+    for each in races + cells:
+        each.update(verdict="win")
+    races[0].update(verdict="loss", speedup=0.25)
+    cells[0].update(verdict="loss", speedup=0.5)
+    (stored / "compare.json").write_text(json.dumps(record))
+    losses = compare_tables(stored)["Every loss"]
+    assert losses.speedup.tolist() == [0.25, 0.5]
+    assert losses.peer.tolist() == [races[0]["peer"], cells[0]["peer"]]
+    assert losses[["seconds", "peer_seconds"]].notna().all(axis=None)
 
 
 @pytest.mark.parametrize(
