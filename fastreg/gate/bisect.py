@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from fastreg.core.wording import listed
 from fastreg.gate import checkout
 from fastreg.gate.checkout import Revision
+from fastreg.gate.evidence import Estimate, Evidence
 from fastreg.gate.verdicts import Comparison, Policy, Verdict, exactly
 from fastreg.gate.workspace import Workspace
 
@@ -125,23 +126,22 @@ class _Search:
             commit = next((each for each in earlier if each not in self.found.skipped), None)
             if commit is None:
                 return [bad, *earlier]
-            if probe := self._probe(good, commit, half):
+            if probe := self._probe(good, commit, half, Estimate):
                 if _ratio(probe.result) > 1 + half:
                     bad = commit
                 else:
                     fast.append(f"^{commit}")
 
     def _probe(
-        self, against: str, commit: str, threshold: float, confirm: bool = False
+        self, against: str, commit: str, threshold: float, test: type[Evidence] = Evidence, confirm: bool = False
     ) -> BisectStep | None:
         """Compare two commits. Return None, and note why, if that cannot be done."""
         name, say = self.found.benchmark, self.workspace.say
         base, head = Revision(against, against), Revision(commit, commit)
         try:
             with self.workspace.experiment(base, head, self.suite) as experiment:
-                results = experiment.compare(
-                    [exactly(name)], replace(self.policy, threshold=threshold)
-                )
+                policy = replace(self.policy, threshold=threshold)
+                results = experiment.compare([exactly(name)], policy, test=test)
                 (result,) = experiment.with_causes(results, say) if confirm else results
             if result.interval is None:
                 raise ValueError(f"{result.verdict}: {result.note}")

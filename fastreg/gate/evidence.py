@@ -73,7 +73,7 @@ class Evidence:
 
 
 class Estimate(Evidence):
-    """Rounds for a point of a history, which needs a precise ratio and no verdict."""
+    """Rounds for a point of a history or a bisection, which needs a ratio and no verdict."""
 
     @property
     def suffices(self) -> bool:

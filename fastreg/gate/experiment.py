@@ -69,7 +69,7 @@ class Experiment:
         return [replace(each, causes=causes.get(each.name, ())) for each in comparisons]
 
     def _profile_round(self, pairs: list[Pair], profiles: dict[str, list[ProfiledSide]]) -> None:
-        base, head = self._runners(profile=True)
+        base, head = self._runners(pairs, profile=True)
         with base, head:
             for pair in pairs:
                 try:
@@ -82,9 +82,13 @@ class Experiment:
                     for side, turns in samples.items():
                         profiles[pair.name][side].add_process(turns)
 
-    def _runners(self, profile: bool = False) -> list[Runner]:
+    def _runners(self, pairs: Sequence[Pair], profile: bool = False) -> list[Runner]:
+        """Return a runner for each side, which need only load the files of these pairs."""
+        files = sorted({pair.benchmarks[HEAD].file for pair in pairs})
         seed = random.randrange(2**32)
-        return [Runner(side, self.suite, self.deadline, seed, profile) for side in self.sides]
+        return [
+            Runner(side, self.suite, self.deadline, files, seed, profile) for side in self.sides
+        ]
 
     @property
     def _former_suite(self) -> Project:

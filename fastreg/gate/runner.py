@@ -8,6 +8,7 @@ import shutil
 import signal
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -33,6 +34,7 @@ class Benchmark:
     """One benchmark at one choice of parameters. The defaults describe a pytest test."""
 
     id: str
+    file: str = ""  # from which pytest collects it
     unit: str = "seconds"
     noisy: bool = True  # a time or a peak of memory; anything else may turn out to be a count
     repeats: bool = True  # may be called many times in one process
@@ -53,14 +55,20 @@ class Suite:
 class Runner:
     """Runs `suite` on the build of `side`. The interpreter starts on first use.
 
-    With `profile`, its samples are profiles in place of times.
+    Given `files`, pytest collects only those. With `profile`, its samples are profiles in place of times.
     """
 
     def __init__(
-        self, side: Side, suite: Project, deadline: float, hash_seed: int = 0, profile: bool = False
+        self,
+        side: Side,
+        suite: Project,
+        deadline: float,
+        files: Sequence[str] = (),
+        hash_seed: int = 0,
+        profile: bool = False,
     ) -> None:
         self._side, self._suite, self._deadline = side, suite, deadline
-        self._hash_seed, self._profile = hash_seed, profile
+        self._files, self._hash_seed, self._profile = files, hash_seed, profile
         self._folder = side.scratch / _short_hash(str(suite.tree))
         self._folder.mkdir(exist_ok=True)
         self._log = self._folder / "log"
@@ -199,6 +207,7 @@ class Runner:
             settings["suite"] = {
                 "folder": suite.folder,
                 "paths": suite.tests,
+                "files": self._files,
                 "temporary": temporary,
             }
         else:

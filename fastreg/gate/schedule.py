@@ -12,7 +12,7 @@ from fastreg.gate.evidence import INTERIM_ANALYSES, Evidence
 from fastreg.gate.runner import Benchmark, BenchmarkError, OutOfTime, Runner
 
 BASE, HEAD = 0, 1
-_TURNS = 5
+_MIN_TURNS, _MAX_TURNS = 5, 15
 _TURNS_SECONDS = 1.0  # a slow benchmark gets fewer turns, down to one
 _COSTLY = 5  # times the median cost of a round
 
@@ -37,7 +37,7 @@ class Pair:
 
 def run_rounds(
     pairs: Sequence[Pair],
-    new_runners: Callable[[], list[Runner]],
+    new_runners: Callable[[Sequence[Pair]], list[Runner]],
     extra_until: float,
     say: Callable[[str], None],
 ) -> None:
@@ -47,7 +47,7 @@ def run_rounds(
         say(f"Round {number}: {len(chosen)} to measure" if number else "Warming up")
         number += 1
         random.shuffle(chosen)
-        base, head = new_runners()
+        base, head = new_runners(chosen)
         try:
             with base, head:
                 for pair in chosen:
@@ -111,18 +111,22 @@ def _groups(pair: Pair) -> list[list[int]]:
 
 def _take_turns(pair: Pair, runners: dict[int, Runner]) -> dict[int, list]:
     """Set the sides up together, then let each in turn measure while the other is stopped."""
-    samples: dict[int, list] = {side: [] for side in runners}
+    start = time.monotonic()
     for side, runner in runners.items():
         runner.set_up(pair.benchmarks[side])
     for runner in runners.values():
         runner.receive()
+    ready = time.monotonic()
+    samples: dict[int, list] = {side: [] for side in runners}
     order = list(runners)
-    end = time.monotonic() + _TURNS_SECONDS
-    for _ in range(_TURNS if pair.warm and pair.benchmarks[HEAD].repeats else 1):
+    turns = _MAX_TURNS if pair.warm and pair.benchmarks[HEAD].repeats else 1
+    for turn in range(1, turns + 1):
         for side in order:
             samples[side] += runners[side].sample() or []
         order.reverse()
-        if time.monotonic() > end:
+        # Processes that were slow to start are sampled for longer, which saves whole rounds.
+        spent = time.monotonic() - ready
+        if spent > _TURNS_SECONDS or (turn >= _MIN_TURNS and spent > ready - start):
             break
     for runner in runners.values():
         runner.tear_down()

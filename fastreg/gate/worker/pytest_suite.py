@@ -24,19 +24,21 @@ _OPTIONS = ["--benchmark-enable", "--benchmark-only", "-m", "", "-s", "-qq", "--
 _PLUGINS_OFF = {"pytest_cov": "--no-cov", "xdist": "-n0", "pytest_timeout": "--timeout=0"}
 
 
-def main(channel: Channel, finder: OwnBuild, folder: str, paths: list[str], temporary: str) -> int:
+def main(
+    channel: Channel, finder: OwnBuild, folder: str, paths: list[str], files: list[str], temporary: str
+) -> int:
     os.chdir(folder)
     sys.path.insert(0, folder)  # as `python -m pytest` does
     plugins_off = [option for module, option in _PLUGINS_OFF.items() if find_spec(module)]
     finder.install()  # a plugin may import the project
     arguments = [*_OPTIONS, *plugins_off, "--tb=short", f"--basetemp={temporary}", *paths]
-    return pytest.main(arguments, [Plugin(channel, finder)])
+    return pytest.main(arguments, [Plugin(channel, finder, files)])
 
 
 class Plugin:
-    def __init__(self, channel: Channel, finder: OwnBuild) -> None:
-        self._channel, self._finder = channel, finder
-        self._tests: dict[str, pytest.Item] = {}
+    def __init__(self, channel: Channel, finder: OwnBuild, files: list[str]) -> None:
+        self._channel, self._finder, self._files = channel, finder, files
+        self._tests: dict[str, pytest.Function] = {}
         self._failures: list[str] = []
         self._profiler: CallProfiler | None = None
         self._measured = False
@@ -47,6 +49,10 @@ class Plugin:
         if early_config.known_args_namespace.importmode == "importlib":
             self._finder.import_packages_with_tests()  # or pytest would load them by their paths
         yield
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        """Narrow the collection only now, when all paths have fixed the settings and test ids."""
+        config.args = self._files or config.args
 
     def pytest_collectreport(self, report: pytest.CollectReport | pytest.TestReport) -> None:
         if report.failed:
@@ -59,12 +65,14 @@ class Plugin:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         for item in session.items:
-            if "benchmark" in getattr(item, "fixturenames", ()):
+            if isinstance(item, pytest.Function) and "benchmark" in item.fixturenames:
                 self._tests[item.nodeid] = item
         self._channel.serve_jobs(self._discover, self._run)
 
     def _discover(self) -> dict[str, object]:
-        entries = {name: {"id": name} for name in self._tests}
+        entries = {
+            name: {"id": name, "file": item.module.__file__} for name, item in self._tests.items()
+        }
         return {"benchmarks": entries, "errors": "\n".join(self._failures)}
 
     def _run(self, job: dict[str, Any]) -> None:
