@@ -4,6 +4,7 @@ import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,10 +13,13 @@ import typer
 from rich.console import Console
 
 from fastreg.cli.console import err, out
+from fastreg.cli.option_groups import with_options
+from fastreg.gate.options import SuiteOptions
 from fastreg.gate.verdicts import Outcome, Policy, Verdict
 
 if TYPE_CHECKING:
     from fastreg.gate.bisect import Bisection
+    from fastreg.gate.workspace import Workspace
 
 
 def _fraction(text: str) -> float:
@@ -44,95 +48,90 @@ Accept = Annotated[
 ]
 Json = Annotated[Path | None, _option("Write the verdicts and measurements as JSON.", "FILE")]
 Markdown = Annotated[Path | None, _option("Write Markdown for a pull request.", "FILE")]
-Budget = Annotated[
-    float | None, _option("A cap on the time for two commits, builds included.", "SECONDS")
-]
-Config = Annotated[Path | None, _option("The asv.conf.json, if there are several.", "FILE")]
-Tests = Annotated[
-    list[Path] | None, _option("Run the pytest-benchmark tests here. Repeatable.", "PATH")
-]
-Repo = Annotated[
-    str | None, _option("The project's repository, in place of asv's `repo`.", "PATH|URL")
-]
-Python = Annotated[str | None, _option("The interpreter, such as 3.12.", "VERSION|PATH")]
-Existing = Annotated[
-    bool, typer.Option("--existing", help="Use this Python's packages; build only the project.")
-]
-Fresh = Annotated[bool, typer.Option("--fresh", help="Neither use nor keep builds of other runs.")]
 
 
+def _suite_options(
+    bench: Bench = None,
+    budget: Annotated[
+        float | None, _option("A cap on the time for two commits, builds included.", "SECONDS")
+    ] = None,
+    config: Annotated[
+        Path | None, _option("The asv.conf.json, if there are several.", "FILE")
+    ] = None,
+    tests: Annotated[
+        list[Path] | None, _option("Run the pytest-benchmark tests here. Repeatable.", "PATH")
+    ] = None,
+    repo: Annotated[
+        str | None, _option("The project's repository, in place of asv's `repo`.", "PATH|URL")
+    ] = None,
+    python: Annotated[str | None, _option("The interpreter, such as 3.12.", "VERSION|PATH")] = None,
+    existing: Annotated[
+        bool, typer.Option("--existing", help="Use this Python's packages; build only the project.")
+    ] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Neither use nor keep builds of other runs.")
+    ] = False,
+) -> SuiteOptions:
+    return SuiteOptions(bench or (), budget, config, tests or (), repo, python, existing, fresh)
+
+
+@with_options("options", _suite_options)
 def check(
+    options: SuiteOptions,
     base: Annotated[str, typer.Argument(help="A commit, branch or tag; or BASE...HEAD.")],
     head: Annotated[str | None, typer.Argument(help="Another. Default: the working tree.")] = None,
-    bench: Bench = None,
     threshold: Threshold = "5%",  # type: ignore[assignment]
     strict: Strict = False,
     accept: Accept = None,
-    budget: Budget = None,
     base_with: Annotated[
         list[str] | None, _option("A dependency for BASE, as in numba==0.62.1.", "REQUIREMENT")
     ] = None,
     head_with: Annotated[
         list[str] | None, _option("A dependency for HEAD. Both are repeatable.", "REQUIREMENT")
     ] = None,
-    config: Config = None,
-    tests: Tests = None,
-    repo: Repo = None,
-    python: Python = None,
-    existing: Existing = False,
-    fresh: Fresh = False,
     json: Json = None,
     markdown: Markdown = None,
 ) -> None:
     """Look for regressions between two commits, with an asv or a pytest-benchmark suite."""
     _require_tools("check")
     from fastreg.gate.check import check
-    from fastreg.gate.workspace import SuiteOptions, Workspace
 
     policy = Policy(threshold, strict, accept or ())
-    options = SuiteOptions(bench or (), budget, config, tests or (), repo, python, existing, fresh)
 
     def judge() -> Outcome:
-        with Workspace(options, _say) as workspace:
+        with _workspace(options) as workspace:
             return check(workspace, base, head, policy, (base_with or (), head_with or ()))
 
-    with _signals_interrupt():
-        _deliver(judge, json, markdown)
+    _deliver(judge, json, markdown)
 
 
+@with_options("options", _suite_options)
 def bisect(
+    options: SuiteOptions,
     good: Annotated[str, typer.Argument(help="A commit on which the benchmark is fast.")],
     bad: Annotated[str, typer.Argument(help="A later one on which it is slow.")],
-    bench: Bench = None,
     threshold: Threshold = "5%",  # type: ignore[assignment]
-    budget: Budget = None,
-    config: Config = None,
-    tests: Tests = None,
-    repo: Repo = None,
-    python: Python = None,
-    existing: Existing = False,
-    fresh: Fresh = False,
     json: Json = None,
 ) -> None:
     """Find the first commit that made a benchmark slower."""
     _require_tools("bisect")
     from fastreg.data.atomic import replacing
     from fastreg.gate.bisect import bisect
-    from fastreg.gate.workspace import SuiteOptions, Workspace
     from fastreg.report.verdicts import bisection_lines
 
     policy = Policy(threshold)
-    options = SuiteOptions(bench or (), budget, config, tests or (), repo, python, existing, fresh)
-    with _signals_interrupt(), ExitStack() as stack:
+    with ExitStack() as stack:
         draft = stack.enter_context(replacing(json)) if json else None
-        found = bisect(stack.enter_context(Workspace(options, _say)), good, bad, policy)
+        found = bisect(stack.enter_context(_workspace(options)), good, bad, policy)
         if draft:
             draft.write_text(_as_json(found), "utf-8")
     out.print("\n".join(bisection_lines(found)))
     raise typer.Exit(found.exit_code)
 
 
+@with_options("options", _suite_options)
 def history(
+    options: SuiteOptions,
     folder: Annotated[
         Path, _option("The folder of the history, which is added to.", "DIR", "--out")
     ],
@@ -147,15 +146,7 @@ def history(
     steps: Annotated[
         int | None, typer.Option(min=2, metavar="N", help="Only N commits, spread over the range.")
     ] = None,
-    bench: Bench = None,
     threshold: Threshold = "5%",  # type: ignore[assignment]
-    budget: Budget = None,
-    config: Config = None,
-    tests: Tests = None,
-    repo: Repo = None,
-    python: Python = None,
-    existing: Existing = False,
-    fresh: Fresh = False,
 ) -> None:
     """Chart the benchmarks over the commits, and find the steps."""
     _require_tools("history", measures=not sources)
@@ -165,24 +156,16 @@ def history(
 
     policy = Policy(threshold)
     if sources:
-        given: dict[str, object] = {
-            "RANGE": span,
-            "--steps": steps,
-            "--budget": budget is not None,
-            "--repo": repo,
-        }
-        given |= {"--config": config, "--python": python, "--tests": bool(tests)}
-        given |= {"--existing": existing, "--fresh": fresh}
-        if unused := [name for name, value in given.items() if value]:
+        defaults = asdict(SuiteOptions(options.bench))
+        unused = [name for name, value in (("RANGE", span), ("--steps", steps)) if value]
+        unused += [
+            f"--{name}" for name, value in asdict(options).items() if value != defaults[name]
+        ]
+        if unused:
             raise ValueError(f"--from measures nothing, so {', '.join(unused)} cannot apply")
-        result = import_history(sources, bench or (), folder, policy)
+        result = import_history(sources, options.bench, folder, policy)
     else:
-        from fastreg.gate.workspace import SuiteOptions, Workspace
-
-        options = SuiteOptions(
-            bench or (), budget, config, tests or (), repo, python, existing, fresh
-        )
-        with _signals_interrupt(), Workspace(options, _say) as workspace:
+        with _workspace(options) as workspace:
             result = measure_history(workspace, span, steps, folder, policy)
     write_history_page(result, folder / "index.html")
     out.print("\n".join(map(printable, [*summary(result), f"Open {folder / 'index.html'}"])))
@@ -220,8 +203,10 @@ def _require_tools(command: str, measures: bool = True) -> None:
 
 
 @contextmanager
-def _signals_interrupt() -> Iterator[None]:
-    """Treat a cancelled job and a closed terminal as Ctrl-C, so that they clean up too."""
+def _workspace(options: SuiteOptions) -> Iterator["Workspace"]:
+    """Open one. A cancelled job and a closed terminal count as Ctrl-C, so they clean up too."""
+    from fastreg.gate.workspace import Workspace
+
     numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
     handlers = {number: signal.getsignal(number) for number in numbers}
 
@@ -234,7 +219,8 @@ def _signals_interrupt() -> Iterator[None]:
         for number, handler in handlers.items():
             if handler != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, interrupt)
-        yield
+        with Workspace(options, _say) as workspace:
+            yield workspace
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

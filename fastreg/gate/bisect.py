@@ -11,7 +11,8 @@ from fastreg.core.wording import listed
 from fastreg.gate import checkout
 from fastreg.gate.checkout import Revision
 from fastreg.gate.evidence import Estimate, Evidence
-from fastreg.gate.verdicts import Comparison, Policy, Verdict, exactly
+from fastreg.gate.options import exactly
+from fastreg.gate.verdicts import Comparison, Policy, Verdict
 from fastreg.gate.workspace import Workspace
 
 
@@ -57,11 +58,13 @@ def bisect(workspace: Workspace, good_name: str, bad_name: str, policy: Policy) 
         raise ValueError(f"the good commit, {good}, must be an ancestor of the bad one, {bad}")
     found = Bisection(good.commit, bad.commit)
     with workspace.experiment(good, bad, bad) as experiment:
-        ends = policy.review(experiment.compare(workspace.options.bench, policy))
+        ends = policy.review(experiment.compare(workspace.options.bench, policy, workspace.say))
     slower = [each for each in ends if each.verdict is Verdict.SLOWER]
     if not slower:
         verdicts = listed(f"{each.name} is {_summary(each)}" for each in ends)
         found.headline = f"The slowdown cannot be reproduced from {good} to {bad}: {verdicts}."
+        if any(each.interval and each.interval[0] > 1 for each in ends):
+            found.notes.append("There is a slowdown below the threshold: --threshold lowers that.")
         return found
     worst = max(slower, key=_ratio)
     found.benchmark, found.ratio, found.reproduced = worst.name, worst.ratio, True
@@ -133,16 +136,20 @@ class _Search:
                     fast.append(f"^{commit}")
 
     def _probe(
-        self, against: str, commit: str, threshold: float, test: type[Evidence] = Evidence, confirm: bool = False
+        self,
+        against: str,
+        commit: str,
+        threshold: float,
+        test: type[Evidence] = Evidence,
+        confirm: bool = False,
     ) -> BisectStep | None:
         """Compare two commits. Return None, and note why, if that cannot be done."""
         name, say = self.found.benchmark, self.workspace.say
-        base, head = Revision(against, against), Revision(commit, commit)
+        base, head = Revision(against), Revision(commit)
         try:
             with self.workspace.experiment(base, head, self.suite) as experiment:
                 policy = replace(self.policy, threshold=threshold)
-                results = experiment.compare([exactly(name)], policy, test=test)
-                (result,) = experiment.with_causes(results, say) if confirm else results
+                (result,) = experiment.compare([exactly(name)], policy, test=test, profile=confirm)
             if result.interval is None:
                 raise ValueError(f"{result.verdict}: {result.note}")
         except ValueError as error:

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import threading
 import time
-import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -236,84 +235,9 @@ def _build_together(sides: Sequence[Side], deadline: float) -> None:
     cancelled = threading.Event()
     with ThreadPoolExecutor() as pool:
         try:
-            list(pool.map(_build, [_Builder(side, deadline, cancelled) for side in sides]))
-        except BaseException:
+            list(pool.map(_Builder.build, [_Builder(side, deadline, cancelled) for side in sides]))
+        finally:
             cancelled.set()
-            raise
-
-
-def _build(builder: "_Builder") -> None:
-    side = builder.side
-    conf = side.project.conf
-    existing = side.project.existing
-    shutil.copytree(side.recipe.checkout, side.tree, symlinks=True)
-    builder.uv("venv", "--no-project", "--python", side.recipe.python, str(side.prefix))
-    # The worker uses asv_runner's classes, so it gets the release that fastreg runs with.
-    pins = [f"asv_runner=={version('asv_runner')}", *side.recipe.overrides]
-    (side.folder / "overrides.txt").write_text("\n".join(pins))
-    wanted = [*pins, "pympler"]
-    for arguments in side.project.requirements.values():
-        if len(arguments) == 1:
-            wanted += arguments
-        else:  # a flag such as --pre would apply to every package of the command
-            builder.install(*arguments)
-    path_lines = site.getsitepackages() if existing else []
-
-    if conf.build_command or conf.install_command:
-        builder.install(*wanted, "pip", "build", "wheel", "setuptools", *_build_requires(side))
-        # A dependency may have pulled in a release of the project, which pip would keep.
-        builder.asv_commands(conf.uninstall_command, _ASV_UNINSTALL, side.prefix)
-        builder.asv_commands(conf.build_command, _ASV_BUILD, side.source)
-        builder.asv_commands(conf.install_command, _ASV_INSTALL, side.source)
-        builder.install(*pins)  # those commands may have replaced them
-        _replace_release(builder)
-    elif not _is_installable(side):
-        builder.install(*wanted)
-        for release in side.installed(side.project_name):
-            builder.uv("pip", "uninstall", "--python", str(side.python), release.name)
-        path_lines = [str(side.source), *path_lines]
-    elif existing:
-        builder.install(*wanted)
-        builder.install("--no-deps", str(side.source))
-    else:
-        # Only setuptools can tell what a setup.py lists for its tests. uv skips unknown extras.
-        hidden = side.project.tests and "project" not in _pyproject(side)
-        builder.install(
-            *wanted, str(side.source) + (f"[{','.join(TEST_GROUPS)}]" if hidden else "")
-        )
-    # It may run another revision's suite, so it gets that one's packages that it lacks altogether.
-    for name, arguments in side.recipe.suite.requirements.items():
-        known = name in side.project.requirements or side.installed(name)
-        if not (known or existing or "/" in name):  # a bare URL names no package
-            builder.install(*arguments)
-    if existing:
-        path_lines += _editable_path_lines(side)
-    for packages in side.prefix.glob("lib/*/site-packages"):
-        # "~" sorts after an editable's file.
-        (packages / "~fastreg.pth").write_text("\n".join(path_lines))
-
-
-def _editable_path_lines(side: Side) -> Iterator[str]:
-    """Yield the .pth lines of the running Python's editable packages, but for the project's."""
-    for found in distributions():
-        if _origin(found).get("dir_info", {}).get("editable") and not side.installed(found.name):
-            yield from (file.read_text() for file in found.files or () if file.suffix == ".pth")
-
-
-def _replace_release(builder: "_Builder") -> None:
-    """If the project's own commands left a release of it installed, force the built wheel in."""
-    side = builder.side
-    for found in side.installed(side.project_name):
-        if found.read_text("INSTALLER") and side.folder.name not in _local_source(found):
-            name = package_name(found.name).replace("-", "_")
-            built = [*side.wheels.glob("*.whl"), *side.source.glob("dist/*.whl")]
-            wheels = [wheel for wheel in built if wheel.name.lower().startswith(f"{name}-")]
-            if not wheels:
-                raise ValueError(
-                    f"the build of {side} left the release {found.name} {found.version} installed "
-                    "in place of this revision: make install_command force the install"
-                )
-            builder.install("--reinstall", "--no-deps", str(wheels[0]))
 
 
 @dataclass(frozen=True)
@@ -322,14 +246,106 @@ class _Builder:
     deadline: float
     cancelled: threading.Event
 
-    def uv(self, *arguments: str) -> None:
+    def build(self) -> None:
+        side = self.side
+        shutil.copytree(side.recipe.checkout, side.tree, symlinks=True)
+        try:
+            self._uv("venv", "--no-project", "--python", side.recipe.python, str(side.prefix))
+            self._install_project()
+            self._install_for_suite()
+        except (ValueError, UserError) as error:
+            raise ValueError(f"the build of {side} failed: {error}") from error
+        for packages in side.prefix.glob("lib/*/site-packages"):
+            # "~" sorts after an editable's file.
+            (packages / "~fastreg.pth").write_text("\n".join(self._path_lines()))
+
+    def _install_project(self) -> None:
+        side, project = self.side, self.side.project
+        # The worker uses asv_runner's classes, so it gets the release that fastreg runs with.
+        pins = [f"asv_runner=={version('asv_runner')}", *side.recipe.overrides]
+        (side.folder / "overrides.txt").write_text("\n".join(pins))
+        wanted = [*pins, "pympler"]
+        for arguments in project.requirements.values():
+            if len(arguments) == 1:
+                wanted += arguments
+            else:  # a flag such as --pre would apply to every package of the command
+                self._install(*arguments)
+        conf, pyproject = project.conf, read_pyproject(side.source)
+        if conf.build_command or conf.install_command:
+            # asv installs the build's requirements too, for builds without isolation.
+            wanted += pyproject.get("build-system", {}).get("requires", [])
+            self._install(*wanted, "pip", "build", "wheel", "setuptools")
+            # A dependency may have pulled in a release of the project, which pip would keep.
+            self._asv_commands(conf.uninstall_command, _ASV_UNINSTALL, side.prefix)
+            self._asv_commands(conf.build_command, _ASV_BUILD, side.source)
+            self._asv_commands(conf.install_command, _ASV_INSTALL, side.source)
+            self._install(*pins)  # those commands may have replaced them
+            self._replace_release()
+        elif self._runs_in_place:
+            self._install(*wanted)
+            for release in side.installed(side.project_name):
+                self._uv("pip", "uninstall", "--python", str(side.python), release.name)
+        elif project.existing:
+            self._install(*wanted)
+            self._install("--no-deps", str(side.source))
+        elif project.tests and "project" not in pyproject:
+            # Only setuptools can tell what a setup.py lists for its tests. uv skips unknown extras.
+            self._install(*wanted, f"{side.source}[{','.join(TEST_GROUPS)}]")
+        else:
+            self._install(*wanted, str(side.source))
+
+    @property
+    def _runs_in_place(self) -> bool:
+        """Whether nothing says how to install it, so that it is imported from its tree."""
+        conf, source = self.side.project.conf, self.side.source
+        described = read_pyproject(source).keys() & {"project", "build-system"}
+        commands = conf.build_command or conf.install_command
+        return not (commands or described or (source / "setup.py").exists())
+
+    def _install_for_suite(self) -> None:
+        """It may run another revision's suite, so add that one's packages that it lacks."""
+        side = self.side
+        for name, arguments in side.recipe.suite.requirements.items():
+            known = name in side.project.requirements or side.installed(name)
+            if not (known or side.project.existing or "/" in name):  # a bare URL names no package
+                self._install(*arguments)
+
+    def _path_lines(self) -> Iterator[str]:
+        """Yield the places outside its environment from which it imports."""
+        side = self.side
+        if self._runs_in_place:
+            yield str(side.source)
+        if side.project.existing:
+            yield from site.getsitepackages()
+            for found in distributions():
+                editable = _origin(found).get("dir_info", {}).get("editable")
+                if editable and not side.installed(found.name):
+                    files = found.files or ()
+                    yield from (file.read_text() for file in files if file.suffix == ".pth")
+
+    def _replace_release(self) -> None:
+        """If the project's own commands left a release of it installed, force the wheel in."""
+        side = self.side
+        for found in side.installed(side.project_name):
+            if found.read_text("INSTALLER") and side.folder.name not in _local_source(found):
+                name = package_name(found.name).replace("-", "_")
+                built = [*side.wheels.glob("*.whl"), *side.source.glob("dist/*.whl")]
+                wheels = [wheel for wheel in built if wheel.name.lower().startswith(f"{name}-")]
+                if not wheels:
+                    raise ValueError(
+                        f"it left the release {found.name} {found.version} installed in place of "
+                        "this revision: make install_command force the install"
+                    )
+                self._install("--reinstall", "--no-deps", str(wheels[0]))
+
+    def _uv(self, *arguments: str) -> None:
         self._run([find_uv_bin(), *arguments], {}, {0}, self.side.folder)
 
-    def install(self, *arguments: str) -> None:
+    def _install(self, *arguments: str) -> None:
         python = str(self.side.python)
-        self.uv("pip", "install", "--python", python, "--overrides", "overrides.txt", *arguments)
+        self._uv("pip", "install", "--python", python, "--overrides", "overrides.txt", *arguments)
 
-    def asv_commands(
+    def _asv_commands(
         self, commands: str | list[str] | None, default: list[str], start: Path
     ) -> None:
         wheels = self.side.wheels
@@ -340,10 +356,7 @@ class _Builder:
             names |= {"build_cache_dir": str(wheels)}
             if len(built := list(wheels.glob("*.whl"))) == 1:
                 names["wheel_file"] = str(built[0])
-            try:
-                arguments, variables, codes, folder = interpolate_command(command, names)
-            except UserError as error:
-                raise ValueError(f"the build of {self.side} failed: {error}") from error
+            arguments, variables, codes, folder = interpolate_command(command, names)
             variables = {"ASV_BUILD_CACHE_DIR": str(wheels), **variables}
             self._run(arguments, variables, codes, start / (folder or ""))
 
@@ -364,27 +377,9 @@ class _Builder:
         try:
             while process.poll() is None:
                 if self.cancelled.wait(0.01) or time.monotonic() > end:
-                    advice = "raise --budget or install_timeout"
-                    raise ValueError(f"the build of {self.side} ran out of time: {advice}")
+                    raise ValueError("it ran out of time: raise --budget or install_timeout")
         finally:
             kill_tree(process)
         if codes is not None and process.returncode not in codes:
             tail = "\n".join(log.read_text(errors="replace").splitlines()[-25:])
-            raise ValueError(f"the build of {self.side} failed in `{shlex.join(command)}`:\n{tail}")
-
-
-def _pyproject(side: Side) -> dict[str, dict]:
-    try:
-        return read_pyproject(side.source)
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"the build of {side} failed: pyproject.toml: {error}") from error
-
-
-def _build_requires(side: Side) -> list[str]:
-    """Return the build requirements, which asv installs for builds without isolation."""
-    return _pyproject(side).get("build-system", {}).get("requires", [])
-
-
-def _is_installable(side: Side) -> bool:
-    described = _pyproject(side).keys() & {"project", "build-system"}
-    return bool(described) or (side.source / "setup.py").exists()
+            raise ValueError(f"`{shlex.join(command)}` printed:\n{tail}")

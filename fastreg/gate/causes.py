@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,27 +25,23 @@ class Function(NamedTuple):
     name: str
 
 
-class SourceFiles:
-    """Tells the project's files from those of libraries, and names them as the repository does."""
+def source_files(side: Side, suite_tree: Path) -> Callable[[str], str | None]:
+    """Return a function that gives a file's name in the repository, or None for a library's."""
+    sources = [path.relative_to(side.tree) for path in side.tree.rglob("*.py")]
+    sources.sort(key=lambda path: len(path.parts))
+    names = [f"/{path}" for path in sources if path.parts[0] != "build"]  # setuptools' copies
 
-    def __init__(self, side: Side, suite_tree: Path) -> None:
-        self._trees = side.tree, suite_tree
-        self._prefix = side.prefix
-        self._by_name: dict[str, list[str]] = defaultdict(list)
-        for path in sorted(side.tree.rglob("*.py"), key=lambda path: len(path.parts)):
-            name = path.relative_to(side.tree)
-            if name.parts[0] != "build":  # setuptools copies the sources there
-                self._by_name[path.name].append(f"/{name}")
-
-    def __call__(self, file: str) -> str | None:
-        path = Path(file)
-        for tree in self._trees:
-            if path.is_relative_to(tree):
-                return str(path.relative_to(tree))
-        if path.is_relative_to(self._prefix):
+    @cache
+    def own_file(file: str) -> str | None:
+        for tree in side.tree, suite_tree:
+            if Path(file).is_relative_to(tree):
+                return str(Path(file).relative_to(tree))
+        if Path(file).is_relative_to(side.prefix):
             installed = file.rpartition("site-packages")[2]
-            return next((n[1:] for n in self._by_name[path.name] if n.endswith(installed)), None)
+            return next((name[1:] for name in names if name.endswith(installed)), None)
         return None
+
+    return own_file
 
 
 class ProfiledSide:
@@ -52,7 +49,6 @@ class ProfiledSide:
 
     def __init__(self, own_file: Callable[[str], str | None]) -> None:
         self._own_file = own_file
-        self._own: dict[str, str | None] = {}
         self.lines: dict[tuple[str, str], int] = {}
         self.processes: list[dict[tuple[str, str], float]] = []
 
@@ -72,7 +68,7 @@ class ProfiledSide:
         known: dict[Function, dict[Function, float]] = {}
 
         def shares(function: Function) -> dict[Function, float]:
-            if self._file(function) and not function.name.endswith(_EXPRESSIONS):
+            if self._own_file(function.file) and not function.name.endswith(_EXPRESSIONS):
                 return {function: 1.0}
             if function not in known:
                 known[function] = {}  # a recursive call leads to no new caller
@@ -89,16 +85,11 @@ class ProfiledSide:
         times: dict[tuple[str, str], float] = defaultdict(float)
         for described, seconds, _ in profile:
             for owner, share in shares(Function(*described)).items():
-                file = self._file(owner) or owner.file.rpartition("site-packages/")[2]
+                file = self._own_file(owner.file) or owner.file.rpartition("site-packages/")[2]
                 key = file, owner.name  # not its line, which an edit above it moves
                 self.lines.setdefault(key, owner.line)
                 times[key] += share * seconds
         return times
-
-    def _file(self, function: Function) -> str | None:
-        if function.file not in self._own:
-            self._own[function.file] = self._own_file(function.file)
-        return self._own[function.file]
 
 
 def find_causes(base: ProfiledSide, head: ProfiledSide) -> list[Cause]:

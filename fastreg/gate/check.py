@@ -8,7 +8,8 @@ from dataclasses import replace
 from fastreg.core.wording import listed
 from fastreg.gate import checkout
 from fastreg.gate.checkout import Revision
-from fastreg.gate.verdicts import FALSE_ALARM_RATE, Outcome, Policy, as_pattern
+from fastreg.gate.options import as_pattern
+from fastreg.gate.verdicts import FALSE_ALARM_RATE, Outcome, Policy
 from fastreg.gate.workspace import Workspace
 from fastreg.measure.machine import fingerprint
 
@@ -32,10 +33,10 @@ def check(
     declared = checkout.trailers(workspace.root, base, head, "Accept-Slowdown")
     policy = replace(policy, accept=[*policy.accept, *map(as_pattern, declared)])
     with workspace.experiment(base, head, head, overrides) as experiment:
-        comparisons = experiment.compare(workspace.options.bench, policy, workspace.say)
-        comparisons = experiment.with_causes(comparisons, workspace.say)
+        comparisons = experiment.compare(
+            workspace.options.bench, policy, workspace.say, profile=True
+        )
         old, new = (side.environment for side in experiment.sides)
-        labels = [str(side) for side in experiment.sides]
     notes = _changed_packages(old.packages, new.packages)
     if declared:
         notes.append(f"Commit messages accept a slowdown of: {listed(declared)}.")
@@ -44,8 +45,8 @@ def check(
         f"The intervals are set for {1 - FALSE_ALARM_RATE:.0%} confidence over the whole suite."
     )
     return Outcome(
-        labels[0],
-        labels[1],
+        str(experiment.sides[0]),
+        str(experiment.sides[1]),
         policy,
         policy.review(comparisons),
         notes,

@@ -12,8 +12,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Revision:
-    name: str
     commit: str
+    name: str = ""
     working_tree: bool = False
 
     def __str__(self) -> str:
@@ -77,14 +77,14 @@ def without_password(text: str) -> str:
 def resolve(root: Path, name: str | None) -> Revision:
     """Find the commit of that name. None stands for the working tree, if there is one."""
     if name is None:
-        return Revision("HEAD", resolve(root, "HEAD").commit, working_tree=not _is_bare(root))
+        return Revision(resolve(root, "HEAD").commit, "HEAD", working_tree=not _is_bare(root))
     try:
         commit = _git(root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
     except ValueError:
         raise ValueError(
             f"{name!r} is not a commit in {root} (a shallow clone may need `git fetch --unshallow`)"
         ) from None
-    return Revision(name, commit.strip())
+    return Revision(commit.strip(), name)
 
 
 def merge_base(root: Path, base: Revision, head: Revision) -> Revision:
@@ -93,7 +93,7 @@ def merge_base(root: Path, base: Revision, head: Revision) -> Revision:
     except ValueError:
         advice = "a shallow clone may need `git fetch --unshallow`"
         raise ValueError(f"{base} and {head} have no common ancestor ({advice})") from None
-    return base if commit == base.commit else Revision(f"the merge base with {base.name}", commit)
+    return base if commit == base.commit else Revision(commit, f"the merge base with {base.name}")
 
 
 def trailers(root: Path, base: Revision, head: Revision, key: str) -> list[str]:
@@ -145,7 +145,7 @@ def export(root: Path, revision: Revision, tree: Path) -> None:
         _git(tree, "checkout", "--detach", revision.commit)
         for path, commit in _submodules(tree):
             if (root / path / ".git").exists():
-                export(root / path, Revision(commit, commit), tree / path)
+                export(root / path, Revision(commit), tree / path)
             else:
                 _git(tree, "submodule", "update", "--init", "--recursive", "--", path)
 

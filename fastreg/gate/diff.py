@@ -8,17 +8,9 @@ from pathlib import Path
 import numpy as np
 from scipy.special import ndtri
 
+from fastreg.gate.options import check_patterns, selected
 from fastreg.gate.stored import StoredRun, StoredValue, read_stored
-from fastreg.gate.verdicts import (
-    FALSE_ALARM_RATE,
-    Comparison,
-    Outcome,
-    Policy,
-    Verdict,
-    check_patterns,
-    log_ratio,
-    matches,
-)
+from fastreg.gate.verdicts import FALSE_ALARM_RATE, Comparison, Outcome, Policy, Verdict, log_ratio
 from fastreg.stats.intervals import Interval
 
 _CAVEAT = (
@@ -30,18 +22,13 @@ _UNRECORDED_NOISE = {"seconds": 0.1, "bytes": 0.005}  # of the log of a value wi
 _FEWEST_FOR_DRIFT = 10
 
 
-def diff(
-    old_path: Path,
-    new_path: Path,
-    policy: Policy,
-    bench: Sequence[str] = (),
-) -> Outcome:
+def diff(old_path: Path, new_path: Path, policy: Policy, bench: Sequence[str] = ()) -> Outcome:
     """Compare two stored results."""
     check_patterns(bench)
     old, new = read_stored(old_path), read_stored(new_path)
     if old.tool != new.tool:
         raise ValueError(f"cannot compare results of {old.tool} with results of {new.tool}")
-    names = [name for name in old.values | new.values if not bench or matches(bench, name)]
+    names = selected(bench, old.values | new.values)
     if not names:
         raise ValueError(f"no stored benchmark matches {' or '.join(bench) or 'anything'}")
     quantile = -float(ndtri(FALSE_ALARM_RATE / (2 * len(names))))

@@ -4,16 +4,17 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from fastreg.core.wording import listed
 from fastreg.gate.build import Side
-from fastreg.gate.causes import ProfiledSide, SourceFiles, find_causes
+from fastreg.gate.causes import ProfiledSide, find_causes, source_files
 from fastreg.gate.evidence import Evidence, tail_probability
+from fastreg.gate.options import selected
 from fastreg.gate.project import Project
-from fastreg.gate.runner import BenchmarkError, OutOfTime, Runner, Suite
+from fastreg.gate.runner import OutOfTime, Runner, Suite
 from fastreg.gate.schedule import BASE, HEAD, Pair, run_rounds, sample_round
-from fastreg.gate.verdicts import Comparison, Policy, Verdict, matches
+from fastreg.gate.verdicts import Comparison, Policy, Verdict
 
 _PROFILE_ROUNDS = 5
 _PROFILE_SECONDS = 30.0  # after which no further round of profiles starts
@@ -27,7 +28,6 @@ class Experiment:
     suite: Project
     deadline: float
     extra_until: float
-    _pairs: dict[str, Pair] = field(default_factory=dict)
 
     def names(self, patterns: Sequence[str]) -> list[str]:
         """List the selected benchmarks."""
@@ -39,48 +39,36 @@ class Experiment:
         policy: Policy,
         say: Callable[[str], None] = lambda _: None,
         test: type[Evidence] = Evidence,
+        profile: bool = False,
     ) -> list[Comparison]:
-        """Measure the selected benchmarks until `test` is satisfied, and judge each."""
+        """Measure and judge the selected benchmarks. With `profile`, slower ones get causes."""
         selection = self._discover(patterns)
         pairs = selection.pairs(policy, test)
-        self._pairs = {pair.name: pair for pair in pairs}
         run_rounds(pairs, self._runners, self.extra_until, say)
         former = Runner(self.sides[BASE], self._former_suite, self.deadline)
-        return [_conclude(pair, selection.former, former) for pair in pairs] + selection.unpaired()
-
-    def with_causes(
-        self, comparisons: Sequence[Comparison], say: Callable[[str], None]
-    ) -> list[Comparison]:
-        """Profile the timings that `compare` found slower, and add their causes."""
-        slower = [self._pairs[each.name] for each in comparisons if each.verdict is Verdict.SLOWER]
+        found = {pair.name: _conclude(pair, selection.former, former) for pair in pairs}
+        slower = [pair for pair in pairs if found[pair.name].verdict is Verdict.SLOWER]
         slower = [pair for pair in slower if pair.benchmarks[HEAD].profiles]
-        if not slower:
-            return list(comparisons)
-        say(f"Profiling {len(slower)} slower")
-        files = [SourceFiles(side, self.suite.tree) for side in self.sides]
-        profiles = {pair.name: [ProfiledSide(each) for each in files] for pair in slower}
-        end = time.monotonic() + _PROFILE_SECONDS
-        with suppress(OutOfTime):
-            for _ in range(_PROFILE_ROUNDS):
-                self._profile_round(slower, profiles)
-                if time.monotonic() > end:
-                    break
-        causes = {name: find_causes(*sides) for name, sides in profiles.items()}
-        return [replace(each, causes=causes.get(each.name, ())) for each in comparisons]
+        if profile and slower:
+            say(f"Profiling {len(slower)} slower")
+            for name, profiles in self._profile(slower).items():
+                found[name] = replace(found[name], causes=find_causes(*profiles))
+        return [*found.values(), *selection.unpaired()]
 
-    def _profile_round(self, pairs: list[Pair], profiles: dict[str, list[ProfiledSide]]) -> None:
-        base, head = self._runners(pairs, profile=True)
-        with base, head:
-            for pair in pairs:
-                try:
-                    samples = sample_round(pair, [base, head])
-                except BenchmarkError:  # as when it is a profiler itself: the verdict stands
-                    base.abandon()
-                    head.abandon()
-                    continue
-                if all(samples.values()):
-                    for side, turns in samples.items():
+    def _profile(self, pairs: list[Pair]) -> dict[str, list[ProfiledSide]]:
+        """Profile both sides. A benchmark that fails under the profiler keeps its verdict."""
+        files = [source_files(side, self.suite.tree) for side in self.sides]
+        profiles = {pair.name: [ProfiledSide(each) for each in files] for pair in pairs}
+        end = time.monotonic() + _PROFILE_SECONDS
+        for _ in range(_PROFILE_ROUNDS):
+            base, head = self._runners(pairs, profile=True)
+            with base, head, suppress(OutOfTime):
+                for pair in pairs:
+                    for side, turns in (sample_round(pair, [base, head]) or {}).items():
                         profiles[pair.name][side].add_process(turns)
+            if time.monotonic() > min(end, self.deadline):
+                break
+        return profiles
 
     def _runners(self, pairs: Sequence[Pair], profile: bool = False) -> list[Runner]:
         """Return a runner for each side, which need only load the files of these pairs."""
@@ -155,7 +143,7 @@ class _Selection:
 
 
 def _select(suite: Suite, patterns: Sequence[str]) -> Suite:
-    names = [name for name in suite.benchmarks if not patterns or matches(patterns, name)]
+    names = selected(patterns, suite.benchmarks)
     return replace(suite, benchmarks={name: suite.benchmarks[name] for name in names})
 
 

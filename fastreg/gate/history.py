@@ -15,7 +15,8 @@ from fastreg.gate import checkout
 from fastreg.gate.changes import find_changes
 from fastreg.gate.checkout import Revision
 from fastreg.gate.evidence import Estimate
-from fastreg.gate.verdicts import Comparison, Policy, Verdict, check_patterns, exactly, matches
+from fastreg.gate.options import exactly, matches
+from fastreg.gate.verdicts import Comparison, Policy, Verdict
 from fastreg.measure import store
 from fastreg.measure.foreign import read_runs
 
@@ -109,7 +110,7 @@ def measure_history(
     commits = _choose_commits(root, span, steps)
     history = History(folder, policy, paired=True)
     history.reference = history.reference or commits[0]
-    newest = Revision(commits[0], commits[0])
+    newest = Revision(commits[0])
     try:
         reference = checkout.resolve(root, history.reference)
     except ValueError as error:
@@ -124,7 +125,7 @@ def measure_history(
             continue
         say(f"Commit {number} of {len(commits)}: {commit[:8]}")
         try:
-            with workspace.experiment(reference, Revision(commit, commit), newest) as experiment:
+            with workspace.experiment(reference, Revision(commit), newest) as experiment:
                 found = experiment.compare(list(map(exactly, missing)), policy, test=Estimate)
         except ValueError as error:
             history.skipped[commit] = str(error)
@@ -147,7 +148,6 @@ def import_history(
     paths: Sequence[Path], bench: Sequence[str], folder: Path, policy: Policy
 ) -> store.Result:
     """Read the results of asv or pytest-benchmark. Each machine and environment is a series."""
-    check_patterns(bench)
     rows = []
     for run in (run for path in paths for run in read_runs(path)):
         series = ", ".join([*run.hardware.values(), run.environment]).removeprefix("unknown, ")

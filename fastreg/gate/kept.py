@@ -28,7 +28,12 @@ def build_key(*inputs: object) -> str:
     """Hash the inputs of a build, with our environment variables and the code that builds."""
     variables = {name: text for name, text in os.environ.items() if not _INCIDENTAL.fullmatch(name)}
     builder = Path(__file__).with_name("build.py").read_text("utf-8")
-    described = json.dumps([inputs, variables, builder], sort_keys=True, default=str)
+    return short_hash([inputs, variables, builder])
+
+
+def short_hash(value: object) -> str:
+    """Return a folder's name that stands for this value."""
+    described = json.dumps(value, sort_keys=True, default=str)
     return hashlib.sha256(described.encode()).hexdigest()[:24]
 
 

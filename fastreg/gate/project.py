@@ -74,12 +74,15 @@ def find_config(tree: Path, start: Path) -> Path | None:
 
 def read_pyproject(folder: Path) -> dict[str, dict]:
     path = folder / "pyproject.toml"
-    return tomllib.loads(path.read_text("utf-8")) if path.exists() else {}
+    try:
+        return tomllib.loads(path.read_text("utf-8")) if path.exists() else {}
+    except ValueError as error:
+        raise ValueError(f"cannot read pyproject.toml: {error}") from error
 
 
 def declared_name(folder: Path) -> str:
     """Return the name that pyproject.toml gives the package, if it can be read and gives one."""
-    with suppress(tomllib.TOMLDecodeError):
+    with suppress(ValueError):
         pyproject = read_pyproject(folder)
         table = pyproject.get("project") or pyproject.get("tool", {}).get("poetry", {})
         return table.get("name", "")

@@ -1,9 +1,7 @@
 """The controlling end of `worker/`: one fresh interpreter, running one suite on one build."""
 
 import contextlib
-import hashlib
 import json
-import os
 import shutil
 import signal
 import tempfile
@@ -14,6 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from fastreg.gate.build import Side
+from fastreg.gate.kept import short_hash
 from fastreg.gate.project import Project
 from fastreg.measure.child import Child
 
@@ -55,7 +54,7 @@ class Suite:
 class Runner:
     """Runs `suite` on the build of `side`. The interpreter starts on first use.
 
-    Given `files`, pytest collects only those. With `profile`, its samples are profiles in place of times.
+    Given `files`, pytest collects only those. With `profile`, samples are profiles, not times.
     """
 
     def __init__(
@@ -69,7 +68,7 @@ class Runner:
     ) -> None:
         self._side, self._suite, self._deadline = side, suite, deadline
         self._files, self._hash_seed, self._profile = files, hash_seed, profile
-        self._folder = side.scratch / _short_hash(str(suite.tree))
+        self._folder = side.scratch / short_hash(suite.tree)
         self._folder.mkdir(exist_ok=True)
         self._log = self._folder / "log"
         self._module = side.project_name.replace("-", "_")
@@ -115,7 +114,7 @@ class Runner:
         shutil.rmtree(work, ignore_errors=True)
         work.mkdir(exist_ok=True)
         folder = tempfile.mkdtemp(dir=work)  # no round may find what an earlier one wrote
-        cache = self._folder / "caches" / _short_hash(str(benchmark.cache))
+        cache = self._folder / "caches" / short_hash(benchmark.cache)
         timeout = benchmark.timeout or self._suite.conf.default_benchmark_timeout
         if benchmark.cache:
             timeout += benchmark.cache_timeout or timeout
@@ -198,23 +197,13 @@ class Runner:
     def _launch(self) -> Child:
         side, suite = self._side, self._suite
         imports = {"suite_tree": suite.tree, "own_tree": side.tree, "suite_code": suite.suite_code}
-        settings: dict[str, object] = {
-            "imports": imports,
-            "tool": "pytest" if suite.tests else "asv",
-        }
+        settings: dict[str, object] = {"imports": imports}
         if suite.tests:
-            temporary = self._folder / "work" / "pytest"
-            settings["suite"] = {
-                "folder": suite.folder,
-                "paths": suite.tests,
-                "files": self._files,
-                "temporary": temporary,
-            }
+            settings |= {"tool": "pytest", "folder": suite.folder, "paths": suite.tests}
+            settings |= {"files": self._files, "temporary": self._folder / "work" / "pytest"}
         else:
-            settings["suite"] = {
-                "folder": suite.benchmark_dir,
-                "launch_method": suite.conf.launch_method,
-            }
+            settings |= {"tool": "asv", "folder": suite.benchmark_dir}
+            settings |= {"launch_method": suite.conf.launch_method}
         variables = side.variables | {"ASV_CONF_DIR": str(suite.folder)}
         variables.setdefault("PYTHONHASHSEED", str(self._hash_seed))
         if self._profile:  # from Python 3.12 on, Numba reports its kernels only on request
@@ -222,7 +211,3 @@ class Runner:
         command = side.python, _SCRIPT, json.dumps(settings, default=str)
         with self._log.open("ab") as log:
             return Child(command, variables, self._folder, log)
-
-
-def _short_hash(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]

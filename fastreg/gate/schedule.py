@@ -73,10 +73,25 @@ def _fits(pair: Pair, seconds_left: float) -> bool:
 
 
 def _measure(pair: Pair, runners: list[Runner]) -> None:
-    """Measure one round. After a failure the sides run apart: they may clash over a file."""
     start = time.monotonic()
-    samples: dict[int, list[float]] = {}
-    for group in _groups(pair):
+    samples = sample_round(pair, runners)
+    pair.cost = time.monotonic() - start
+    if samples and pair.warm:
+        # The lower quartile, since other processes only add time, and may add it to most samples.
+        base, head = (float(np.quantile(samples[side], 0.25)) for side in (BASE, HEAD))
+        pair.evidence.rounds.append((base, head))
+    pair.warm |= bool(samples)  # the first round compiles and fills caches, and is no evidence
+
+
+def sample_round(pair: Pair, runners: list[Runner]) -> dict[int, list] | None:
+    """Return both sides' samples in one round, or note on the pair why there are none.
+
+    After a failure the sides run apart, since they may clash over a file.
+    """
+    order = random.sample([BASE, HEAD], 2)
+    samples: dict[int, list] = {}
+    groups = [[side] for side in order] if pair.apart else [order]
+    for group in groups:
         try:
             samples |= _take_turns(pair, {side: runners[side] for side in group})
         except BenchmarkError as error:
@@ -84,29 +99,10 @@ def _measure(pair: Pair, runners: list[Runner]) -> None:
                 runner.abandon()
             if not pair.apart:
                 pair.apart = True
-                return
+                return None
             pair.errors[group[0]] = str(error)
-    pair.cost = time.monotonic() - start
     pair.skipped = {side for side, values in samples.items() if not values}
-    if pair.warm and not (pair.errors or pair.skipped):
-        # The lower quartile, since other processes only add time, and may add it to most samples.
-        base, head = (float(np.quantile(samples[side], 0.25)) for side in (BASE, HEAD))
-        pair.evidence.rounds.append((base, head))
-    pair.warm = True  # the first round compiles and fills caches, and is no evidence
-
-
-def sample_round(pair: Pair, runners: list[Runner]) -> dict[int, list]:
-    """Return each side's samples in one more round, which is not added to the evidence."""
-    samples: dict[int, list] = {}
-    for group in _groups(pair):
-        samples |= _take_turns(pair, {side: runners[side] for side in group})
-    return samples
-
-
-def _groups(pair: Pair) -> list[list[int]]:
-    """Return the sides that run together, in an order drawn at random."""
-    order = random.sample([BASE, HEAD], 2)
-    return [[side] for side in order] if pair.apart else [order]
+    return None if pair.errors or pair.skipped else samples
 
 
 def _take_turns(pair: Pair, runners: dict[int, Runner]) -> dict[int, list]:

@@ -1,15 +1,14 @@
 """What the gate can say about a benchmark, and what makes a whole run pass."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from functools import cache
 from typing import TYPE_CHECKING
 
 from fastreg.core.wording import listed
+from fastreg.gate.options import check_patterns, matches
 
 if TYPE_CHECKING:  # the command line imports this file at start-up, and NumPy is slow to load
     from fastreg.stats.intervals import Interval
@@ -18,7 +17,6 @@ FALSE_ALARM_RATE = 0.01
 """The chance that any interval of a run misses its true ratio, half of it on each side."""
 
 MAX_THRESHOLD = 1000.0  # a thousandfold slowdown
-MAX_PATTERNS = 10_000  # each is tried on every benchmark's name
 
 _UNBOUNDED = math.log(1e6)  # stands for a change from zero or across it
 
@@ -180,37 +178,3 @@ def log_ratio(base: float, head: float) -> float:
     if base * head <= 0:
         return math.copysign(_UNBOUNDED, head - base)
     return math.log(head / base if base > 0 else base / head)
-
-
-def matches(patterns: Sequence[str], name: str) -> bool:
-    """Say whether a pattern matches, as a regular expression or as a piece of the name."""
-    return any(pattern in name or _regex(pattern).search(name) for pattern in patterns)
-
-
-def as_pattern(text: str) -> str:
-    """Return the text if it is a regular expression, and else one that matches it literally."""
-    return _regex(text).pattern
-
-
-def exactly(name: str) -> str:
-    """Return a pattern that selects this benchmark and no other."""
-    return f"^{re.escape(name)}$"
-
-
-def check_patterns(patterns: Sequence[str]) -> None:
-    if len(patterns) > MAX_PATTERNS:
-        raise ValueError(f"the limit is {MAX_PATTERNS:,} patterns, got {len(patterns):,}")
-    for pattern in patterns:
-        try:
-            re.compile(pattern)
-        except re.error as error:
-            if not pattern.endswith("]"):  # a pytest id, such as test_fit[qr-10], is a name
-                raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
-
-
-@cache
-def _regex(pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern)
-    except re.error:
-        return re.compile(re.escape(pattern))

@@ -1,6 +1,5 @@
 """A project's repository and its suite, from which any two revisions can be built and compared."""
 
-import hashlib
 import math
 import os
 import re
@@ -8,7 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -18,38 +17,13 @@ from fastreg.gate import checkout
 from fastreg.gate.build import BuildInputs, build_sides, find_python
 from fastreg.gate.checkout import Revision
 from fastreg.gate.experiment import Experiment
+from fastreg.gate.kept import short_hash
+from fastreg.gate.options import SuiteOptions
 from fastreg.gate.project import CONFIG_NAMES, Project, declared_name, find_config, read_project
 from fastreg.gate.pytest_project import read_pytest_project
-from fastreg.gate.verdicts import check_patterns
 
 EXTRA_ROUNDS_SECONDS = 270.0
 """With no budget, the rounds that follow a benchmark's first analysis end at this time."""
-
-MAX_BUDGET = 7 * 24 * 3600.0  # a week, in seconds
-
-
-@dataclass(frozen=True)
-class SuiteOptions:
-    """What to measure and how to build it: the options of `check`, `bisect` and `history`."""
-
-    bench: Sequence[str] = ()
-    budget: float | None = None  # for one pair of revisions
-    config: Path | None = None
-    tests: Sequence[Path] = ()
-    repo: str | None = None
-    python: str | None = None
-    existing: bool = False
-    fresh: bool = False
-
-    def __post_init__(self) -> None:
-        check_patterns(self.bench)
-        if self.budget is not None and not 0 < self.budget <= MAX_BUDGET:
-            limit = f"above 0 and at most {MAX_BUDGET:,.0f} seconds"
-            raise ValueError(f"the budget must be {limit}, got {self.budget:g}")
-        if self.python and self.existing:
-            raise ValueError("--existing uses the running Python, so --python cannot apply")
-        if self.tests and (self.config or self.repo):
-            raise ValueError("--tests names a pytest suite; --config and --repo are for asv's")
 
 
 class Workspace:
@@ -151,7 +125,7 @@ class Workspace:
         if ":" not in name:
             raise ValueError(f"the project's repository {name} does not exist: name it with --repo")
         self.say(f"Fetching {checkout.without_password(name)}")
-        mirror = self._cache / "mirrors" / hashlib.sha256(name.encode()).hexdigest()[:24]
+        mirror = self._cache / "mirrors" / short_hash(name)
         checkout.update_mirror(name, mirror)
         return mirror
 

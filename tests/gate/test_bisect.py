@@ -61,6 +61,7 @@ def test_it_names_no_commit_that_it_cannot_confirm(repo, counts, words):
     result, found = bisect(repo, commits(repo, counts)[0], "HEAD")
     assert (result.exit_code, found["commit"]) == (2, None)
     assert words in found["headline"]
+    assert ("below the threshold" in result.output) == (counts == [101])
 
 
 def test_ends_in_the_wrong_order_are_refused(repo):

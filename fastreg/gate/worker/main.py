@@ -11,6 +11,6 @@ if __name__ == "__main__":
     package.__path__ = [sys.path.pop(0)]
     settings = json.loads(sys.argv[1])
     channel = importlib.import_module("fastreg_worker.protocol").Channel()
-    finder = importlib.import_module("fastreg_worker.imports").OwnBuild(**settings["imports"])
-    suite = importlib.import_module(f"fastreg_worker.{settings['tool']}_suite")
-    sys.exit(suite.main(channel, finder, **settings["suite"]))
+    finder = importlib.import_module("fastreg_worker.imports").OwnBuild(**settings.pop("imports"))
+    suite = importlib.import_module(f"fastreg_worker.{settings.pop('tool')}_suite")
+    sys.exit(suite.main(channel, finder, **settings))

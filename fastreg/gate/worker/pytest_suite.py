@@ -25,7 +25,12 @@ _PLUGINS_OFF = {"pytest_cov": "--no-cov", "xdist": "-n0", "pytest_timeout": "--t
 
 
 def main(
-    channel: Channel, finder: OwnBuild, folder: str, paths: list[str], files: list[str], temporary: str
+    channel: Channel,
+    finder: OwnBuild,
+    folder: str,
+    paths: list[str],
+    files: list[str],
+    temporary: str,
 ) -> int:
     os.chdir(folder)
     sys.path.insert(0, folder)  # as `python -m pytest` does
