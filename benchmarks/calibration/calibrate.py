@@ -54,7 +54,6 @@ def solve(*args, _solve=__getattr__("solve"), **keywords):
 """,
 }
 
-Project = StrEnum("Project", list(SLOWDOWNS))
 Tool = StrEnum(
     "Tool", {"check": "check", "pytest": "check-pytest", "asv": "asv", "asv_105": "asv-1.05"}
 )
@@ -64,29 +63,30 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 
 @app.command()
 def run(
-    project: Project,
+    project: str,
     tool: Tool,
     change: Change,
     runs: int = 20,
     busy: bool = typer.Option(False, "--busy", help="Keep one core busy meanwhile."),
-    shared: bool = typer.Option(False, "--shared", help="Record that other jobs are running."),
     bench: str = typer.Option("", help="A selection, in place of the project's default."),
-    budget: float = typer.Option(0, help="Seconds for each check, in place of its default."),
     record: Path = RECORD,
 ) -> None:
-    """Compare a commit with an identical or a 10% slower one, again and again."""
-    kind = {"project": project, "bench": bench, "tool": tool, "change": change}
-    kind["busy"] = "shared" if shared else busy
+    """Compare a commit with an identical or a 10% slower one, again and again.
+
+    PROJECT is toy, fastreg, or the folder of any other repository.
+    """
+    if change == "slower" and project not in SLOWDOWNS:
+        raise typer.BadParameter(f"a slowdown can be planted only in {' and '.join(SLOWDOWNS)}")
+    name = Path(project).name
+    kind = {"project": name, "bench": bench, "tool": tool, "change": change, "busy": busy}
     repository = _repository(project)
     done = sum(kind.items() <= stored.items() for stored in load(record))
-    for number in range(done, runs):
+    for _ in range(done, runs):
         start = time.monotonic()
         with _neighbour(busy):
-            result = _check(repository, kind, budget) if "check" in tool else _asv(repository, kind)
+            result = _check(repository, kind) if "check" in tool else _asv(repository, kind)
         result |= {"seconds": round(time.monotonic() - start, 1), "cpu": fingerprint()["cpu"]}
-        with record.open("a") as file:
-            print(json.dumps(kind | result, separators=(",", ":")), file=file)
-        print(f"{number + 1}/{runs}: {result['slower']} slower, {result['seconds']} s", flush=True)
+        append(record, kind | result)
 
 
 @app.command()
@@ -150,39 +150,42 @@ def _flagged(suite: list[list[float]], ratio: float, rng: np.random.Generator) -
 
 def _repository(project: str) -> Path:
     """A repository with the tags base, identical and slower. It is kept, as asv's builds are."""
-    folder = WORK / project
+    folder = WORK / Path(project).name
     if folder.exists():
         return folder
     if project == "toy":
         shutil.copytree(HERE / "project", folder)
     else:
-        root = find_root(HERE)
+        root = find_root(HERE if project == "fastreg" else Path(project))
         export(root, resolve(root, "HEAD"), folder)
-    for tag, addition in ("base", ""), ("identical", ""), ("slower", SLOWDOWNS[project]):
+    commit(folder, "base")
+    commit(folder, "identical")
+    if project in SLOWDOWNS:
         with (folder / project / "__init__.py").open("a") as file:
-            file.write(addition)
-        commit(folder, tag)
+            file.write(SLOWDOWNS[project])
+        commit(folder, "slower")
     return folder
 
 
 def commit(folder: Path, tag: str) -> str:
     """Commit and tag all that is in the folder, and return the hash."""
-    git = ["git", "-C", folder, "-c", "user.name=calibration", "-c", "user.email=none"]
-    for step in (
-        "-c init.defaultBranch=main init -q",
-        "add -A",
-        f"commit -q --allow-empty -m {tag}",
-        f"tag {tag}",
-    ):
-        subprocess.run([*git, *step.split()], check=True)
-    return subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    git(folder, "-c", "init.defaultBranch=main", "init", "--quiet")
+    git(folder, "add", "--all")
+    git(folder, "commit", "--quiet", "--allow-empty", "--message", tag)
+    git(folder, "update-ref", f"refs/tags/{tag}", "HEAD")
+    return git(folder, "rev-parse", "HEAD")
 
 
-def _check(repository: Path, kind: Run, budget: float) -> Run:
+def git(folder: Path, *arguments: str) -> str:
+    command = ["git", "-C", folder, "-c", "user.name=calibration", "-c", "user.email=none"]
+    return subprocess.check_output([*command, *arguments], text=True).strip()
+
+
+def _check(repository: Path, kind: Run) -> Run:
     result = repository.parent / "check.json"
     command = ["fastreg", "check", "base", kind["change"], "--json", str(result)]
-    command += ["--tests", "benchmarks"] * (kind["tool"] == "check-pytest")
-    command += ["--budget", str(budget)] * bool(budget)
+    if kind["tool"] == "check-pytest" and kind["project"] in SLOWDOWNS:  # these have both suites
+        command += ["--tests", "benchmarks"]
     done = python(repository, command + ["--bench", kind["bench"]] * bool(kind["bench"]))
     if done.returncode not in (0, 1):
         raise RuntimeError(done.stdout)
@@ -202,8 +205,7 @@ def _check(repository: Path, kind: Run, budget: float) -> Run:
 
 def _asv(repository: Path, kind: Run) -> Run:
     """asv exits 1 for a set-up error too, so the verdicts are read from its table."""
-    if not (Path.home() / ".asv-machine.json").exists():
-        python(repository, ["asv", "machine", "--yes"])
+    introduce_machine(repository)
     factor = kind["tool"].partition("-")[2] or "1.1"
     command = ["asv", "continuous", "base", kind["change"], "--factor", factor, "--no-only-changed"]
     done = python(repository, command + ["--bench", kind["bench"]] * bool(kind["bench"]))
@@ -211,6 +213,11 @@ def _asv(repository: Path, kind: Run) -> Run:
     if not marks:
         raise RuntimeError(done.stdout)
     return {"failed": bool(done.returncode), "timed": len(marks), "slower": marks.count("+")}
+
+
+def introduce_machine(repository: Path) -> None:
+    if not (Path.home() / ".asv-machine.json").exists():
+        python(repository, ["asv", "machine", "--yes"])
 
 
 def python(folder: Path, command: list[str]) -> subprocess.CompletedProcess[str]:
@@ -228,6 +235,12 @@ def _neighbour(busy: bool) -> Iterator[None]:
             yield
         finally:
             process.kill()
+
+
+def append(record: Path, result: Run) -> None:
+    with record.open("a") as file:
+        print(json.dumps(result, separators=(",", ":")), file=file)
+    print({key: value for key, value in result.items() if key != "log_ratios"}, flush=True)
 
 
 def load(record: Path) -> list[Run]:

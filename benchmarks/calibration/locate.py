@@ -1,20 +1,34 @@
-"""Measure how well `bisect`, the causes and `history` locate a slowdown of 10%.
+"""Measure how well `check`, `bisect`, the causes and `history` locate a planted slowdown.
 
-python benchmarks/calibration/locate.py bisect fastreg --runs 20    # or: asv
-python benchmarks/calibration/locate.py steps
-python benchmarks/calibration/locate.py files
+    python benchmarks/calibration/locate.py bisect CLONE fastreg --runs 20    # or: asv
+    python benchmarks/calibration/locate.py power CLONE --runs 10
+    python benchmarks/calibration/locate.py steps
+    python benchmarks/calibration/locate.py files
+
+CLONE is a clone of pypa/packaging, which is only read.
 """
 
+import ast
 import json
 import re
-import shutil
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 import typer
-from calibrate import HERE, WORK, commit, load, python, recorded_noise
+from calibrate import (
+    HERE,
+    RATIOS,
+    WORK,
+    append,
+    commit,
+    git,
+    introduce_machine,
+    load,
+    python,
+    recorded_noise,
+)
 from tabulate import tabulate
 
 from fastreg.gate.changes import step_spans
@@ -22,58 +36,98 @@ from fastreg.gate.evidence import Estimate
 from fastreg.gate.verdicts import Policy
 
 COMMITS = 8
-STAGES = ("read", "clean", "fit", "write")
-STAGE = "def {}():\n    total = 0\n    for i in range({}):\n        total ^= i & 7\n\n\n"
-SUITE = "from toy import stages\n\n\ndef time_stages():\n" + "".join(
-    f"    stages.{name}()\n" for name in STAGES
-)
+START = "053c884615f2e83d80705251b447769ec2599653"
+BENCHMARK = "requirement.TimeRequirementSuite.time_constructor"
+# Functions that it calls, and the length of an empty loop in each that adds 10% to its time.
+LOOPS = {
+    ("_parser.py", "_parse_requirement"): 245,
+    ("_parser.py", "_parse_extras"): 255,
+    ("_parser.py", "_parse_version_many"): 245,
+    ("_parser.py", "_parse_marker_item"): 545,
+    ("_tokenizer.py", "Tokenizer.__init__"): 270,
+    ("specifiers.py", "Specifier.__init__"): 210,
+}
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
 @app.command()
-def bisect(tool: str, runs: int = 20, record: Path = HERE / "bisections.jsonl") -> None:
-    """In one of eight commits, one of four equal functions starts to do 40% more work."""
+def bisect(
+    clone: Path, tool: str, runs: int = 20, record: Path = HERE / "bisections.jsonl"
+) -> None:
+    """Add eight commits to packaging. One of them slows one function, both drawn at random."""
     for seed in range(sum(each["tool"] == tool for each in load(record)), runs):
         rng = np.random.default_rng(seed)
-        culprit, stage = int(rng.integers(1, COMMITS + 1)), str(rng.choice(STAGES))
-        folder, commits = _plant(culprit, stage)
+        culprit, site = int(rng.integers(1, COMMITS + 1)), list(LOOPS)[rng.integers(len(LOOPS))]
+        folder, commits = _reset(clone), [START]
+        for k in range(1, COMMITS + 1):
+            if k == culprit:
+                _plant(folder, site, 1.1)
+            with (folder / "src" / "packaging" / "requirements.py").open("a") as file:
+                print(f"# commit {k}", file=file)
+            commits.append(commit(folder, f"c{k}"))
+        introduce_machine(folder)
         start = time.monotonic()
         if tool == "asv":
-            done = python(folder, ["asv", "find", f"{commits[0]}..{commits[-1]}", "time_stages"])
+            command = ["asv", "find", "--python", "3.11", f"{START}..{commits[-1]}", BENCHMARK]
+            done = python(folder, command)
+            if done.returncode:
+                raise RuntimeError(done.stdout)
             named = re.findall(r"Greatest regression found: (\w+)", done.stdout)
             result = {"right": bool(named) and commits[culprit].startswith(named[0])}
         else:
-            path = WORK / "bisect.json"
-            path.unlink(missing_ok=True)
-            python(folder, ["fastreg", "bisect", commits[0], commits[-1], "--json", str(path)])
-            found = json.loads(path.read_text())
+            found = _fastreg(folder, "bisect", START, commits[-1])
             causes = [cause for step in found["steps"] for cause in step["result"]["causes"]]
-            result = {"right": found["commit"] == commits[culprit]}
-            result["right_cause"] = bool(causes) and causes[0]["function"] == stage
+            result = {"right": found["commit"] == commits[culprit], "ratio": found["ratio"]}
+            result["right_cause"] = bool(causes) and causes[0]["function"] == site[1]
+            result["spread"] = found["spread"]
         result |= {"tool": tool, "seed": seed, "seconds": round(time.monotonic() - start, 1)}
-        with record.open("a") as file:
-            print(json.dumps(result), file=file)
-        print(result, flush=True)
+        append(record, result)
 
 
-def _plant(culprit: int, stage: str) -> tuple[Path, list[str]]:
-    folder = WORK / "stages"
-    shutil.rmtree(folder / ".git", ignore_errors=True)  # asv's environment stays
-    shutil.copytree(
-        HERE / "project", folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*jobs.py")
-    )
-    for clone in folder.glob(".asv/env/*/project"):
-        shutil.rmtree(clone)
-    (folder / ".gitignore").write_text(".asv\n")
-    (folder / "toy" / "__init__.py").write_text('"""Stages."""')
-    (folder / "benchmarks" / "stages.py").write_text(SUITE)
-    commits = []
-    for k in range(COMMITS + 1):
-        sizes = {name: 7000 if name == stage and k >= culprit else 5000 for name in STAGES}
-        source = "".join(STAGE.format(*item) for item in sizes.items())
-        (folder / "toy" / "stages.py").write_text(f"{source}# commit {k}\n")
-        commits.append(commit(folder, f"c{k}"))
-    return folder, commits
+@app.command()
+def power(clone: Path, runs: int = 10, record: Path = HERE / "power.jsonl") -> None:
+    """Run `check` on slowdowns of each size in packaging, planted in each function in turn."""
+    trials = [(run, ratio) for run in range(runs) for ratio in RATIOS]
+    for run, ratio in trials[len(load(record)) :]:
+        folder, site = _reset(clone), list(LOOPS)[run % len(LOOPS)]
+        _plant(folder, site, ratio)
+        found = _fastreg(folder, "check", START)
+        (timing,) = found["benchmarks"]
+        result = {"planted": ratio, "ratio": timing["ratio"], "verdict": timing["verdict"]}
+        result["right_cause"] = any(cause["function"] == site[1] for cause in timing["causes"][:1])
+        append(record, result | {"seconds": round(found["seconds"], 1)})
+
+
+def _reset(clone: Path) -> Path:
+    """Return our own copy of packaging, at START. asv's environment stays in it."""
+    folder = WORK / "packaging"
+    if not folder.exists():
+        git(Path(), "clone", "--quiet", str(clone), str(folder))
+        (folder / ".git" / "info" / "exclude").write_text("/env\n/results\n")
+    git(folder, "checkout", "--quiet", "--force", "-B", "main", START)
+    return folder
+
+
+def _plant(folder: Path, site: tuple[str, str], ratio: float) -> None:
+    """Start the function with an empty loop, which multiplies the benchmark's time by `ratio`."""
+    path = folder / "src" / "packaging" / site[0]
+    lines = path.read_text().splitlines(keepends=True)
+    node = ast.parse("".join(lines))
+    for name in site[1].split("."):
+        node = next(each for each in node.body if getattr(each, "name", "") == name)
+    first = node.body[1 if ast.get_docstring(node) else 0]
+    length = round(LOOPS[site] * (ratio - 1) / 0.1)
+    lines.insert(first.lineno - 1, " " * first.col_offset + f"for _ in [0] * {length}: pass\n")
+    path.write_text("".join(lines))
+
+
+def _fastreg(folder: Path, *arguments: str) -> dict:
+    path = WORK / "result.json"
+    path.unlink(missing_ok=True)
+    done = python(folder, ["fastreg", *arguments, "--bench", BENCHMARK, "--json", str(path)])
+    if not path.exists():
+        raise RuntimeError(done.stdout)
+    return json.loads(path.read_text())
 
 
 @app.command()
