@@ -93,7 +93,7 @@ def figure(chart: Chart, compact: bool = False) -> Spec:
             "config": _CONFIG,
             "panels": panels,
             "wrapping": _WRAPPING,
-            "narrow": [_narrow(panel) for panel in panels],
+            "narrow": [_narrow(panel, len(panels) == 1) for panel in panels],
             "paper": _paper(chart),
             "legend": [item | {"shape": scales.SHAPES[1]} for item in legend] if graded else legend,
             "tooltip": [[field, a.title, a.unit] for field, a in _fields(chart).items()],
@@ -108,11 +108,11 @@ def is_blank(chart: Chart) -> bool:
     return all(frame.filter([chart.x.column, chart.y.column]).dropna().empty for frame in frames)
 
 
-def _narrow(panel: Spec) -> Spec:
+def _narrow(panel: Spec, alone: bool) -> Spec:
     """Return the width below which a panel's row names wrap, and its size on paper."""
     names = panel["usermeta"]["rows"]
     if not names:
-        return {"below": 0, "size": {"width": 280, "height": 145}}
+        return {"below": 0, "size": {"width": 280, "height": 200 if alone else 145}}
     lines = max(len(re.findall(_LINE, name)) for name in names)
     height = max(panel["height"], len(names) * (lines * _LINE_HEIGHT + 5))
     below = 2 * _LETTER_WIDTH * max(map(len, names))
@@ -242,6 +242,8 @@ def _panel(chart: Chart, drawn: Drawn, paint: Spec, compact: bool) -> Spec:
     dodged = _dodged_series(drawn, across) if axes[across]["type"] == "nominal" else []
     dodge = {"field": "c", "type": "nominal", "scale": {"domain": dodged}}
     offset = {f"{across}Offset": dodge} if dodged else {}
+    if dodged and Bars in kinds:
+        axes[across]["scale"]["paddingInner"] = 0.3
     summarised = any(isinstance(layer, Points) and layer.summary for layer, _ in drawn)
     shared = _Encodings(axes["x"], axes["y"], along, paint, offset, kinds, summarised)
     names = shared.y["scale"]["domain"] if horizontal else []

@@ -3,6 +3,7 @@
 
 const tooltip = document.getElementById("tooltip");
 const REACH = 24; // pixels from a marker, so that a finger can hit it
+const PAPER = 720; // pixels of a printed line
 const PREFIXES = [[1e12, "T"], [1e9, "G"], [1e6, "M"], [1e3, "k"], [1, ""], [1e-3, "m"], [1e-6, "µ"], [0, "n"]];
 
 function amount(value, unit) {
@@ -89,9 +90,8 @@ function mount(card) {
   }
 
   // A folded chart may have no width yet. It is drawn all the same, to be ready for printing.
-  function draw() {
-    const width = holders[0].clientWidth || drawnWidth || 480;
-    if (width === drawnWidth || matchMedia("print").matches) return;
+  function draw(width = holders[0].clientWidth || drawnWidth || 480) {
+    if (width === drawnWidth) return;
     drawnWidth = width;
     panels.forEach((_, k) => drawPanel(k, width));
   }
@@ -113,16 +113,26 @@ function mount(card) {
     views.forEach((drawn) => drawn.signal("chosen", chosen).runAsync());
   }));
   card.querySelector(".foot button").addEventListener("click", () => saveSvg(figure, card.dataset.name, chosen));
-  new ResizeObserver(() => setTimeout(draw)).observe(holders[0]);
+  new ResizeObserver(() => setTimeout(() => printing || draw())).observe(holders[0]);
+  // Drawn at the paper's width, letters keep their size.
+  const shared = holders.length > 1 || card.closest("article:not(:only-child)");
+  addEventListener("beforeprint", () => draw(shared ? PAPER / 2 : PAPER));
+  addEventListener("afterprint", () => setTimeout(draw));
   draw();
 }
 
-let unfolded = [];
+let printing = false, unfolded = [];
 addEventListener("beforeprint", () => {
+  printing = true;
   unfolded = [...document.querySelectorAll("details:not([open])")];
   for (const fold of unfolded) fold.open = true;
 });
-addEventListener("afterprint", () => { for (const fold of unfolded) fold.open = false; });
+addEventListener("afterprint", () => {
+  printing = false;
+  for (const fold of unfolded) fold.open = false;
+});
 addEventListener("scroll", () => { tooltip.hidden = true; });
 // A task a figure: the page answers while they are drawn, and one that fails spares the rest.
-for (const card of document.querySelectorAll("figure")) setTimeout(mount, 0, card);
+for (const where of ["figure:not(.fold *)", ".fold figure"]) {
+  for (const card of document.querySelectorAll(where)) setTimeout(mount, 0, card);
+}

@@ -43,6 +43,7 @@ _PODIUM = [
     "Undecided",
     "Next library",
 ]
+_WIDEST_SPAN = 100
 _TIMES = "{:.3g}x"
 _TERMS = COMMON_TERMS | {
     r"\b[Ww]orkloads?\b": "A workload is one call, such as a lasso path, on one data set.",
@@ -249,7 +250,9 @@ def _races(findings: CompareFindings, epsilon: float) -> Iterator[Block]:
     for model, races in _titled(findings.standings).groupby("model", sort=False):
         yield Heading(f"{model}: every solver")
         if races["seconds"].notna().any():
-            yield _times(races.dropna(subset="seconds"), f"{model}: time to ε = {epsilon:g}")
+            yield _times(
+                races.dropna(subset="seconds"), f"{model}: time to ε = {scientific(epsilon)}"
+            )
             yield from _curves(findings, str(model), epsilon)
         for race, entries in races.groupby("race", sort=False):
             yield _every_solver(entries, str(race))
@@ -405,12 +408,16 @@ def _workloads(workloads: Speedups) -> Iterator[Block]:
 
 def group_table(groups: pd.DataFrame, origin: str) -> Table:
     """Tabulate the mean speed-up of each group of workloads."""
-    rows = groups.assign(span=_spans(groups["low"], groups["high"]))
+    low = groups["low"].where(groups["high"] < _WIDEST_SPAN * groups["low"])
+    rows = groups.assign(span=_spans(low, groups["high"]))
     headers = {"group": "Group", "speedup": "Speed-up", "span": "95% interval"}
     headers |= {"worst": "Smallest", "cells": "Comparisons", "counted": "In the mean"}
     formats = dict.fromkeys(["Speed-up", "Smallest"], _TIMES)
     title = f"Mean speed-up of each group on {origin} data"
-    note = "The interval reflects the spread between workloads, so it is wide if they are few."
+    note = (
+        "An interval reflects the spread between a group's workloads. A dash means that they are "
+        f"too few to fix the mean within a factor of {_WIDEST_SPAN}."
+    )
     return Table(title, rows, note, formats, headers=headers)
 
 

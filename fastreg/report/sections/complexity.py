@@ -7,7 +7,7 @@ import pandas as pd
 
 from fastreg.core.wording import counted
 from fastreg.measure.store import Result
-from fastreg.measure.units import amount, seconds
+from fastreg.measure.units import amount, scientific, seconds
 from fastreg.report.blocks import (
     Axis,
     Block,
@@ -255,9 +255,10 @@ def _shares(shares: pd.DataFrame) -> Chart:
     return Chart(
         "Does the D³ step dominate?",
         Axis("aspect", "N / D", log=True),
-        Axis("percent", "Factorisation's share of the time", unit="%", domain=(0, 100)),
+        Axis("percent", "Factorisation's share", unit="%", domain=(0, 100)),
         [Line(rows), Rule(y=50), Rule(x=1, label="N = D")],
         BY_D,
+        caption="Above 50%, the factorisation takes longer than forming the Gram matrix.",
     )
 
 
@@ -296,7 +297,7 @@ def _fastest(found: ComplexityFindings, epsilon: float) -> Iterator[Block]:
     ]
     yield Heading("Which solver is fastest")
     yield Chart(
-        f"Fastest to a verified ε = {epsilon:g}",
+        f"Fastest to a verified ε = {scientific(epsilon)}",
         BY_D,
         Axis("rows", "Size"),
         [Cells(cells, label="label")],

@@ -148,7 +148,8 @@ def _best_beta(rows: pd.DataFrame, found: MomentumFindings) -> Iterator[Block]:
             _COUNT,
             [Line(fixed), Line(tuned.assign(which="Best step for each β")), mark],
             Axis("which", "Step"),
-            caption="Black marks the best; the usual step is 1/L.",
+            caption="Black marks the best. The usual step is 1/L, and the target "
+            f"ε = {scientific(found.epsilon)}.",
             tooltip=[Axis("step", "Step", unit="/L")],
         )
 
@@ -171,8 +172,8 @@ def _solvers(
             _COUNT,
             [Line(drawn), _predictions(predicted)],
             _SOLVER,
-            caption="Synthetic spectra. Outlines mark the count that the spectrum predicts. A line "
-            "ends where its runs are censored.",
+            caption="Synthetic problems. Outlines mark the counts that theory predicts. A line "
+            "ends where its runs hit the iteration limit.",
             tooltip=[Axis("settled", "Settled from"), Axis("passes", "Passes over X")],
         ),
         _exponents("Growth with κ", found.growth),
@@ -299,7 +300,15 @@ def _sizes(
     from_zero = Axis("first", "Iterations", domain=(0, 1.1 * max([1, *rows["first"].dropna()])))
     return [
         Heading("Size, and coordinate descent"),
-        Chart(f"Iterations {to} over N and D, at fixed κ", n, from_zero, [Line(rows)], d, "panel"),
+        Chart(
+            f"Iterations {to} over N and D, at fixed κ",
+            n,
+            from_zero,
+            [Line(rows)],
+            d,
+            "panel",
+            "A level line means that the count does not depend on N.",
+        ),
         Chart(f"Time {to} over N and D", n, _TIME, [Line(rows)], d, "panel", _UNTIMED),
         _exponents("Growth with N and D at fixed κ", found.size),
         Chart(
@@ -309,7 +318,7 @@ def _sizes(
             [Line(tallest)],
             d,
             "panel",
-            caption="At the largest N. The fit below uses every N.",
+            caption="At the largest N.",
             tooltip=[n],
         ),
         _exponents("Growth of the sweeps", found.sweeps),

@@ -197,6 +197,7 @@ def _second(numbers: pd.DataFrame, found: dict[str, pd.DataFrame]) -> Iterator[B
             y=Axis("behind", "Mean R² less the grid's best"),
             layers=[Line(grids.assign(behind=behind))],
             panel="method",
+            caption="By cross-validation on the training part. The chosen alpha is at zero.",
         )
     if "seeds" in found:
         runs = found["seeds"].sort_values("mse")
@@ -208,4 +209,5 @@ def _second(numbers: pd.DataFrame, found: dict[str, pd.DataFrame]) -> Iterator[B
                 Line(runs.assign(share=runs.mse.rank(pct=True)), points=False, step=True),
                 Rule(x=published.TEST_MSE[SGD], label="published"),
             ],
+            caption="Each seed shuffles the rows differently. The paper gives one unseeded run.",
         )
