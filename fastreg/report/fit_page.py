@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from fastreg.data.tables.encoding import MOST_ROWS_UNUSED
 from fastreg.filefit.fit import FileFit, PenaltyPath
 from fastreg.report.blocks import (
     Axis,
@@ -42,14 +43,15 @@ def write_fit_page(path: Path, fit: FileFit, source: Path) -> None:
         "Each fold's model takes its category levels, and any scaling and alpha, from the other "
         "folds alone. The coefficients shown are fitted to all complete rows."
     ]
+    urgent = [note for note in notes if note.startswith(MOST_ROWS_UNUSED)]
     section = Section(
         "Fit",
-        notes,
+        [note for note in notes if note not in urgent],
         blocks,
         method,
         byline=headline(fit),
         question="How well does the model predict?",
-        verdict=verdict,
+        verdict=" ".join([*urgent, verdict]),
         terms={"MedAE": "MedAE is the median absolute error."},
     )
     write_page(path, f"{fit.model.target} in {source.resolve().name}", [section])

@@ -11,7 +11,7 @@ COMMON_TERMS = {
     "ε": "ε is the error left: the loss above its minimum, as a share of the "
     "intercept-only model's.",
     "κ": "κ is the Hessian's largest eigenvalue over its smallest.",
-    r"\b[Pp]eers?\b": "A peer is another library's solver.",
+    r"\b[Pp]eers?\b": "A peer is a solver from a library other than fastreg.",
     r"\b[Vv]erified\b": "An answer is verified if an independent check finds it accurate enough.",
     r"\b[Oo]utpaced\b": "An outpaced solver was stopped, short of the target and far behind.",
     r"\bGram\b": "The Gram matrix is X'X.",

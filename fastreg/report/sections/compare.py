@@ -176,15 +176,15 @@ def _on_solver(entries: pd.DataFrame, gains: pd.DataFrame) -> Iterator[str]:
         return
     name, races = entries["solver"].iloc[0], counted(len(entries), "race")
     own, failed = gains[gains["solver"] == name], entries[entries["seconds"].isna()]
+    if entries["role"].iloc[0] == "user":
+        name = f"Your solver {name}"
     if len(failed) == len(entries):
         yield f"{name} finished none of {races} ({listed(failed['status'].unique())})."
         return
     if len(own):
         wins, losses = ((own["verdict"] == outcome).sum() for outcome in ("win", "loss"))
         speeds = " to ".join(dict.fromkeys(f"{s:.2f}" for s in own["speedup"].agg(["min", "max"])))
-        record = (
-            _record(wins, losses, races) + f", at {speeds} times the best other library's speed"
-        )
+        record = _record(wins, losses, races) + f", at {speeds} times the fastest peer's speed"
     else:
         record = f"is the fastest in {(entries['rank'] == 'fastest').sum()} of {races}"
     yield f"{name} {record}" + (f"; it did not finish {len(failed)}." if len(failed) else ".")
@@ -201,11 +201,11 @@ def _on_winners(standings: pd.DataFrame) -> str:
 def _on_worst_loss(findings: CompareFindings) -> Iterator[str]:
     for worst in _losses(findings).head(1).itertuples():
         if pd.isna(worst.speedup):
-            yield f"At worst, {worst.solver} gives no verified answer for {worst.task}."
+            yield f"In the worst loss, {worst.solver} gives no verified answer for {worst.task}."
         else:
             yield (
-                f"At worst, {worst.solver} takes {1 / worst.speedup:.2f} times as long as "
-                f"{worst.peer}, for {worst.task}."
+                f"In the worst clear loss, {worst.solver} takes {1 / worst.speedup:.2f} times as "
+                f"long as {worst.peer}, for {worst.task}."
             )
 
 
@@ -241,9 +241,9 @@ def _race_winners(findings: CompareFindings) -> Iterator[Block]:
     yield Heading("Which solver is fastest in each race")
     yield _against_peers(_titled(findings.against_peers))
     yield _winners(_titled(findings.standings))
-    for family, frame in profiles.groupby(profiles["model"].map(_FAMILIES), sort=False):
+    for _, frame in profiles.groupby(profiles["model"].map(_FAMILIES), sort=False):
         if frame["library"].nunique() > 1:
-            yield _profiles(frame, str(family))
+            yield _profiles(frame)
 
 
 def _races(findings: CompareFindings, epsilon: float) -> Iterator[Block]:
@@ -297,7 +297,7 @@ def _podium(race: pd.DataFrame) -> dict[str, object]:
 
 def _against_peers(gains: pd.DataFrame) -> Chart:
     return Chart(
-        "Speed-up over the best other library, by race",
+        "Speed-up over the fastest peer, by race",
         x=Axis("speedup", "Speed-up", "x", log=True),
         y=Axis("race", "Race"),
         layers=[Rule(x=1), Whiskers(gains, "low", "high"), Points(gains)],
@@ -307,9 +307,9 @@ def _against_peers(gains: pd.DataFrame) -> Chart:
     )
 
 
-def _profiles(profiles: pd.DataFrame, family: str) -> Chart:
+def _profiles(profiles: pd.DataFrame) -> Chart:
     return Chart(
-        f"Performance profiles: {family}",
+        f"Performance profiles: {listed(profiles['model'].unique())}",
         x=Axis("factor", "Allowed multiple of the best time", "x", log=True),
         y=Axis("share", "Share of problems solved", domain=(0, 1)),
         layers=[Line(profiles, step=True)],
