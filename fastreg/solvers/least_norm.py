@@ -23,6 +23,9 @@ from fastreg.solvers.quadratic import Quadratic
 from fastreg.solvers.rank import HIDDEN_COARSE, chance
 
 _EVEN = 10.0  # columns whose norms lie within this ratio need no scaling
+# In a wide X, such as a text's, the long columns alone may span the rows, so that the short ones
+# add no small eigenvalues. That is worth a trial, since the projection takes two more runs.
+_EVEN_IF_WIDE, _TRIAL_STEPS = 1e3, 1000
 
 
 @dataclass(frozen=True)
@@ -76,9 +79,16 @@ def _default_steps(problem: Problem) -> int:
 def _fit(f: Quadratic, solver: ConjugateGradient, request: Request) -> Solution:
     norms, l2 = np.sqrt(f.variance[:-1]), f.problem.l2
     unique = l2 >= RESOLVED * norms.max() ** 2
-    even = norms.max() <= _EVEN * norms.min(where=norms > 0, initial=np.inf)
-    if even and not unique and request.start is None:  # unscaled steps stay in the row space
-        return replace(replace(solver, precondition=False).on(f, request), route="unscaled")
+    if not unique and request.start is None:  # unscaled steps stay in the row space
+        unscaled = replace(solver, precondition=False)
+        ratio = norms.max() / norms.min(where=norms > 0, initial=np.inf)
+        if ratio <= _EVEN:
+            return replace(unscaled.on(f, request), route="unscaled")
+        if ratio <= _EVEN_IF_WIDE and f.problem.d > 2 * f.problem.n and not request.follows_each:
+            trial = replace(unscaled, max_iter=min(solver.max_iter, _TRIAL_STEPS)).on(f, request)
+            if trial.converged:
+                return replace(trial, route="unscaled")
+            f = replace(f, passes=int(trial.n_passes))
     solution = replace(solver.on(f, request), route="scaled")
     if unique or not solution.converged:
         return solution
@@ -91,7 +101,7 @@ def _fit(f: Quadratic, solver: ConjugateGradient, request: Request) -> Solution:
         last,
         status=last.status if null.converged else Status.MAX_ITER,
         n_iter=solution.n_iter,
-        n_passes=solution.n_passes + null.passes + last.n_passes,
+        n_passes=solution.n_passes + null.passes + last.n_passes - f.passes,
         history=solution.history,
         route="scaled and projected",
     )

@@ -82,6 +82,16 @@ def test_a_large_one_hot_fit_is_stationary_and_orthogonal_to_the_null_space(solv
     assert_allclose([of_pupils.sum(), of_teachers.sum()], 0, atol=1e-6)
 
 
+@pytest.mark.parametrize(("rest", "route"), [(1, "unscaled"), (0.01, "scaled and projected")])
+def test_a_wide_x_is_scaled_only_if_its_short_columns_slow_the_run(rest, route, rng):
+    X, y = sparse.random_array((400, 1000), density=0.01, rng=rng), rng.normal(size=400)
+    X = (X.toarray() > 0) * np.r_[np.geomspace(1, 0.01, 400), np.full(600, rest)]
+    found = solve(Problem(sparse.csr_array(X), y), LeastNorm())
+    assert found.route == route
+    expected = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), rcond=1e-10)[0]
+    assert np.linalg.norm(found.coef - expected) < 1e-6 * np.linalg.norm(expected)
+
+
 def test_float32_rows_that_sum_to_one_get_no_slope_along_their_rounding(rng):
     X = (
         sparse.random_array((3000, 60), density=0.1, rng=rng).toarray()
