@@ -165,9 +165,15 @@ class Moments:
     def with_householder_root(
         self, X: Matrix, Y: np.ndarray, weights: np.ndarray | None
     ) -> "Moments":
-        """`with_root` by a QR factorisation of the rows, which shows near dependences."""
-        root = centred_root(X, Y, weights, self.mean)
-        return replace(self, root=root, precision=with_printed(self.precision, X))
+        """`with_root` by a QR factorisation of the rows, which shows near dependences.
+
+        It corrects the means too. A long sum of equal values drifts, and on merging, a drift that
+        the columns do not share would look like a direction of their own.
+        """
+        root, drift = centred_root(X, Y, weights, self.mean)
+        mean, precision = self.mean + drift, with_printed(self.precision, X)
+        low = drift - (mean - self.mean)
+        return replace(self, mean=mean, mean_low=low, precision=precision, root=root)
 
     def cholesky_root(self) -> tuple[np.ndarray, float]:
         """A root from `cross` alone, and the factor by which that magnifies rounding errors."""

@@ -119,8 +119,8 @@ def inverse_norm(upper: np.ndarray) -> float:
 
 def centred_root(
     X: Matrix, Y: np.ndarray, weights: np.ndarray | None, mean: np.ndarray
-) -> np.ndarray:
-    """R from a QR factorisation of the centred, weighted [X, Y], a block of rows at a time."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """R from a QR factorisation of the centred, weighted [X, Y], and what `mean` is short by."""
     X = by_rows(X)
     (n, d), width = X.shape, len(mean) + 1
 
@@ -141,7 +141,8 @@ def centred_root(
     count = min(threads.thread_count(n * width * 8), max(1, n // (4 * width)))
     with threads.serial_blas() if count > 1 else nullcontext():
         roots = threads.run(factor, threads.split(n, count), count)
-    return (stack(*roots) if count > 1 else roots[0])[1:, 1:]
+    root = stack(*roots) if count > 1 else roots[0]
+    return root[1:, 1:], root[0, 1:] / root[0, 0]
 
 
 def _triangle(work: np.ndarray) -> np.ndarray:

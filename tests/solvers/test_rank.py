@@ -130,3 +130,13 @@ def test_what_printing_does_not_account_for_is_kept(kind, rng, exact_fit):
     if kind == "coarse":
         X = printed(rng.dirichlet([2, 2, 2], 200), "%.3f")
     assert_allclose(solve(Problem(X, y)).coef, exact_fit(X, y)[1:], rtol=1e-9)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_the_drift_of_a_long_sum_of_equal_values_is_no_direction(fit_intercept, rng):
+    level = rng.integers(0, 9, 60_000)
+    X = PREPARED["standardised"](np.c_[np.eye(9)[level], np.eye(5)[level // 2]])
+    y = 5 + np.arange(60_000) % 3 + rng.normal(size=60_000)
+    chunks = [Moments.of(sparse.csr_array(X[k::3]), y[k::3], stable=True) for k in range(3)]
+    found = solve(Problem(chunks[0] + chunks[1] + chunks[2], fit_intercept=fit_intercept))
+    assert_allclose(found.coef, np.linalg.lstsq(X, y - y.mean(), rcond=1e-10)[0], atol=1e-9)
