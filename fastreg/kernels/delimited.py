@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from numba import types
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastreg.kernels.jit import kernel
 from fastreg.kernels.simd import LANES, Emitter, intrinsic, lowering, product_error, splat, total
@@ -16,6 +17,8 @@ PADDING = 8
 _LINE_FEED, _RETURN, _QUOTE, _SPACE = b'\n\r" '
 _PLUS, _MINUS, _ZERO, _NINE, _LOWER_E, _UPPER_E = b"+-09eE"
 _POWERS = np.array([float(10**k) for k in range(23)])  # of ten: all that float64 holds exactly
+_WHOLE_POWERS = 10 ** np.arange(9, dtype=np.uint64)
+_EACH_BYTE, _TOP_BITS = 0x0101010101010101, np.uint64(0x8080808080808080)
 _MAX_DIGITS = 19  # that fit in 64 bits
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 _MARGIN = 2.0**-40  # far above the relative error of the correction in `_long_quotient`
@@ -77,6 +80,25 @@ def _append_digits(text: _Bytes, at: int, digits: np.uint64) -> tuple[np.uint64,
 
 
 @kernel
+def _append_decimals(text: _Bytes, at: int, digits: np.uint64) -> tuple[np.uint64, int]:
+    """`_append_digits`, eight bytes at a time, which is quicker for a long run of digits."""
+    while True:
+        word = _word(text, at) ^ np.uint64(_ZERO * _EACH_BYTE)
+        above_nine = (word | word + np.uint64(118 * _EACH_BYTE)) & _TOP_BITS
+        count = np.int64(trailing_zeros(above_nine)) >> 3
+        if count == 0:
+            return digits, at
+        # Drop the other bytes. Then join neighbours: into numbers of two digits, four, and eight.
+        word <<= np.uint64(64 - 8 * count)
+        word = word * np.uint64(10 << 8 | 1) >> np.uint64(8) & np.uint64(0x00FF00FF00FF00FF)
+        word = word * np.uint64(100 << 16 | 1) >> np.uint64(16) & np.uint64(0x0000FFFF0000FFFF)
+        word = word * np.uint64(10_000 << 32 | 1) >> np.uint64(32)
+        digits, at = digits * _WHOLE_POWERS[np.uint64(count)] + word, at + count
+        if count < 8:
+            return digits, at
+
+
+@kernel
 def _number(text: _Bytes, at: int, mark: int) -> tuple[float, int]:
     """The number that starts at `at`, or NaN, and the index after it."""
     while text[at] == _SPACE:
@@ -87,7 +109,7 @@ def _number(text: _Bytes, at: int, mark: int) -> tuple[float, int]:
     count, exponent = at - start, 0
     if text[at] == mark:
         first = at + 1
-        digits, at = _append_digits(text, first, digits)
+        digits, at = _append_decimals(text, first, digits)
         count, exponent = count + at - first, first - at
     while count > _MAX_DIGITS and (text[start] == _ZERO or text[start] == mark):
         count -= text[start] == _ZERO
@@ -104,7 +126,7 @@ def _number(text: _Bytes, at: int, mark: int) -> tuple[float, int]:
     return _scaled(digits, exponent) * (1 - 2 * negative), at
 
 
-for _helper in _scaled, _number:  # each is called once, but LLVM finds it too long to inline
+for _helper in _scaled, _number:  # LLVM finds them too long to inline
     _helper.targetoptions["forceinline"] = True
 
 
@@ -154,14 +176,17 @@ def split_lines(
     for i in range(lines):
         for j in range(width):
             start_of[i * width + j] = at
-            quoted = text[at] == _QUOTE
-            mark = mark_of[j] if quoted or mark_of[j] != separator else -1
-            value, end = _number(text, at + quoted, mark)
-            at = _closing_quote(text, end) if quoted else _separator(text, end, separator)
-            if at < 0:
-                return False
-            value_of[j * lines + i] = value if at == end else np.nan
-            at += quoted
+            if text[at] == _QUOTE:  # a branch is predicted, where an offset would be waited for
+                value, end = _number(text, at + 1, mark_of[j])
+                at = _closing_quote(text, end)
+                if at < 0:
+                    return False
+                value_of[j * lines + i] = value if at == end else np.nan
+                at += 1
+            else:
+                value, end = _number(text, at, mark_of[j] if mark_of[j] != separator else -1)
+                at = _separator(text, end, separator)
+                value_of[j * lines + i] = value if at == end else np.nan
             if j < width - 1:
                 if text[at] != separator:
                     return False

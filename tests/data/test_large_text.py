@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from fastreg.data.tables import ReadOptions, chunks, delimited, large_text, read, read_xy
-from fastreg.kernels.delimited import split_lines
+from fastreg.kernels.delimited import PADDING, split_lines
 
 
 def converted(cells):
-    block = np.frombuffer(bytearray("\n".join([*cells, ""]).encode()), np.uint8)
+    text = "\n".join([*cells, "9" * PADDING])
+    block = np.frombuffer(bytearray(text.encode()), np.uint8)[:-PADDING]
     values, starts = np.empty((1, len(cells))), np.empty(len(cells) + 1, np.int32)
     assert split_lines(block, ord(","), np.array([ord(".")], np.uint8), values, starts)
     return values[0]
@@ -31,6 +32,12 @@ def test_a_number_near_a_tie_is_right_or_left_to_arrow():
     done = ~np.isnan(values)
     assert 0.7 < done.mean() < 1
     assert (values == [float(cell) for cell in cells])[done].all()
+
+
+def test_decimals_end_at_the_first_byte_that_is_no_digit():
+    numbers = [f"0.{'907182736455463728'[:length]}" for length in range(19)]
+    assert converted(numbers).tolist() == list(map(float, numbers))
+    assert np.isnan(converted([number + end for number in numbers for end in "/:°\x7f"])).all()
 
 
 def test_other_cells_are_not_converted():

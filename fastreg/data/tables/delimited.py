@@ -27,7 +27,7 @@ from fastreg.data.tables.grid import HEAD_ROWS, TableGrid, find_table, locate_he
 from fastreg.data.tables.names import check_columns
 
 SMALL_BYTES = 1 << 22
-_SAMPLE_BYTES, _BATCH_BYTES = 1 << 18, 1 << 20
+_SAMPLE_CELLS, _SAMPLE_BYTES, _BATCH_BYTES = 210_000, 1 << 18, 1 << 20
 _SEPARATORS = ",;\t| "
 _HEAD_CHARACTERS = 1 << 18
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
@@ -169,10 +169,12 @@ class DelimitedFile(Part):
 
     def _regular_batches(self, done: int) -> Iterator[pa.RecordBatch]:
         if not (done or self.small):  # a sample of the columns needs only a short first batch
-            for batch in islice(self._arrow_batches(0, _SAMPLE_BYTES), 1):
+            rows = max(64, _SAMPLE_CELLS // len(self.header.names))
+            size = min(block_bytes(_SAMPLE_BYTES, len(self.header.names)), rows * self.line_length)
+            for batch in islice(self._arrow_batches(0, size), 1):
                 yield batch
                 done = len(batch)
-        yield from self._arrow_batches(done, _BATCH_BYTES)
+        yield from self._arrow_batches(done, block_bytes(_BATCH_BYTES, len(self.header.names)))
 
     def _arrow_batches(self, done: int, size: int) -> Iterator[pa.RecordBatch]:
         names = [str(j) for j in range(len(self.header.names))]
@@ -182,7 +184,7 @@ class DelimitedFile(Part):
             skip_rows_after_names=done,
             encoding=self.encoding,
             use_threads=False,  # they only delay the first batch
-            block_size=block_bytes(size, len(names)),
+            block_size=size,
         )
         parsing = pyarrow.csv.ParseOptions(
             delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False

@@ -167,12 +167,8 @@ def _examine(sample: pa.Array, name: str, position: int, missing: set[str]) -> _
 
 
 def _count_values(cells: pa.Array, missing: set[str]) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    distinct, repeats = as_text(cells).value_counts().flatten()
-    for cell, count in zip(distinct.to_pylist(), repeats.to_pylist(), strict=True):
-        if (text := cell.strip()).lower() not in missing:
-            counts[text] += count
-    return counts
+    distinct, repeats = without_gaps(cells, missing).drop_null().value_counts().flatten()
+    return Counter(dict(zip(distinct.to_pylist(), repeats.to_pylist(), strict=True)))
 
 
 def _is_index(name: str, position: int, values: np.ndarray) -> bool:

@@ -68,10 +68,11 @@ def _convert(
     if not split_lines(block, separator, marks, values, starts):
         return None
     values[as_text] = np.nan
+    cells = pa.array(values.ravel())
     try:
         columns = [
-            _encoded(block, starts, values, j) if np.isnan(column).any() else pa.array(column)
-            for j, column in enumerate(values)
+            _encoded(block, starts, values, j) if has_text else cells.slice(j * lines, lines)
+            for j, has_text in enumerate(np.isnan(values).any(axis=1).tolist())
         ]
     except pa.ArrowInvalid:  # not UTF-8
         return None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,7 @@ _CAST, _TO_FLOAT = pc.get_function("cast"), pc.CastOptions.unsafe(pa.float64())
 CURRENCY = "$€£¥₹₩₽"
 CURRENCY_UNIT = re.compile(f"[A-Z]{{0,2}}[{CURRENCY}]|USD|EUR|GBP|CHF")
 MULTIPLIER = re.compile(rf"%|(k|K|M|B|bn|mn|[Mm]io\.?|[mb]illion|thousand)[{CURRENCY}]?")
+_REMEMBERED_BYTES = 100
 _SPACERS = " \u00a0\u202f\u2009'’"
 
 
@@ -81,6 +83,12 @@ class NumberFormat:
         values = self._parse(cells)
         return np.where(np.isin(values, self._codes), np.nan, values) if self._codes else values
 
+    def parse_spellings(self, spellings: pa.Array) -> np.ndarray:
+        """`parse`, remembered for a few spellings: chunk after chunk has the same, such as NA."""
+        if spellings.get_total_buffer_size() > _REMEMBERED_BYTES:
+            return self.parse(spellings)
+        return _parse_remembered(self, tuple(spellings.to_pylist()))
+
     @property
     def plain_mark(self) -> str:
         """The decimal mark if every plain number stands for itself, and otherwise ""."""
@@ -135,3 +143,8 @@ class NumberFormat:
             valid = pc.and_not(valid, pc.match_substring_regex(digits, "[eE]"))
             digits = pc.binary_join_element_wise(digits, "e-2", "")
         return pc.if_else(valid, digits, "inf").cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+@lru_cache
+def _parse_remembered(style: NumberFormat, spellings: tuple[str | None, ...]) -> np.ndarray:
+    return style.parse(pa.array(spellings, pa.string()))

@@ -63,11 +63,11 @@ def read_xy(
 def _dense(blocks: Sequence[Block], encoding: Encoding) -> np.ndarray:
     """The blocks' design matrix, less each category's first level."""
     starts, numeric = np.cumsum([0, *(len(block.y) for block in blocks)]), len(encoding.numeric)
-    X = np.empty((starts[-1], len(encoding.names) - len(encoding.categories)))
+    X = np.zeros((starts[-1], len(encoding.names) - len(encoding.categories)))
 
     def fill(at: int) -> None:
         part = X[starts[at] : starts[at + 1]]
-        part[:, :numeric], part[:, numeric:] = blocks[at].numbers, 0
+        part[:, :numeric] = blocks[at].numbers
         for k, columns in enumerate(encoding.hot_columns(blocks[at])):
             rows = np.flatnonzero(columns != encoding.spans[k].start)
             part[rows, columns[rows] - (k + 1)] = 1

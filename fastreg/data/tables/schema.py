@@ -175,9 +175,8 @@ class Schema:
         for j, style in enumerate(formats):
             if pa.types.is_dictionary(cells[j].type):
                 left = np.flatnonzero(np.isnan(values[j]))
-                values[j, left] = style.parse(cells[j].dictionary)[
-                    cells[j].indices.to_numpy()[left]
-                ]
+                codes = cells[j].indices.to_numpy()[left]
+                values[j, left] = style.parse_spellings(cells[j].dictionary)[codes]
         return values
 
     def _labels(self, cells: pa.Array) -> Labels:
