@@ -3,20 +3,19 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from rich import progress as bars
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 # Users' names are text, never markup.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 
-def progress(auto_refresh: bool = True) -> Progress:
-    """Return a progress display that clears itself when done."""
-    label = TextColumn("{task.description}", markup=False)
-    columns = BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn(), label
-    shown = err.is_terminal
-    return Progress(
+def display(*first: bars.ProgressColumn, auto_refresh: bool = True) -> bars.Progress:
+    """Return a display of these columns, the time and a label, which clears itself when done."""
+    label = bars.TextColumn("{task.description}", markup=False)
+    columns, shown = (*first, bars.TimeElapsedColumn(), label), err.is_terminal
+    return bars.Progress(
         *columns, console=err, transient=True, auto_refresh=auto_refresh, disable=not shown
     )
 
@@ -36,6 +35,6 @@ def counting(label: str) -> Iterator[Callable[[int, int, str], None]]:
             logged = tenth
             err.print(f"{label} {done + 1}/{total}: {step}")
 
-    with progress(auto_refresh=False) as bar:
+    with display(bars.BarColumn(20), bars.MofNCompleteColumn(), auto_refresh=False) as bar:
         task = bar.add_task(label, total=None)
         yield update

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.progress import SpinnerColumn
 
-from fastreg.cli.console import err, out
+from fastreg.cli.console import display, err, out
 from fastreg.cli.reading import with_read_options
 from fastreg.data.options import ReadOptions
 
@@ -123,12 +123,11 @@ def _row_counter() -> Iterator[Callable[[str, int], None]]:
         nonlocal current, done, logged
         current, done = step, rows + (done if step == current else 0)
         text = f"{step}: {done:,} rows" if done else step
-        display.update(task, description=text)
-        if display.disable and time.monotonic() - logged > _LOG_SECONDS:
+        spinner.update(task, description=text)
+        if spinner.disable and time.monotonic() - logged > _LOG_SECONDS:
             logged = time.monotonic()
             err.print(text)
 
-    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
-    with Progress(*columns, console=err, transient=True, disable=not err.is_terminal) as display:
-        task = display.add_task("Reading", total=None)
+    with display(SpinnerColumn()) as spinner:
+        task = spinner.add_task("Reading", total=None)
         yield advance
