@@ -98,15 +98,12 @@ class Part(ABC):
     header: Header
 
     @abstractmethod
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
-        """The rows in order, with the columns at these positions."""
+    def chunks(self, positions: Sequence[int], marks: Sequence[str] = ()) -> Iterator[Chunk]:
+        """Yield the rows in order, with the columns at these positions.
 
-    def converted_chunks(self, positions: Sequence[int], marks: Sequence[str]) -> Iterator[Chunk]:
-        """`chunks`, but free to convert the first columns, which have these decimal marks.
-
-        A column whose mark is "" is not converted.
+        `marks` are the decimal marks of the first columns, which the part may then convert to
+        `Chunk.numbers`. A column whose mark is "" is not converted.
         """
-        return self.chunks(positions)
 
     def count(self) -> int:
         """How many rows `chunks` yields."""

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -107,20 +107,17 @@ class DelimitedFile(Part):
     def small(self) -> bool:
         return self.path.stat().st_size <= SMALL_BYTES
 
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+    def chunks(self, positions: Sequence[int], marks: Sequence[str] = ()) -> Iterator[Chunk]:
+        utf8 = codecs.lookup(self.encoding).name == "utf-8"
+        if marks and utf8 and self.separator in _SEPARATORS and not (self.small or self.padded):
+            return self._converted_chunks(positions, marks)
         return self._chunks(self._cache if self.cached else self._batches(0), positions, 0)
 
-    def converted_chunks(self, positions: Sequence[int], marks: Sequence[str]) -> Iterator[Chunk]:
-        utf8 = codecs.lookup(self.encoding).name == "utf-8"
-        if self.small or self.padded or not utf8 or self.separator not in _SEPARATORS:
-            yield from self.chunks(positions)
-            return
+    def _converted_chunks(self, positions: Sequence[int], marks: Sequence[str]) -> Iterator[Chunk]:
         from fastreg.data.tables.large_text import converted_blocks
 
         # A column that is wanted both as numbers and as labels needs its text.
-        wanted = dict(zip(positions, marks, strict=False)) | dict.fromkeys(
-            positions[len(marks) :], ""
-        )
+        wanted = dict(zip_longest(positions, marks, fillvalue=""))
         done = 0
         with _unpacked(self.path) as stream, io.BufferedReader(stream) as file:
             order_mark = codecs.BOM_UTF8 * file.peek().startswith(codecs.BOM_UTF8)

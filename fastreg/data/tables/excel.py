@@ -32,7 +32,7 @@ class Sheet(Part):
     grid: TableGrid
     columns: list[pa.Array]
 
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+    def chunks(self, positions: Sequence[int], marks: Sequence[str] = ()) -> Iterator[Chunk]:
         if self.columns:
             yield self.grid.chunk(self.columns, self.grid.skip + 1, positions)
 

@@ -38,7 +38,7 @@ class LibsvmFile(Part):
     path: Path
     encoding: str
 
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+    def chunks(self, positions: Sequence[int], marks: Sequence[str] = ()) -> Iterator[Chunk]:
         first = 1
         for batch in batched(read_lines(self.path, self.encoding), chunk_rows(20), len):
             contents = list(map(_content, batch))

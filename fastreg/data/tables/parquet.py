@@ -33,7 +33,7 @@ class RowGroups(Part):
     def count(self) -> int:
         return len(self.rows)
 
-    def chunks(self, positions: Sequence[int]) -> Iterator[Chunk]:
+    def chunks(self, positions: Sequence[int], marks: Sequence[str] = ()) -> Iterator[Chunk]:
         row = self.rows.start + 1
         try:
             # Buffered reads keep memory flat even if the whole file is one row group.

@@ -75,13 +75,12 @@ class FileTable:
             yield chunk
 
     def chunks(self, positions: Sequence[int], marks: Sequence[str] = ()) -> Iterator[Chunk]:
-        """The rows in order. `marks` are as for `Part.converted_chunks`."""
+        """The rows in order. `marks` are as for `Part.chunks`."""
         for part in self.parts:
             own = positions
             if part.header.names != self.header.names:
                 own = [part.header.find(self.header.names[j]) for j in positions]
-            chunks = part.converted_chunks(own, marks) if marks else part.chunks(own)
-            yield from (chunk for chunk in chunks if len(chunk.rows))
+            yield from (chunk for chunk in part.chunks(own, marks) if len(chunk.rows))
 
 
 def open_table(path: Path, wanted: Sequence[str], options: ReadOptions) -> FileTable:
