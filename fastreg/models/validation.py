@@ -18,7 +18,7 @@ from fastreg.selection.folds import CV, Fold
 from fastreg.selection.metrics import METRICS, metrics
 from fastreg.selection.splits import Split, Splits, suits_moments
 
-_COLUMNS = pd.Index(METRICS)
+_COLUMNS = pd.Index(list(METRICS))
 
 
 def cross_validate(

@@ -19,8 +19,9 @@ from fastreg.report.blocks import (
     Table,
     Text,
 )
-from fastreg.report.fit_text import METRICS, headline, shown_columns
+from fastreg.report.fit_text import headline, shown_columns
 from fastreg.report.page import without_folder, write_page
+from fastreg.selection.metrics import METRICS
 
 _LISTED = 500
 _TRACED = 8

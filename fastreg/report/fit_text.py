@@ -6,8 +6,8 @@ import numpy as np
 
 from fastreg.data.tables.encoding import MOST_ROWS_UNUSED
 from fastreg.filefit.fit import FileFit
+from fastreg.selection.metrics import METRICS
 
-METRICS = {"r2": "R²", "mae": "MAE", "medae": "MedAE", "mse": "MSE", "rmse": "RMSE"}
 _MODELS = {"ols": "OLS", "ridge": "Ridge", "lasso": "Lasso", "elastic-net": "Elastic net"}
 _SHOWN = 60
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-METRICS = ("r2", "mae", "medae", "mse", "rmse")
+METRICS = {"r2": "R²", "mae": "MAE", "medae": "MedAE", "mse": "MSE", "rmse": "RMSE"}
 
 
 def metrics(y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> list[float]:

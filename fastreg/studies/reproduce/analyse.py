@@ -7,6 +7,7 @@ from itertools import product
 import pandas as pd
 
 from fastreg.measure.status import RunStatus
+from fastreg.selection.metrics import METRICS
 from fastreg.studies.reproduce import ReproduceSettings, published
 from fastreg.studies.reproduce.claims import SAME, judge
 from fastreg.studies.reproduce.findings import ITERATIONS, Claim, PublishedNumber, ReproduceFindings
@@ -51,7 +52,7 @@ def _tables(rows: pd.DataFrame) -> Iterator[PublishedNumber]:
         folds = groups.get((data, method))
         printed = published.TABLES[data][metric]
         for statistic, value in zip(("mean", "deviation"), printed, strict=True):
-            quantity = f"{published.METRICS[metric]}, {statistic}"
+            quantity = f"{METRICS[metric]}, {statistic}"
             number = PublishedNumber(FIRST, data, quantity, method, value)
             if folds is not None:
                 ours = folds[metric].mean() if statistic == "mean" else folds[metric].std(ddof=0)

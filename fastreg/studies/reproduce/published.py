@@ -7,7 +7,7 @@ OLS, RIDGE, LASSO, SGD = "Least squares", "Ridge", "Lasso", "SGD"
 MATCHES, CLOSE, DIFFERS, UNMEASURED = "matches", "within 1e-5", "differs", "not measured"
 INSIDE, OUTSIDE = "inside our spread", "outside our spread"
 
-METRICS = {"r2": "R²", "medae": "MedAE", "mae": "MAE", "mse": "MSE", "rmse": "RMSE"}
+METRICS = "r2", "medae", "mae", "mse", "rmse"  # in the order of its tables
 DECIMALS = 3
 TABLES = {
     BOSTON: {
