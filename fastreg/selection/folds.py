@@ -35,9 +35,7 @@ class Fold:
         return np.delete(np.arange(self.n), self.test)
 
 
-def make_folds(
-    cv: CV, X: checks.MatrixLike, y: ArrayLike | None, groups: ArrayLike | None = None
-) -> list[Fold]:
+def make_folds(cv: CV, X: checks.MatrixLike, y: ArrayLike | None) -> list[Fold]:
     """Folds for any scikit-learn `cv`. A number, or None for 5, gives unshuffled ones."""
     n = X.shape[0] if hasattr(X, "shape") else len(X)  # type: ignore[arg-type]
     if cv is None or isinstance(cv, Integral):
@@ -49,7 +47,7 @@ def make_folds(
     from sklearn.model_selection import check_cv  # half a second that `fastreg fit` can spare
 
     rows = np.arange(n)
-    folds = [Fold(n, rows[test], rows[train]) for train, test in check_cv(cv).split(X, y, groups)]
+    folds = [Fold(n, rows[test], rows[train]) for train, test in check_cv(cv).split(X, y, None)]
     if not folds or not all(len(fold.train) and fold.size for fold in folds):
         raise ValueError("cv gave no folds, or a fold with no training rows or no held-out rows")
     return folds
