@@ -45,15 +45,15 @@ def _read_options(
     )
 
 
-def with_read_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
     """Replace the command's `reading: ReadOptions` parameter by one option for each field."""
     added = inspect.signature(_read_options).parameters
     own = inspect.signature(command, eval_str=True).parameters
 
     @functools.wraps(command)
-    def run(**given: Any) -> Any:
+    def run(**given: Any) -> None:
         reading = _read_options(**{name: given.pop(name) for name in added})
-        return command(reading=reading, **given)
+        command(reading=reading, **given)
 
     parameters = [
         parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)

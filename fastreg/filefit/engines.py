@@ -8,12 +8,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate
 from operator import methodcaller
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from fastreg.data.tables.schema import Schema
 from fastreg.data.tables.table import FileTable
 from fastreg.filefit.folds import Folds
 from fastreg.filefit.passes import Blocks, TableSummary, Validation, check_width, rows_fit
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Result = TypeVar("Result", TableSummary, Validation)
 # Told what is being done, and how many more rows it has been done to.
@@ -55,7 +58,7 @@ class Engine:
 class Cluster(Engine):
     """Workers open the files themselves, by the same paths, and send back only their results."""
 
-    client: Any
+    client: "Client"
 
     @cached_property
     def _counts(self) -> list[int]:

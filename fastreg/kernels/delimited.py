@@ -85,7 +85,7 @@ def _append_decimals(text: _Bytes, at: int, digits: np.uint64) -> tuple[np.uint6
     while True:
         word = _word(text, at) ^ np.uint64(_ZERO * _EACH_BYTE)
         above_nine = (word | word + np.uint64(118 * _EACH_BYTE)) & _TOP_BITS
-        count = np.int64(trailing_zeros(above_nine)) >> 3
+        count = np.int64(trailing_zeros(above_nine)) >> 3  # type: ignore[call-arg]
         if count == 0:
             return digits, at
         # Drop the other bytes. Then join neighbours: into numbers of two digits, four, and eight.

@@ -145,7 +145,7 @@ class Partitions:
         if 8 * columns**2 * held > 1 << 26 and "distributed" in sys.modules:
             from distributed import default_client
 
-            workers: dict[str, Any] = {}
+            workers = {}
             with contextlib.suppress(ValueError):  # there is no client
                 workers = default_client().scheduler_info()["workers"]
             limits = [worker["memory_limit"] for worker in workers.values()]

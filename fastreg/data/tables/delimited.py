@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import islice, zip_longest
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -117,7 +117,7 @@ class DelimitedFile(Part):
         from fastreg.data.tables.large_text import converted_blocks
 
         # A column that is wanted both as numbers and as labels needs its text.
-        wanted = dict(zip_longest(positions, marks, fillvalue=""))
+        wanted = dict(zip(positions, chain(marks, repeat("")), strict=False))
         done = 0
         with _unpacked(self.path) as stream, io.BufferedReader(stream) as file:
             order_mark = codecs.BOM_UTF8 * file.peek().startswith(codecs.BOM_UTF8)

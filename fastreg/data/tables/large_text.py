@@ -72,7 +72,7 @@ def _convert(
     try:
         columns = [
             _encoded(block, starts, values, j) if has_text else cells.slice(j * lines, lines)
-            for j, has_text in enumerate(np.isnan(values).any(axis=1).tolist())
+            for j, has_text in enumerate(np.any(np.isnan(values), axis=1))
         ]
     except pa.ArrowInvalid:  # not UTF-8
         return None
