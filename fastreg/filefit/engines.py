@@ -18,19 +18,19 @@ from fastreg.filefit.passes import Blocks, TableSummary, Validation, check_width
 if TYPE_CHECKING:
     from distributed import Client
 
-Result = TypeVar("Result", TableSummary, Validation)
+PassResult = TypeVar("PassResult", TableSummary, Validation)
 # Told what is being done, and how many more rows it has been done to.
 Progress = Callable[[str, int], None]
 _CONNECT_SECONDS = 10
 
 
 def _run(
-    job: Callable[[Blocks], Result],
+    job: Callable[[Blocks], PassResult],
     table: FileTable,
     schema: Schema,
     start: int = 0,
     done: Callable[[int], None] = lambda rows: None,
-) -> Result:
+) -> PassResult:
     """Run a pass over a table, or over a part whose first row has the number `start`."""
 
     def numbered(start: int) -> Blocks:
@@ -50,7 +50,7 @@ class Engine:
     schema: Schema
     progress: Progress
 
-    def run(self, step: str, job: Callable[[Blocks], Result]) -> Result:
+    def run(self, step: str, job: Callable[[Blocks], PassResult]) -> PassResult:
         return _run(job, self.table, self.schema, done=partial(self.progress, step))
 
 
@@ -62,12 +62,12 @@ class Cluster(Engine):
 
     @cached_property
     def _counts(self) -> list[int]:
-        """Folds need each part's first row number, which for text takes a pass of its own."""
+        """Count each part's rows, since a row's number decides its fold. Text takes a pass."""
         count = methodcaller("count")
         tasks = [self.client.submit(count, part, pure=False) for part in self.table.parts]
         return [task.result() for task in tasks]
 
-    def run(self, step: str, job: Callable[[Blocks], Result]) -> Result:
+    def run(self, step: str, job: Callable[[Blocks], PassResult]) -> PassResult:
         parts = (replace(self.table, parts=(part,)) for part in self.table.parts)
         tasks = deque(
             self.client.submit(_run, job, part, self.schema, start, pure=False)
@@ -84,7 +84,7 @@ class Cluster(Engine):
 def engine_for(
     table: FileTable, schema: Schema, folds: Folds, progress: Progress, scheduler: str | None
 ) -> Iterator[Engine]:
-    """Refuses, before any pass, a table too wide for the memory that would hold it."""
+    """Yield this process's engine, or the cluster's. Refuse a table too wide for its memory."""
     width = len(schema.numeric)
     if scheduler is None:
         if width and not rows_fit(sum(part.estimate() for part in table.parts), width):

@@ -11,8 +11,8 @@ from fastreg.core.problem import Problem
 from fastreg.core.sample import Sample, merge
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.encoding import Encoding
+from fastreg.data.tables.features import open_for_fit
 from fastreg.data.tables.schema import Schema
-from fastreg.data.tables.selection import open_for_fit
 from fastreg.filefit.engines import Engine, Progress, engine_for
 from fastreg.filefit.folds import Folds
 from fastreg.filefit.model import TableModel
@@ -130,12 +130,12 @@ def fit_file(job: Job, progress: Progress = lambda step, rows: None) -> FileFit:
     if not trained.converged:
         notes.append(_UNCONVERGED.format("The fit to all rows"))
     traced = job.plot and len(trained.columns)
-    penalties = _trace(job.recipe, whole, samples, encoding, trained) if traced else None
+    penalties = _path_of_effects(job.recipe, whole, samples, encoding, trained) if traced else None
     return FileFit(model, trained, tally.used, scores, rank, penalties, [*notes, *scores.notes])
 
 
 def _rank(whole: Sample, encoding: Encoding, columns: np.ndarray) -> tuple[str, bool]:
-    """The finding, and whether it is that the columns are dependent."""
+    """Return a sentence on the columns' rank, and whether they are dependent."""
     n, d = whole.n, len(columns)
     if d >= n:
         finding = (
@@ -154,7 +154,7 @@ def _too_large_for_rank(whole: Sample, encoding: Encoding, columns: np.ndarray) 
     return encoding.sparse and whole.n * len(columns) ** 2 > _MAX_RANK_FLOPS
 
 
-def _trace(
+def _path_of_effects(
     recipe: Recipe, whole: Sample, slices: list[Sample], encoding: Encoding, trained: Trained
 ) -> PenaltyPath:
     """The model's own path or, with no penalty, the ridge path that ends in it."""
@@ -208,8 +208,8 @@ def _score_folds(
     models, errors = train_folds(job.recipe, whole, [*folds.values()], encoding)
     converged = all(model.converged for model in models)
     notes = [] if converged else [_UNCONVERGED.format("A fold's fit")]
-    lines = {k: (model.coef, model.intercept) for k, model in zip(folds, models, strict=True)}
-    validation = _second_pass(job, engine, FoldModels(encoding, lines), whole.n)
+    fits = {k: (model.coef, model.intercept) for k, model in zip(folds, models, strict=True)}
+    validation = _second_pass(job, engine, FoldModels(encoding, fits), whole.n)
     method = f"{len(folds)}-fold cross-validation, seed {job.folds.seed}"
     if job.recipe.tuned:
         method += ", with alpha chosen afresh inside each fold's training rows"

@@ -33,7 +33,7 @@ class Folds:
         return 4 if self.count == 2 else self.count or 5
 
     def slice_of(self, rows: np.ndarray) -> np.ndarray:
-        """Each run of `slices` rows is dealt out from a random start, which keeps sizes even."""
+        """Return each row's slice. Rows go to the slices in turn, each turn from a random one."""
         run = rows // self.slices
         return (rows + (scramble(run, self.seed) >> 32).astype(np.int64)) % self.slices
 

@@ -33,12 +33,12 @@ def rows_fit(n: int, d: int) -> bool:
 
 
 def check_width(width: int, folds: Folds, worker_memory: int | None = None) -> None:
-    """Refuse moments too large: a slice has cross-products and a root, and so has its merge."""
+    """Refuse a table whose moments memory cannot hold, at four D x D matrices a slice."""
     check_summary_fits(width + 1, 4 * folds.slices, worker_memory)
 
 
 def _pieces(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
-    """Rows in runs short enough that their 0/1 columns stay small."""
+    """Cut the rows into pieces whose design matrix, 0/1 columns included, is small."""
     step = max(_DESIGN_CELLS // width, width)
     return (rows[start : start + step] for start in range(0, len(rows), step))
 
@@ -125,11 +125,11 @@ class FoldModels:
     """Each fold's coefficients and intercept, from the other folds."""
 
     encoding: Encoding
-    lines: dict[int, tuple[np.ndarray, float]]
+    fits: dict[int, tuple[np.ndarray, float]]
 
     def __call__(self, block: Block, folds: np.ndarray) -> np.ndarray:
         predicted = np.full(len(folds), np.nan)
-        for fold, (coef, intercept) in self.lines.items():
+        for fold, (coef, intercept) in self.fits.items():
             rows = np.flatnonzero(folds == fold)
             predicted[rows] = self.encoding.product(block, coef)[rows] + intercept
         return predicted

@@ -58,16 +58,16 @@ class Errors:
 
 @dataclass
 class Scatter:
-    """Actual and predicted values of the rows that drew the lowest lots: a uniform sample."""
+    """Actual and predicted values of a uniform sample: the rows with the lowest random keys."""
 
-    lots: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
+    keys: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))
     actual: np.ndarray = field(default_factory=lambda: np.empty(0))
     predicted: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     def add(self, other: "Scatter") -> None:
-        new = other.lots < self.lots[-1] if len(self.lots) == PLOTTED_ROWS else slice(None)
-        lots = np.concatenate([self.lots, other.lots[new]])
-        keep = np.argsort(lots)[:PLOTTED_ROWS]
-        self.lots = lots[keep]
+        new = other.keys < self.keys[-1] if len(self.keys) == PLOTTED_ROWS else slice(None)
+        keys = np.concatenate([self.keys, other.keys[new]])
+        keep = np.argsort(keys)[:PLOTTED_ROWS]
+        self.keys = keys[keep]
         self.actual = np.concatenate([self.actual, other.actual[new]])[keep]
         self.predicted = np.concatenate([self.predicted, other.predicted[new]])[keep]

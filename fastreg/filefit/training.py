@@ -1,7 +1,7 @@
-"""One model from one training set, with all that is learnt from data learnt from that set alone.
+"""Fits one model to one training set, so that nothing leaks from the held-out rows.
 
-That is the levels of each category, the features' scales and alpha. Penalties apply to
-standardised features, with scikit-learn's conventions for alpha.
+The levels of each category, the features' scales and alpha all come from that set alone. Penalties
+apply to standardised features, with scikit-learn's conventions for alpha.
 """
 
 import math
@@ -123,7 +123,7 @@ def train(recipe: Recipe, whole: Sample, slices: Sequence[Sample], encoding: Enc
 def train_folds(
     recipe: Recipe, whole: Sample, folds: Sequence[Sequence[Sample]], encoding: Encoding
 ) -> tuple[list[Trained], HeldOutErrors]:
-    """For each fold, given as its slices, the model of all the others and its errors."""
+    """Fit a model without each fold, and score it on that fold. A fold is a list of slices."""
     models: dict[int, Trained] = {}
 
     def fit(split: Split) -> Fits:
@@ -136,7 +136,7 @@ def train_folds(
 
 
 def leave_one_out(whole: Sample, encoding: Encoding, alpha: float) -> LeaveOneOut:
-    """For a least-squares or ridge fit to `whole`."""
+    """Prepare the leave-one-out predictions of a least-squares or ridge fit to `whole`."""
     data = _Standardised(whole, encoding, scale=bool(alpha))
     leverages = Leverages(PrimalRidge.of(data.problem, alpha), data.problem, np.array([alpha]))
     return LeaveOneOut(encoding, data.varying, data.factors, leverages)

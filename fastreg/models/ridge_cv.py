@@ -15,7 +15,7 @@ from fastreg.core.sample import target_groups
 from fastreg.models.base import LinearModel, all_or_nothing
 from fastreg.models.least_squares import Ridge
 from fastreg.models.partitions import Partitions
-from fastreg.models.routing import Metadata, Scorer, for_rows, route, routed_folds, search_router
+from fastreg.models.routing import Metadata, Scoring, for_rows, route, routed_folds, search_router
 from fastreg.selection.folds import CV, Fold
 from fastreg.selection.leave_one_out import Leverages, leave_one_out, leave_one_out_of_parts
 from fastreg.selection.search import ridge_path, search
@@ -53,7 +53,7 @@ class RidgeCV(LinearModel):
     alphas: ArrayLike = (0.1, 1.0, 10.0)
     _: KW_ONLY
     fit_intercept: bool = True
-    scoring: str | Scorer | None = None
+    scoring: str | Scoring | None = None
     cv: CV = None
     gcv_mode: str | None = None
     store_cv_results: bool = False
@@ -106,7 +106,7 @@ class RidgeCV(LinearModel):
     def get_metadata_routing(self) -> MetadataRouter:
         return search_router(self, self._scorer())
 
-    def _scorer(self) -> Scorer | None:
+    def _scorer(self) -> Scoring | None:
         return None if self.scoring is None else check_scoring(self, self.scoring)
 
     def _fit_dask(
@@ -165,7 +165,7 @@ class RidgeCV(LinearModel):
         found: Decomposition,
         problem: Problem,
         alphas: np.ndarray,
-        scorer: Scorer | None,
+        scorer: Scoring | None,
         params: Metadata,
     ) -> np.ndarray:
         rows = problem.rows
@@ -189,7 +189,7 @@ class RidgeCV(LinearModel):
         return scores if self.alpha_per_target else scores.mean(axis=0, keepdims=True)
 
     def _custom_scores(
-        self, predicted: np.ndarray, Y: np.ndarray, scorer: Scorer, params: Metadata
+        self, predicted: np.ndarray, Y: np.ndarray, scorer: Scoring, params: Metadata
     ) -> np.ndarray:
         apart = self.alpha_per_target or Y.shape[1] == 1
         targets = range(Y.shape[1]) if apart else [slice(None)]
@@ -208,7 +208,7 @@ class RidgeCV(LinearModel):
         splits: Splits,
         folds: list[Fold],
         alphas: np.ndarray,
-        scorer: Scorer,
+        scorer: Scoring,
         params: Metadata,
     ) -> np.ndarray:
         whole = Problem(splits.whole, fit_intercept=self.fit_intercept)

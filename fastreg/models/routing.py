@@ -22,14 +22,14 @@ from fastreg.core import checks
 from fastreg.selection.folds import CV, Fold, make_folds
 
 Metadata: TypeAlias = Mapping[str, ArrayLike | None]
-Scorer: TypeAlias = Callable[..., float]
+Scoring: TypeAlias = Callable[..., float]
 
 
 def routing_enabled() -> bool:
     return get_config()["enable_metadata_routing"]
 
 
-def search_router(model: BaseEstimator, scorer: Scorer | None = None) -> MetadataRouter:
+def search_router(model: BaseEstimator, scorer: Scoring | None = None) -> MetadataRouter:
     """Describe a model whose `fit` calls its `cv`, and perhaps a scorer."""
     router = MetadataRouter(owner=type(model).__name__).add_self_request(model)
     router.add(splitter=model.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
@@ -39,7 +39,7 @@ def search_router(model: BaseEstimator, scorer: Scorer | None = None) -> Metadat
 
 
 def route(
-    model: BaseEstimator, weights: ArrayLike | None, params: Metadata, scorer: Scorer | None = None
+    model: BaseEstimator, weights: ArrayLike | None, params: Metadata, scorer: Scoring | None = None
 ) -> tuple[Metadata, Metadata]:
     """Divide what a search's `fit` was given into its splitter's and its scorer's arguments."""
     weighted = {} if weights is None else {"sample_weight": weights}
@@ -109,7 +109,7 @@ def _weight_keywords(estimator: BaseEstimator, required: bool = True) -> list[st
     ]
 
 
-def _takes_weights(scorer: Scorer) -> bool:
+def _takes_weights(scorer: Scoring) -> bool:
     function = getattr(scorer, "_score_func", scorer)  # the metric inside `make_scorer`'s object
     parameters = inspect.signature(function).parameters.values()
     return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)

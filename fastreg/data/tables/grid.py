@@ -25,7 +25,7 @@ _TOTALS = [
     for end in ("", ":", " ")
 ]
 
-Rows = Sequence[Sequence[str]]
+TextRows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _count_filled(row: Sequence[str]) -> int:
     return sum(map(bool, map(str.strip, row)))
 
 
-def locate_header(rows: Rows, wanted: Sequence[str], given: int | None) -> tuple[int, int]:
+def locate_header(rows: TextRows, wanted: Sequence[str], given: int | None) -> tuple[int, int]:
     """The index of the row likeliest to be the header, and how many wanted names it holds.
 
     The names that the user asked for tell the header from titles and export details. Failing
@@ -126,7 +126,7 @@ def locate_header(rows: Rows, wanted: Sequence[str], given: int | None) -> tuple
 
 
 def find_table(
-    rows: Rows,
+    rows: TextRows,
     wanted: Sequence[str],
     options: ReadOptions,
     origin: str,
@@ -169,7 +169,7 @@ def _is_data(cells: Sequence[str]) -> bool:
     return not counts_columns and all(_NUMBER.fullmatch(cell) for cell in cells if cell.strip())
 
 
-def _has_row_names(body: Rows, separator: str | None, quoted_start: bool) -> bool:
+def _has_row_names(body: TextRows, separator: str | None, quoted_start: bool) -> bool:
     """Whether the first cells are the row names that R leaves out of the header.
 
     A comma inside an unquoted number also gives each row one cell more, so commas need more proof.
@@ -185,7 +185,7 @@ def _has_row_names(body: Rows, separator: str | None, quoted_start: bool) -> boo
     return (quoted_start and not named) or ((numbered or named) and not split_number)
 
 
-def _text_columns(body: Rows, width: int) -> tuple[int, ...]:
+def _text_columns(body: TextRows, width: int) -> tuple[int, ...]:
     columns = islice(zip_longest(*body[:9], fillvalue=""), width)
     return tuple(
         j
@@ -194,7 +194,7 @@ def _text_columns(body: Rows, width: int) -> tuple[int, ...]:
     )
 
 
-def _is_units(body: Rows, text_columns: Sequence[int], options: ReadOptions) -> bool:
+def _is_units(body: TextRows, text_columns: Sequence[int], options: ReadOptions) -> bool:
     """Whether the first row holds units: words where numbers belong, and no label that recurs."""
     row, text, missing = body[0], set(text_columns), missing_numbers(options.missing)
     cells = [cell.strip() for j, cell in enumerate(row) if j not in text]

@@ -91,7 +91,7 @@ class NumberFormat:
 
     @property
     def plain_mark(self) -> str:
-        """The decimal mark if every plain number stands for itself, and otherwise ""."""
+        """The decimal mark for a reader to convert by; "" if a unit or a code forbids that."""
         return "" if self._needs_unit or self._codes else self.decimal
 
     @property
@@ -101,7 +101,7 @@ class NumberFormat:
 
     @property
     def _needs_unit(self) -> bool:
-        """Whether a cell without the unit is an error: 850 among 12.7k is, but not among prices."""
+        """Whether every cell must carry the unit. It must for 12.7k, but not for a currency."""
         return bool(self.unit) and not CURRENCY_UNIT.fullmatch(self.unit)
 
     def _parse(self, cells: pa.Array) -> np.ndarray:

@@ -8,9 +8,9 @@ import numpy as np
 from fastreg.data.bundled import Dataset
 from fastreg.data.options import ReadOptions
 from fastreg.data.tables.encoding import Encoding, Tally
+from fastreg.data.tables.features import open_for_fit
 from fastreg.data.tables.inference import infer_columns
 from fastreg.data.tables.schema import Block, Column, Schema
-from fastreg.data.tables.selection import open_for_fit
 from fastreg.data.tables.table import open_table
 
 _DEFAULTS = ReadOptions()
