@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from fastreg import __version__
-from fastreg.cli import fit, gate, render, studies
+from fastreg.cli import fit, gate, merge, render, studies
 from fastreg.cli.errors import guarded
 from fastreg.cli.single_use import SingleUse
 from fastreg.studies import NAMES
@@ -27,6 +27,7 @@ for name in NAMES:
 app.command()(render.render)
 for tracker in gate.check, gate.bisect, gate.history, gate.diff:
     app.command()(tracker)
+app.command()(merge.merge)
 app.command()(fit.fit)
 app.command()(fit.predict)
 

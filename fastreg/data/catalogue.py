@@ -3,13 +3,18 @@
 The benchmark suites load this file from the checkout, so its top-level imports are relative.
 """
 
-from collections.abc import Callable
+import hashlib
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
 
 from . import synthetic
 from .bundled import Dataset, boston, external
@@ -41,6 +46,15 @@ class Synthetic:
     def entries(self) -> float:
         """The number of values that X stores."""
         return self.n * self.d * (self.density or 1)
+
+    @property
+    def sparse(self) -> bool:
+        return self.density is not None
+
+    @property
+    def digest(self) -> str:
+        """Identifies the data, given a seed."""
+        return repr(self)
 
     def draw(self, seed: int = 0) -> tuple[Matrix, np.ndarray]:
         """Generate X and y."""
@@ -74,6 +88,17 @@ class RealData:
         self.title, self.dataset = title, dataset
         self.n, self.d = dataset.X.shape
         self.entries = dataset.X.size
+        self.sparse = sparse.issparse(dataset.X)
+
+    @cached_property
+    def digest(self) -> str:
+        """Identifies the data by its values."""
+        X: Matrix = self.dataset.X
+        arrays = [X] if isinstance(X, np.ndarray) else [X.data, X.indices, X.indptr]
+        digest = hashlib.sha256(f"{self.title} {X.shape}".encode())
+        for array in *arrays, self.dataset.y:
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
 
     def draw(self, seed: int = 0) -> tuple[Matrix, np.ndarray]:
         """Return X, standardised unless it is sparse, and y. The seed changes nothing."""
@@ -87,6 +112,54 @@ NamedProblem = Synthetic | RealData
 def load_table(path: Path, target: str | None, options: ReadOptions) -> RealData:
     """Load a user's table, under its file's name."""
     return RealData(path.name, _read(path, target, options))
+
+
+def load_arrays(path: Path) -> RealData:
+    """Load an .npz file that holds `y`, and either `X` or the arrays of `scipy.sparse.save_npz`."""
+    with path.open("rb") as file:
+        try:
+            if not zipfile.is_zipfile(file):
+                raise ValueError("it is not an .npz archive")
+            with np.load(path) as arrays:
+                if "y" not in arrays or not {"X", "data"} & {*arrays}:
+                    raise ValueError(f"it needs arrays X and y, and has {', '.join(arrays)}")
+                X = arrays["X"] if "X" in arrays else _sparse_in(arrays, path)
+                return RealData(path.name, checked_arrays(X, arrays["y"]))
+        except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise ValueError(f"{path}: {error}") from None
+
+
+def _sparse_in(arrays: Mapping[str, np.ndarray], path: Path) -> Matrix:
+    if "format" not in arrays:
+        raise ValueError("a sparse X needs the array format, such as 'csr', beside its others")
+    X = sparse.load_npz(path)
+    if hasattr(X, "check_format"):
+        X.check_format()  # an index out of range would be read unchecked
+    return X
+
+
+def checked_arrays(X: ArrayLike | Matrix, y: ArrayLike) -> Dataset:
+    """Convert a user's X to float64, dense or CSR, and y to a vector. Raises ValueError."""
+    if np.iscomplexobj(X) or np.iscomplexobj(y):
+        raise ValueError("X and y must be real")
+    target = np.asarray(y, float)
+    target = target[:, 0] if target.shape[1:] == (1,) else target
+    features: Matrix
+    if sparse.issparse(X):
+        features = sparse.csr_array(X, dtype=float)
+        features.sum_duplicates()
+        if max(features.nnz, *features.shape) < 2**31:  # most peers take no longer indices
+            features.indices = features.indices.astype(np.int32)
+            features.indptr = features.indptr.astype(np.int32)
+    else:
+        features = np.asarray(X, float)
+    if features.ndim != 2 or target.shape != features.shape[:1] or 0 in features.shape:
+        shapes = f"{features.shape} and {target.shape}"
+        raise ValueError(f"X and y must have shapes (N, D) and (N,), got {shapes}")
+    values = features if isinstance(features, np.ndarray) else features.data
+    if not (np.isfinite(values).all() and np.isfinite(target).all()):
+        raise ValueError("X and y must hold no NaN or infinity")
+    return Dataset(features, target, ())
 
 
 def _read(path: Path, target: str | None, options: ReadOptions) -> Dataset:

@@ -55,7 +55,10 @@ def _read_studies(path: Path, files: list[Path]) -> StoredRun:
         conditions |= {key: str(machine.get(key)) for key in ("cpu", "cores", "system")}
         conditions[f"{result.name} threads"] = str(machine.get("threads"))
         for key in _PROBLEM_SETTINGS:
-            if isinstance(setting := result.settings.get(key), int | float):
+            setting = result.settings.get(key)
+            if result.name == "compare" and isinstance(setting, list) and len(setting) == 1:
+                setting = setting[0]  # several values are an axis, which names each series
+            if isinstance(setting, int | float):
                 conditions[f"{result.name} {key}"] = f"{setting:g}"
         software |= machine.get("versions", {})
         software |= {key: str(machine.get(key)) for key in ("python", "environment")}

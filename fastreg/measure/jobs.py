@@ -85,6 +85,7 @@ class Goal:
     scorer: Scorer | None = None
     scores: Sequence[Score] = ()
     test_error: Score | None = None
+    certificate: float | None = None  # a bound on the ε of the harness's own optimum
 
     @cached_property
     def monitored(self) -> Instance:
@@ -104,7 +105,21 @@ class Goal:
             intercept = None if answer.intercept is None else np.ravel(answer.intercept)[0]
             return scorer.epsilon(_coefficients(answer, d), intercept)
 
-        return cls(instance, error, target, "ε", scorer, [scorer.epsilon])
+        return cls(instance, error, target, "ε", scorer, [scorer.epsilon], None, scorer.certificate)
+
+    @classmethod
+    def of_path(cls, instance: Instance, target: float) -> Self:
+        """Ask for a lasso path, with no intercept and an ε of at most `target` at every penalty."""
+        scorers = [Scorer(instance.X, instance.y, l1, 0.0, False) for l1 in instance.alphas]
+        scores = [scorer.epsilon for scorer in scorers]
+
+        def error(answer: Answer) -> float:
+            return max(
+                score(coef) for score, coef in zip(scores, _path(answer, instance), strict=True)
+            )
+
+        certificate = max(scorer.certificate for scorer in scorers)
+        return cls(instance, error, target, "worst ε", scores=scores, certificate=certificate)
 
     @classmethod
     def of_values(cls, instance: Instance, expected: np.ndarray) -> Self:

@@ -1,13 +1,15 @@
 """What a measurement was made on. Nothing here names the host, the user or a path."""
 
+import hashlib
 import os
 import platform
 import re
 import sys
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import scipy.linalg  # noqa: F401  (loads both BLAS libraries, so that threadpoolctl sees them)
 from threadpoolctl import threadpool_info
@@ -17,12 +19,18 @@ from fastreg.core.limits import machine_memory, usable_cores
 from fastreg.measure.race import r_glmnet
 from fastreg.measure.race.peers import PEERS
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from fastreg.measure.store import Result
+
 _PACKAGES = ("numba", "llvmlite", "numpy", "scipy", "pandas")
 # The peers' libraries that are installed under another name than their module's.
 _DISTRIBUTIONS = {
     "sklearn": "scikit-learn",
     "sklearnex": "scikit-learn-intelex",
     "glmnet": "python-glmnet",
+    r_glmnet.LIBRARY: "R glmnet",
 }
 # Variables that change which machine code runs, or how threads are used.
 _ENVIRONMENT = (
@@ -49,6 +57,53 @@ def fingerprint() -> dict[str, Any]:
     }
 
 
+def identified() -> dict[str, Any]:
+    """The fingerprint, with a short digest of the host's name that tells like machines apart."""
+    return fingerprint() | {"host": _digest(platform.node())[:4]}
+
+
+def label(found: dict[str, Any]) -> str:
+    """Name a machine by its processor, and a digest of what decides every solver's speed on it."""
+    facts = [found.get(key) for key in ("cpu", "cores", "memory", "system", "python", "host")]
+    facts += [found.get("versions", {}).get(package) for package in _PACKAGES]
+    return f"{found.get('cpu')} #{_digest(repr([facts, found.get('environment')]))[:6]}"
+
+
+@cache
+def local_label() -> str:
+    """The label of this machine."""
+    return label(identified())
+
+
+def with_machines(result: "Result") -> tuple["pd.DataFrame", dict[str, dict[str, Any]]]:
+    """Return a stored table with every row's `machine`, and the fingerprint of each label."""
+    if machines := result.run.get("machines"):
+        return result.table, machines
+    name = label(result.machine)
+    return result.table.assign(machine=name), {name: result.machine}
+
+
+@cache
+def source_digest() -> str:
+    """Identify fastreg's own source, which holds both its solvers and the harness."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return _digest(repr([source.read_bytes() for source in sources]))[:12]
+
+
+@cache
+def version_of(library: str) -> str:
+    """Return the version of a peer's library, or of fastreg; empty if it is not installed."""
+    if library == r_glmnet.LIBRARY:
+        return r_glmnet.version()
+    with suppress(metadata.PackageNotFoundError):
+        return __version__ if library == "fastreg" else metadata.version(_distribution(library))
+    return ""
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
 def _processor() -> str:
     """The model's name, with LLVM's name for its design: virtual machines often hide the model."""
     from llvmlite.binding import get_host_cpu_name
@@ -59,11 +114,9 @@ def _processor() -> str:
 
 
 def _versions() -> dict[str, str]:
-    versions = {"fastreg": __version__}
-    libraries = sorted({peer.library for peer in PEERS})
-    for name in (*_PACKAGES, *(_DISTRIBUTIONS.get(library, library) for library in libraries)):
-        with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    if r_version := r_glmnet.version():
-        versions["R glmnet"] = r_version
-    return versions
+    libraries = ["fastreg", *_PACKAGES, *sorted({peer.library for peer in PEERS})]
+    return {_distribution(name): version_of(name) for name in libraries if version_of(name)}
+
+
+def _distribution(library: str) -> str:
+    return _DISTRIBUTIONS.get(library, library)

@@ -18,7 +18,9 @@ class Centred:
         self.y_mean, self.y = _centre(y) if fit_intercept else (0.0, np.asarray(y, float))
         self.X: Matrix
         if sparse.issparse(X):
-            self.X = sparse.csc_array(X, dtype=float)
+            # The scorers of a path share X, and must still share it when they are pickled.
+            ready = isinstance(X, sparse.csc_array) and X.dtype == float
+            self.X = X if ready else sparse.csc_array(X, dtype=float)
             self.x_mean = self._implicit_mean = self.X.mean(axis=0) * fit_intercept
         else:
             self._implicit_mean = np.zeros(self.d)

@@ -3,18 +3,22 @@
 import hashlib
 import json
 import logging
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from enum import Enum
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from fastreg.core.limits import available_memory
+from fastreg.measure import machine
+from fastreg.measure.race.user_code import UserCode
 from fastreg.measure.settings import Settings
 from fastreg.measure.store import FORMAT, strict_json
 from fastreg.measure.units import size
@@ -36,6 +40,8 @@ class Task:
         Measures, and returns rows of the study's table: dicts or dataclasses of scalars.
     bytes
         The memory that it needs. If less is free, the task is skipped.
+    machine
+        The label of the machine that a cluster should run it on, if it has that one.
 
     Examples
     --------
@@ -45,16 +51,47 @@ class Task:
     key: str
     rows: Callable[[], Iterable[Any]]
     bytes: float = 0
+    machine: str | None = None
 
 
 @dataclass(frozen=True)
 class FinishedTask:
-    """A task's rows, when it started (UTC) and how long it took."""
+    """A task's rows, when it started (UTC) and how long it took. `machine` is a remote one."""
 
     key: str
     rows: list[dict[str, Any]]
     started: str
     seconds: float
+    machine: dict[str, Any] | None = None
+
+
+class NotMeasured(Exception):
+    """Why a task has no rows. A task may raise it, and the study goes on."""
+
+
+Outcome: TypeAlias = tuple[Task, FinishedTask | NotMeasured]
+Executor: TypeAlias = Callable[[list[Task], Callable[[], bool]], Iterator[Outcome]]
+"""Runs tasks elsewhere, and starts none once the function says that the time has run out."""
+
+
+def attempt(task: Task) -> FinishedTask | NotMeasured:
+    """Run a task in this process, unless it needs more memory than is free."""
+    if task.bytes > (room := available_memory()):
+        return NotMeasured(f"it needs {size(task.bytes)} of memory; {size(room)} is free")
+    started, clock = _now(), time.monotonic()
+    try:
+        rows = [_scalars(row) for row in task.rows()]
+    except MemoryError:
+        return NotMeasured("it ran out of memory")
+    except NotMeasured as reason:
+        return reason
+    return FinishedTask(task.key, rows, started, time.monotonic() - clock)
+
+
+def _one_by_one(tasks: list[Task], expired: Callable[[], bool]) -> Iterator[Outcome]:
+    for task in tasks:
+        if not expired():
+            yield task, attempt(task)
 
 
 class Journal:
@@ -64,8 +101,8 @@ class Journal:
     these measurements nor destroy them.
     """
 
-    def __init__(self, folder: Path, study: str, settings: Settings, machine: dict[str, Any]):
-        self.path = folder / f"{study}.partial-{_identity(settings, machine)}.jsonl"
+    def __init__(self, folder: Path, study: str, settings: Settings, fingerprint: dict[str, Any]):
+        self.path = folder / f"{study}.partial-{_identity(settings, fingerprint)}.jsonl"
 
     def read(self) -> list[FinishedTask]:
         """Return the stored tasks. A line that a crash cut short is measured again."""
@@ -87,21 +124,19 @@ class Journal:
         self.path.unlink(missing_ok=True)
 
 
-def _identity(settings: Settings, machine: dict[str, Any]) -> str:
-    options = asdict(settings) | {"budget": None}  # a run may be resumed with more time
-    digest = hashlib.sha256(strict_json([FORMAT, options, machine]).encode(errors="replace"))
-    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(source.read_bytes())
-    for path in _named_files(options):
-        digest.update(f"{path.stat().st_size} {path.stat().st_mtime_ns}".encode())
-    return digest.hexdigest()[:12]
-
-
-def _named_files(options: dict[str, Any]) -> list[Path]:
-    """The files that the settings name, as `data.csv` or as `solver.py:name`."""
+def _identity(settings: Settings, fingerprint: dict[str, Any]) -> str:
+    # A run may be resumed with more time, or on a cluster that has been started again.
+    options = asdict(settings) | {"budget": None}
+    options["scheduler"] = bool(options.get("scheduler"))
+    facts = [FORMAT, options, fingerprint, machine.source_digest()]
+    digest = hashlib.sha256(strict_json(facts).encode(errors="replace"))
     values = [v for value in options.values() for v in (value if type(value) is tuple else [value])]
-    names = [name for v in values if isinstance(v, str) for name in (v, v.rpartition(":")[0])]
-    return [Path(name) for name in names if Path(name).is_file()]
+    for text in (value for value in values if isinstance(value, str)):
+        for path in filter(os.path.isfile, (text, text.rpartition(":")[0])):
+            digest.update(f"{Path(path).stat().st_size} {Path(path).stat().st_mtime_ns}".encode())
+        with suppress(ValueError):  # it names no code
+            digest.update(repr(UserCode.parse(text, "").files()).encode())
+    return digest.hexdigest()[:12]
 
 
 class Recorder:
@@ -115,6 +150,7 @@ class Recorder:
     ) -> None:
         self.rng = np.random.default_rng(settings.seed)
         self.skipped: dict[str, str] = {}
+        self.folder = journal.path.parent
         self._resumed = 0
         self._journal, self._budget, self._progress = journal, settings.budget, progress
         self._stored = {task.key: task for task in journal.read()}
@@ -122,18 +158,26 @@ class Recorder:
         self._notes: list[str] = []
         self._began = time.monotonic()
 
-    def run(self, tasks: Iterable[Task], shuffle: bool = True) -> None:
+    def run(
+        self, tasks: Iterable[Task], shuffle: bool = True, executor: Executor | None = None
+    ) -> None:
         """Measure those of the tasks that are not stored yet. A study may call this in phases."""
         waiting = self._admit(list(tasks))
         if shuffle:
             waiting = self.shuffled(waiting)
-        for done, task in enumerate(waiting, len(self._planned) - len(waiting)):
-            if self._budget is not None and time.monotonic() - self._began > self._budget:
-                self.skip(task.key, f"the time budget of {self._budget:g} s ran out")
+        left = dict.fromkeys(task.key for task in waiting)
+        self._announce(len(self._planned) - len(left), next(iter(left), ""))
+        for task, outcome in (executor or _one_by_one)(waiting, self._expired):
+            if isinstance(outcome, NotMeasured):
+                log.warning("Did not measure %s: %s.", task.key, outcome)
+                self.skip(task.key, str(outcome))
             else:
-                self._announce(done, task.key)
-                self._measure(task)
-        self._announce(len(self._planned), "")
+                self._stored[task.key] = outcome
+                self._journal.append(outcome)
+            del left[task.key]
+            self._announce(len(self._planned) - len(left), next(iter(left), ""))
+        for key in left:
+            self.skip(key, f"the time budget of {self._budget:g} s ran out")
 
     def shuffled(self, tasks: list[Task]) -> list[Task]:
         """Put tasks in random order, so that a drift in the machine's speed follows no grid."""
@@ -165,8 +209,13 @@ class Recorder:
             "notes": self._notes,
         }
 
+    def machines(self) -> dict[str, dict[str, Any]]:
+        """The fingerprints of the remote machines that measured, by label."""
+        used = (task.machine for task in self._finished() if task.machine)
+        return {machine.label(found): found for found in used}
+
     def _admit(self, tasks: list[Task]) -> list[Task]:
-        """Keep the tasks that are still to do and fit in memory, and refuse the larger ones."""
+        """Keep the tasks that are still to do."""
         self._planned += [task.key for task in tasks]
         if len(set(self._planned)) < len(self._planned):
             raise RuntimeError("two tasks of the study have the same key")
@@ -174,23 +223,10 @@ class Recorder:
         if len(fresh) < len(tasks):
             self._resumed += len(tasks) - len(fresh)
             log.warning("Resuming: %d tasks are stored already.", len(tasks) - len(fresh))
-        room = available_memory()
-        for task in fresh:
-            if task.bytes > room:
-                reason = f"it needs {size(task.bytes)} of memory; {size(room)} is free"
-                log.warning("Refused %s: %s.", task.key, reason)
-                self.skip(task.key, reason)
-        return [task for task in fresh if task.bytes <= room]
+        return fresh
 
-    def _measure(self, task: Task) -> None:
-        started, clock = _now(), time.monotonic()
-        try:
-            rows = [_scalars(row) for row in task.rows()]
-        except MemoryError:
-            self.skip(task.key, "it ran out of memory")
-            return
-        self._stored[task.key] = FinishedTask(task.key, rows, started, time.monotonic() - clock)
-        self._journal.append(self._stored[task.key])
+    def _expired(self) -> bool:
+        return self._budget is not None and time.monotonic() - self._began > self._budget
 
     def _finished(self) -> list[FinishedTask]:
         return [self._stored[key] for key in self._planned if key in self._stored]

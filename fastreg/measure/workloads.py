@@ -3,7 +3,7 @@
 The benchmark suites load this file from the checkout, so its imports are relative.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -55,9 +55,10 @@ class Workload:
         """Whether it is part of the mean, which is of fits."""
         return self.job != "predict"
 
-    def goal(self, problem: NamedProblem, seed: int = 0) -> Goal:
+    def goal(self, problem: NamedProblem, seed: int = 0, fit_intercept: bool = True) -> Goal:
         """Set the job on the workload's problem, which the caller has loaded if it is real."""
-        return JOBS[self.job](self.job, *problem.draw(seed), self.options)
+        options = replace(self.options, fit_intercept=fit_intercept)
+        return JOBS[self.job](self.job, *problem.draw(seed), options)
 
 
 def _each(

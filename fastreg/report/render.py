@@ -112,11 +112,14 @@ def _documented(result: Result) -> tuple[Section, str]:
     else:
         origin, byline = f"{machine.cpu}, {machine.cores} cores", _byline(result, run, machine)
         method.append(_listing("Machine", _details(machine)))
+        if count := len(result.run.get("machines", [])):
+            origin, byline = f"Measured on {count} machines", f"{byline}, among {count} machines"
     if result.skipped:
         skipped = pd.DataFrame(result.skipped).rename(columns=str.capitalize)
         method.append(Table("Planned but not measured", skipped, folded=True))
-    data = Path(result.settings.get("data") or "")
-    notes = [without_folder(note, data) for note in run.notes]
+    notes = run.notes
+    if isinstance(data := result.settings.get("data"), str):  # a grid's notes have no folders
+        notes = [without_folder(note, Path(data)) for note in notes]
     return replace(section, byline=byline, method=[*notes, *method]), origin
 
 

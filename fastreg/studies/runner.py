@@ -33,12 +33,15 @@ class Tracked:
         The unit of each measured column. Less is better, unless the unit starts with "negated".
     only, without
         The values that a row must have, or must not have, in these columns.
+    axes
+        Columns that are keys too, in a table in which they have several values.
     """
 
     keys: Sequence[str] = ()
     measures: Mapping[str, str] = field(default_factory=lambda: {"seconds": "seconds"})
     only: Mapping[str, Sequence[str]] = field(default_factory=dict)
     without: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    axes: Sequence[str] = ()
 
     def series(self, table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         """Yield each series' label, such as "tall, n=1000", and its rows.
@@ -46,6 +49,7 @@ class Tracked:
         The rows have the `measures` and a `status`, empty if no task of the run wrote them.
         """
         keys = list(self.keys) or [name for name in table if name not in (*self.measures, "status")]
+        keys += [name for name in self.axes if name in table and table[name].nunique() > 1]
         used = ["status", *keys, *self.measures, *self.only, *self.without]
         table = table.reindex(columns=list(dict.fromkeys(used)))
         for column, cells in self.only.items():
@@ -61,15 +65,19 @@ class Tracked:
             yield ", ".join(parts), rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Study:
-    """A study's name, its three presets and what `diff` tracks. Calling it runs it."""
+    """A study's name, its three presets and what `diff` tracks. Calling it runs it.
+
+    `names_code` tells, for a list that may hold either, whether a value names code or data.
+    """
 
     name: str
     default: Settings
     quick: Settings
     full: Settings
     tracked: Tracked = field(default_factory=Tracked)
+    names_code: Mapping[str, Callable[[str], bool]] = field(default_factory=dict)
 
     def __call__(
         self,
@@ -144,13 +152,16 @@ class Study:
 
         from fastreg.measure import machine, recorder, store
 
-        if (settings.threads or 1) > (cores := machine.usable_cores()):
-            raise ValueError(f"--threads is {settings.threads}, but only {cores} cores are usable")
+        threads, cores = settings.threads, machine.usable_cores()
+        if isinstance(threads, tuple):  # an axis, which the study checks against its machines
+            threads = min(max(threads, default=cores), cores)
+        if (threads or 1) > cores:
+            raise ValueError(f"--threads is {threads}, but only {cores} cores are usable")
         measure, analyse = self._stage("measure"), self._stage("analyse")
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()  # an unwritable folder fails before measuring
-        with threadpool_limits(settings.threads):  # it reaches only the libraries loaded by now
-            fingerprint = machine.fingerprint()
+        with threadpool_limits(threads):  # it reaches only the libraries loaded by now
+            fingerprint = machine.identified()
             unfinished = recorder.Journal(folder, self.name, settings, fingerprint)
             record = recorder.Recorder(unfinished, settings, progress)
             measure(settings, record)
@@ -158,13 +169,14 @@ class Study:
         if table.empty:
             causes = (f"{task}: {reason}" for task, reason in record.skipped.items())
             raise ValueError(f"nothing could be measured; {next(causes, 'the grid is empty')}")
+        machines = record.machines()
         result = store.Result(
             name=self.name,
             table=table,
             findings=store.plain(analyse(table.copy(), settings)),
             settings=store.plain(settings),
-            machine=fingerprint,
-            run=record.facts(),
+            machine=next(iter(machines.values()), fingerprint),
+            run=record.facts() | ({"machines": machines} if len(machines) > 1 else {}),
             skipped=[{"task": task, "reason": why} for task, why in record.skipped.items()],
         )
         store.save(result, folder)
@@ -191,6 +203,11 @@ class Study:
             raise ValueError(f"the settings in {path} must be a JSON object")
         for setting in fields(self.default):
             code = stored.pop(setting.name, None) if setting.metadata["code"] else None
+            if (is_code := self.names_code.get(setting.name)) and setting.name in stored:
+                values = stored[setting.name]
+                values = values if isinstance(values, list) else [values] if values else []
+                code = [value for value in values if is_code(str(value))]
+                stored[setting.name] = [value for value in values if value not in code]
             if code and setting.name not in given:
                 message = "Left out %r: a settings file cannot run code. Pass %s to run it."
                 log.warning(message, code, flag_of(setting))

@@ -40,6 +40,7 @@ def test_a_stored_study_loses_nothing_to_its_types_or_to_being_saved_again(store
     typed = plain(result.read("findings", FINDINGS[name]))
     if name == "compare":
         assert typed["workloads"].pop("real_mean") is None  # that run had no real workload
+        assert [typed.pop(key) for key in ("against_fastreg", "scaling", "conditions")] == [[]] * 3
     assert typed == record["findings"]
     save(result, stored / "again")
     assert json.loads((stored / "again" / f"{name}.json").read_bytes()) == record

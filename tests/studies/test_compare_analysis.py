@@ -58,7 +58,7 @@ def test_ties_are_called_ties_and_one_failed_draw_is_failure():
     assert list(table["rank"].fillna("")) == ["fastest", "tied", "slower", ""]
     assert table.loc["fastreg solve", "seconds"] == pytest.approx(2)
     assert found.against_peers[["peer", "verdict"]].to_numpy().tolist() == [["near", "tie"]]
-    assert "flaky reached ε = 1e-08 in 0 of 1 races (crashed: 1)." in found.summary[1]
+    assert "flaky reached ε = 1e-08 in 0 of 1 races (crashed: 1)." in found.summary[0]
 
 
 def test_our_many_solvers_do_not_crowd_a_tied_peer_out_of_the_advice():

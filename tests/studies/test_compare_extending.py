@@ -10,7 +10,7 @@ from fastreg.data.synthetic import gaussian
 from fastreg.measure import workloads
 from fastreg.measure.race import entrants, peers
 from fastreg.studies import compare
-from fastreg.studies.compare import measure
+from fastreg.studies.compare import bench
 
 PAGE = (Path(__file__).parents[2] / "docs" / "compare.md").read_text(encoding="utf-8")
 
@@ -34,9 +34,9 @@ def test_one_line_adds_a_data_set_a_workload_a_peer_or_a_solver(tmp_path, monkey
     on_real_sets = [workloads.Workload("ridge", name, "Real") for name in ("houses", "wine")]
     added = documented("WORKLOADS", workloads) + on_real_sets
     monkeypatch.setattr("fastreg.studies.compare.workloads.WORKLOADS", added)
-    monkeypatch.setattr(measure, "PEERS", documented("PEERS", peers))
-    monkeypatch.setattr(measure, "RECIPES", [])
-    monkeypatch.setattr(measure, "SOLVERS", documented("SOLVERS", entrants))
+    monkeypatch.setattr(bench, "PEERS", documented("PEERS", peers))
+    monkeypatch.setattr(bench, "RECIPES", [])
+    monkeypatch.setattr(bench, "SOLVERS", documented("SOLVERS", entrants))
 
     options = {"draws": 1, "repeats": 1, "threads": 1, "timeout": 200, "out": tmp_path}
     table, _ = compare.run(problem="houses", model=["ridge", "lasso"], workload="all", **options)

@@ -26,7 +26,7 @@ class Bench:
     timeout = 1e6
 
     def __init__(self, monkeypatch):
-        self.now, self.turns, self._monkeypatch = 0.0, [], monkeypatch
+        self.now, self.turns = 0.0, []
         monkeypatch.setattr(stopwatch, "time", SimpleNamespace(perf_counter=lambda: self.now))
 
     def call(self, library, instance, function, *arguments, timeout=None):
@@ -48,9 +48,9 @@ class Bench:
 
     def race(self, our_seconds, *peers, repeats=3):
         """Return the rows of the timed runs, and the report's verdict for each memory order."""
-        self._monkeypatch.setattr(workloads, "PUBLIC_CALLS", [self.entrant("fastreg", our_seconds)])
+        entrants = [self.entrant("fastreg", our_seconds), *peers]
         harness = Harness(self, np.random.default_rng(0), repeats)
-        table = pd.DataFrame(workloads.workload_rows(WORKLOAD, DATA, peers, harness, seed=0))
+        table = pd.DataFrame(workloads.workload_rows(WORKLOAD, DATA, entrants, harness, seed=0))
         cells = analyse(table, CompareSettings()).workloads.cells.set_index("order")
         return table[table.kind == "run"], cells
 

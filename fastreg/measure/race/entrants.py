@@ -125,8 +125,11 @@ def _in_module(
 
 AUTOMATIC = solver("fastreg solve", None, SMOOTH + L1)
 
+AUTOMATIC_SOLVERS = AUTOMATIC, estimator("fastreg lasso_path", "fastreg", ["lasso-path"], TOL)
+"""The entrants that choose their own method."""
+
 SOLVERS = (
-    AUTOMATIC,
+    *AUTOMATIC_SOLVERS,
     solver("fastreg NormalEquations", "NormalEquations", SMOOTH),
     solver("fastreg QR", "QR", SMOOTH),
     solver("fastreg GradientDescent", "GradientDescent", SMOOTH, TOL),

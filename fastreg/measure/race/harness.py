@@ -238,19 +238,19 @@ class Harness:
         entrants: Iterable[Entrant],
         earlier: Iterable[Measurement] = (),
         spared: Collection[Entrant] = (),
-        subject: Entrant | None = None,
+        subjects: Collection[Entrant] = (),
     ) -> list[Measurement]:
         """Tune and time the entrants on one goal, and return their measurements in the same order.
 
         Tuning starts from the settings of an `earlier` race, if there was one. That of a `spared`
-        entrant is never cut off. The `subject`, which the race is about, is also always repeated,
-        and cuts nobody off.
+        entrant is never cut off. The `subjects`, which the race is about, are also always repeated,
+        and cut nobody off.
         """
         everyone = [Measurement(self.workers, entrant, goal, self.min_time) for entrant in entrants]
-        rivals = [m for m in everyone if m.entrant is not subject]
+        rivals = [m for m in everyone if m.entrant not in subjects]
         self._tune(rivals, {m.entrant: m.best for m in earlier if m.best}, spared)
         for measurement in everyone:
-            if measurement.entrant is subject:
+            if measurement.entrant in subjects:
                 measurement.tune()
 
         cutoff = self.cutoff(rivals)

@@ -226,7 +226,9 @@ class _Fitted:
     path: bool
 
 
-def user_entrants(specs: Sequence[str], workers: Workers) -> list[Entrant]:
+def user_entrants(
+    specs: Sequence[str], workers: Workers, homes: Mapping[str, Path] | None = None
+) -> list[Entrant]:
     """Import each solver in a worker of its own, and enter every point of its grid.
 
     Parameters
@@ -235,6 +237,8 @@ def user_entrants(specs: Sequence[str], workers: Workers) -> list[Entrant]:
         Each is `file.py:name` or `module:name`, with any grid: `mine.py:fit[eta=[0.5,1.0]]`.
     workers
         The processes in which the solvers will run.
+    homes
+        For each spec from another machine, the folder that holds copies of its files.
 
     Returns
     -------
@@ -244,7 +248,7 @@ def user_entrants(specs: Sequence[str], workers: Workers) -> list[Entrant]:
     """
     solvers: dict[str, UserSolver] = {}
     for spec in specs:
-        code = UserCode.parse(spec, "--solver")
+        code = UserCode.parse(spec, "--solver", (homes or {}).get(spec))
         try:
             found = workers.call(str(code), None, _describe, code)
         except Failure as failure:

@@ -35,20 +35,21 @@ class UserCode:
     source: str
     name: str
     grid: Mapping[str, list[object]] = field(default_factory=dict)
+    home: Path | None = None  # a folder with copies of its `files`, on another machine
 
     @classmethod
-    def parse(cls, spec: str, flag: str) -> Self:
+    def parse(cls, spec: str, flag: str, home: Path | None = None) -> Self:
         """Read the value of the option `flag`. The grid is read as data, and never run."""
         if not (parts := _SPEC.fullmatch(spec)):
             raise ValueError(f"{flag} takes file.py:name or module:name, got {spec!r}")
         try:
-            code = cls(parts["source"], parts["name"], _grid(parts["grid"] or ""))
+            code = cls(parts["source"], parts["name"], _grid(parts["grid"] or ""), home)
         except (SyntaxError, ValueError, TypeError, RecursionError):
             example = "name[eta=[0.5,1.0],restart=True]"
             raise ValueError(f"{flag} {spec}: write parameters once each, as {example}") from None
         if math.prod(map(len, code.grid.values())) > MAX_VALUES:
             raise ValueError(f"{flag} {spec}: a grid may have at most {MAX_VALUES:,} points")
-        if code.is_file and not Path(code.source).expanduser().is_file():
+        if code.is_file and not code.path.is_file():
             raise ValueError(f"{flag} {spec}: there is no file {code.source}")
         return code
 
@@ -60,9 +61,15 @@ class UserCode:
         return self.source.endswith(".py")
 
     @property
+    def path(self) -> Path:
+        """The file, if it is one."""
+        path = Path(self.source).expanduser()
+        return self.home / path.name if self.home else path.parent.resolve() / path.name
+
+    @property
     def folder(self) -> Path:
         """Where its own imports are looked for, after the installed packages."""
-        return Path(self.source).expanduser().resolve().parent if self.is_file else Path.cwd()
+        return self.path.parent if self.is_file else self.home or Path.cwd()
 
     def points(self) -> list[dict[str, object]]:
         """List every combination of the grid's values."""
@@ -71,7 +78,7 @@ class UserCode:
 
     def module(self) -> ModuleType:
         """Import the file or the module. This runs the user's code, so only a worker may."""
-        return _import(self.source, self.folder)
+        return _import(str(self.path) if self.is_file else self.source, self.folder)
 
     def load(self) -> Any:
         """Return the object itself, in a worker."""
@@ -84,8 +91,7 @@ class UserCode:
         of the same stem as one of those, such as `mine.R` beside `mine.py`. No code is run.
         """
         found: dict[Path, bytes] = {}
-        waiting = [Path(self.source).expanduser().resolve()] if self.is_file else []
-        waiting = waiting or _modules(self.folder, self.source)
+        waiting = [self.path] if self.is_file else _modules(self.folder, self.source)
         while waiting:
             if (path := waiting.pop()) in found or not path.is_file():
                 continue
@@ -156,7 +162,7 @@ def _import(source: str, folder: Path) -> ModuleType:
     sys.path.append(str(folder))
     if not source.endswith(".py"):
         return pkgutil.resolve_name(f"{source}:")
-    path = Path(source).expanduser().resolve()
+    path = Path(source)
     # A file called random.py must not take the place of a module that libraries import.
     found = None if "." in path.stem else importlib.util.find_spec(path.stem)
     name = path.stem if found and found.origin == str(path) else "user_solver"

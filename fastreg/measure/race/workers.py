@@ -35,6 +35,8 @@ class Workers:
             **os.environ,
             **dict.fromkeys(_THREAD_VARIABLES, str(threads)),
         }
+        self._environment.pop("MALLOC_TRIM_THRESHOLD_", None)  # Dask's, which slows allocations
+        self._closed = False
         self._running: dict[str, Child] = {}
         self._holding: dict[str, Instance | None] = {}  # a worker keeps the last instance sent
 
@@ -42,6 +44,7 @@ class Workers:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._closed = True
         for library in list(self._running):
             self.retire(library)
 
@@ -60,6 +63,8 @@ class Workers:
         timeout: float | None = None,
     ) -> T:
         """Run `function(instance, timer, *arguments)` in the library's worker. Raises Failure."""
+        if self._closed:  # by another thread, in the middle of a race
+            raise RuntimeError("the workers have been ended")
         if library not in self._running:
             command = [sys.executable, "-c", _LAUNCH, *map(str, sys.path)]
             self._running[library], self._holding[library] = Child(command, self._environment), None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -24,11 +25,13 @@ from fastreg.report.blocks import (
     Whiskers,
 )
 from fastreg.report.terms import COMMON_TERMS
-from fastreg.studies.compare.findings import ORIGINS, CompareFindings, Speedups
+from fastreg.studies.compare.findings import ORIGINS, CompareFindings, Speedups, shown_names
+from fastreg.studies.compare.standings import AUTOMATIC_NAMES
 
 _MODELS = {"ols": "OLS", "ridge": "Ridge", "lasso": "Lasso", "enet": "Elastic net"}
+_MODELS |= {"lasso-path": "Lasso path"}
 _FAMILIES = dict.fromkeys(["OLS", "Ridge"], "OLS and ridge")
-_FAMILIES |= dict.fromkeys(["Lasso", "Elastic net"], "lasso and elastic net")
+_FAMILIES |= dict.fromkeys(["Lasso", "Elastic net", "Lasso path"], "lasso and elastic net")
 _ROLE = Axis("role", "Whose", domain=["fastreg", "peer", "user"])
 _TIME = Axis("seconds", "Time", unit="s", log=True)
 _VERDICT = Axis("verdict", "Outcome", domain=["win", "loss", "tie", "undecided"])
@@ -54,6 +57,8 @@ _TERMS = COMMON_TERMS | {
     "relative (duality )?gap": "The relative duality gap is an upper bound on the loss above its "
     "minimum, as a share of the intercept-only model's loss.",
     "The gate": "The gate is fastreg's own check for slowdowns.",
+    "dense copy": "A solver that cannot take sparse X is given a dense copy, off the clock.",
+    "l1 share": "The l1 share is the penalty over the least that makes every coefficient zero.",
     r"\bdraws?\b": "A draw is one random instance of a synthetic problem.",
 }
 
@@ -61,9 +66,11 @@ _RACE_METHOD = [
     "The harness scores every answer, off the clock, against an optimum that it finds and "
     "certifies with NumPy and SciPy alone. Only an answer that it verified counts as converged.",
     "In a race all solvers get the same centred X and y and fit no intercept; sparse X comes "
-    "uncentred, with an intercept. Real features are standardised. X is stored by row for OLS and "
+    "uncentred, with an intercept unless the race is a path or a user's solver takes sparse X. "
+    "Real features are {scaling}. X is stored by row for OLS and "
     "ridge, and by column for the L1 models, as the peers prefer. Input checks, copies, Gram "
-    "matrices and step-size estimates are on each solver's clock; imports and compilation are not.",
+    "matrices and step-size estimates are on each solver's clock; imports and compilation are not. "
+    "A path must meet the target at every penalty.",
     "An iterative solver, ours or a peer's, is run at ever tighter tolerances until it passes, and "
     "the last step is bisected to half a decade. It is timed at that cheapest verified setting, "
     "which later draws start from. One that is still short of the target after {patience:g} times "
@@ -99,10 +106,10 @@ _WORKLOAD_METHOD = [
 
 @dataclass(frozen=True)
 class _RaceSettings:
-    epsilon: float
     patience: float
     draws: int
     repeats: int
+    standardise: bool = True
 
 
 def section(result: Result) -> Section:
@@ -122,8 +129,11 @@ def section(result: Result) -> Section:
         gains, users = _titled(findings.against_peers), standings.query("role == 'user'")
         winners = list(_race_winners(findings))
         leading = winners + leading if len(users) else leading + winners
-        blocks += _races(findings, settings.epsilon)
-        method += [paragraph.format(**vars(settings)) for paragraph in _RACE_METHOD]
+        if "target" not in standings:  # the study had only one
+            standings["target"] = result.settings["epsilon"]
+        blocks += [*_thread_scaling(findings), *_races(findings, standings)]
+        scaling = "standardised" if settings.standardise else "left in their own units"
+        method += [text.format(**vars(settings), scaling=scaling) for text in _RACE_METHOD]
         sentences += _on_solver(standings[standings["solver"] == AUTOMATIC.name], gains)
         if len(users):
             question = "How fast is your solver?"
@@ -134,10 +144,18 @@ def section(result: Result) -> Section:
         blocks += _workloads(workloads)
     if len(findings.first_calls):
         blocks += [Heading("The first call in a new process"), _first_calls(findings.first_calls)]
+    if machines := result.run.get("machines"):
+        blocks += [Heading("Machines"), _machines(machines, result.table)]
     verdict, *sentences = sentences or ["No race or workload was completed."]
     return Section(
         "Solver comparison",
-        [*_on_certificates(result), *sentences[:1], *_on_worst_loss(findings), *sentences[1:]],
+        [
+            *_on_certificates(result),
+            *sentences[:1],
+            *_on_worst_loss(findings),
+            *sentences[1:],
+            *findings.conditions,
+        ],
         leading + blocks,
         method,
         question=question,
@@ -216,8 +234,9 @@ def _on_certificates(result: Result) -> Iterator[str]:
 
 
 def _titled(frame: pd.DataFrame) -> pd.DataFrame:
-    """Spell the models for a reader, and name each race."""
-    frame = frame.assign(model=frame["model"].map(_MODELS))
+    """Spell the models for a reader, mark the dense copies, and name each race."""
+    names = {name: shown_names(frame, name) for name in ("solver", "library") if name in frame}
+    frame = frame.assign(model=frame["model"].map(lambda job: _MODELS.get(job, job)), **names)
     if "problem" not in frame:
         return frame
     return frame.assign(race=[f"{row.model} on {row.problem}" for row in frame.itertuples()])
@@ -239,21 +258,22 @@ def _spans(
 def _race_winners(findings: CompareFindings) -> Iterator[Block]:
     profiles = _titled(findings.profiles)
     yield Heading("Which solver is fastest in each race")
-    yield _against_peers(_titled(findings.against_peers))
+    yield _speedups(_titled(findings.against_peers), "the fastest peer", "peer")
+    yield _speedups(_titled(findings.against_fastreg), "fastreg's fastest", "solver of fastreg")
     yield _winners(_titled(findings.standings))
     for _, frame in profiles.groupby(profiles["model"].map(_FAMILIES), sort=False):
         if frame["library"].nunique() > 1:
             yield _profiles(frame)
 
 
-def _races(findings: CompareFindings, epsilon: float) -> Iterator[Block]:
-    for model, races in _titled(findings.standings).groupby("model", sort=False):
+def _races(findings: CompareFindings, standings: pd.DataFrame) -> Iterator[Block]:
+    for model, races in standings.groupby("model", sort=False):
         yield Heading(f"{model}: every solver")
-        if races["seconds"].notna().any():
-            yield _times(
-                races.dropna(subset="seconds"), f"{model}: time to ε = {scientific(epsilon)}"
-            )
-            yield from _curves(findings, str(model), epsilon)
+        targets = list(races["target"].unique())
+        of_epsilon = len(targets) == 1 and "workload" not in set(races.get("part", []))
+        goal = f"ε = {scientific(targets[0])}" if of_epsilon else "the target"
+        yield _times(races.dropna(subset="seconds"), f"{model}: time to {goal}")
+        yield from _curves(findings, str(model), targets)
         for race, entries in races.groupby("race", sort=False):
             yield _every_solver(entries, str(race))
 
@@ -295,15 +315,15 @@ def _podium(race: pd.DataFrame) -> dict[str, object]:
     return row
 
 
-def _against_peers(gains: pd.DataFrame) -> Chart:
+def _speedups(gains: pd.DataFrame, best: str, rival: str) -> Chart:
     return Chart(
-        "Speed-up over the fastest peer, by race",
+        f"Speed-up over {best}, by race",
         x=Axis("speedup", "Speed-up", "x", log=True),
         y=Axis("race", "Race"),
         layers=[Rule(x=1), Whiskers(gains, "low", "high"), Points(gains)],
         color=Axis("solver", "Solver"),
-        caption="Right of the line is faster than every peer. Whiskers are 95% intervals.",
-        tooltip=[Axis("peer", "Fastest peer"), _VERDICT],
+        caption=f"Right of the line is faster than every {rival}. Whiskers are 95% intervals.",
+        tooltip=[Axis("peer", f"Fastest {rival}"), _VERDICT],
     )
 
 
@@ -333,10 +353,10 @@ def _times(finishers: pd.DataFrame, title: str) -> Chart:
     )
 
 
-def _curves(findings: CompareFindings, model: str, epsilon: float) -> Iterator[Chart]:
+def _curves(findings: CompareFindings, model: str, targets: list[float]) -> Iterator[Chart]:
     curves = _titled(findings.curves).query("model == @model")
     curves = curves.assign(error=curves["error"].clip(lower=_SMALLEST_DRAWN))
-    best = curves.merge(_titled(findings.best_of_libraries))
+    best = curves.merge(_titled(findings.best_of_libraries)[["race", "solver"]])
     drawn = {"each library's fastest solver": (best, _libraries(best))}
     if model == "OLS":
         tuned = curves[curves["setting"].notna() & (curves["solver"] != "sklearn LinearRegression")]
@@ -346,13 +366,66 @@ def _curves(findings: CompareFindings, model: str, epsilon: float) -> Iterator[C
             f"{model}: error against time, for {subject}",
             x=_TIME,
             y=Axis("error", "Error ε", log=True),
-            layers=[Rule(y=epsilon, label="target"), Line(frame)],
+            layers=[*(Rule(y=target, label="target") for target in targets), Line(frame)],
             color=color,
             panel="problem",
             caption="A point is one run at one setting on the first draw, or one iterate of a "
             f"generator. Errors below {_SMALLEST_DRAWN:g} are drawn there.",
             tooltip=[Axis("solver", "Solver"), Axis("setting", "Setting")],
         )
+    if "test_error" in best and len(tested := best.dropna(subset="test_error")):
+        yield Chart(
+            f"{model}: test error against time, for each library's fastest solver",
+            x=_TIME,
+            y=Axis("test_error", "Test error"),
+            layers=[Line(tested)],
+            color=_libraries(best),
+            panel="problem",
+            caption="The mean squared error on the held-out rows, in the units of y, of the same "
+            "runs and iterates. A path counts by its last penalty.",
+            tooltip=[Axis("solver", "Solver"), Axis("error", "ε")],
+        )
+
+
+def _thread_scaling(findings: CompareFindings) -> Iterator[Block]:
+    """Draw the solvers that lead their library on some number of threads, and the user's."""
+    scaling = _titled(findings.scaling)
+    if scaling.empty:
+        return
+    yield Heading("Thread scaling")
+    for model, races in scaling.groupby("model", sort=False):
+        times = races.groupby(["problem", "library", "solver"])["seconds"].transform("min")
+        best = races[times == times.groupby([races["problem"], races["library"]]).transform("min")]
+        best = best.assign(threads=best["threads"].map("{:g}".format))
+        yield Chart(
+            f"{model}: speed-up with more threads, for each library's fastest solver",
+            x=Axis("threads", "Threads", domain=sorted(set(best["threads"]), key=float)),
+            y=Axis("speedup", "Speed-up", "x", log=True),
+            layers=[Rule(y=1), Whiskers(best, "low", "high"), Line(best)],
+            color=_libraries(best),
+            panel="problem",
+            caption="A solver's time on the fewest threads, over its time on these. Whiskers are "
+            "95% intervals. Each number of threads is a race of its own.",
+            tooltip=[Axis("solver", "Solver"), _TIME],
+        )
+
+
+def _machines(machines: dict[str, dict[str, Any]], table: pd.DataFrame) -> Table:
+    rows = [
+        {
+            "Machine": label.rpartition("#")[2],
+            "Processor": machine["cpu"],
+            "Cores": machine["cores"],
+            "Memory": machine["memory"],
+            "System": machine["system"],
+            "Python": machine["python"],
+            "NumPy": machine["versions"].get("numpy"),
+            "Measurements": (table["machine"] == label).sum(),
+        }
+        for label, machine in machines.items()
+    ]
+    note = "Each race is named with its machine, and no ratio crosses machines."
+    return Table("The machines", pd.DataFrame(rows), note, {"Memory": size})
 
 
 def _every_solver(races: pd.DataFrame, title: str) -> Table:
@@ -363,15 +436,21 @@ def _every_solver(races: pd.DataFrame, title: str) -> Table:
     headers = {"solver": "Solver", "status": "Status", "seconds": "Time"}
     headers |= {"span": "95% interval", "ratio": "Times the fastest", "ratio_span": "Its interval"}
     headers |= {"rank": "Rank", "error": "ε", "setting": "Setting", "iterations": "Iterations"}
-    headers |= {"peak_bytes": "Peak memory", "detail": "Detail"}
+    headers |= {"test_error": "Test error", "peak_bytes": "Peak memory"}
+    headers |= {"drift": "Reused, scaled by", "detail": "Detail"}
     note = "The setting is a tolerance or an iteration limit. Peak memory is beyond the input."
     formats: Formats = {"Time": seconds, "Peak memory": size, "Iterations": "{:,.0f}"}
-    headers = {name: header for name, header in headers.items() if any(rows[name].dropna())}
+    headers = {
+        name: header
+        for name, header in headers.items()
+        if name in rows and any(rows[name].dropna())
+    }
     return Table(title, rows, note, formats, folded=True, headers=headers)
 
 
 def _first_calls(calls: pd.DataFrame) -> Table:
     headers = {"solver": "Solver", "seconds": "First answer", "numba_seconds": "Of which Numba"}
+    headers |= {"machine": "Machine"} if len(set(calls.get("machine", []))) > 1 else {}
     headers |= {"detail": "Failure"} if calls["detail"].notna().any() else {}
     return Table(
         "Imports and a first solve, in a new process",
@@ -399,7 +478,8 @@ def _workloads(workloads: Speedups) -> Iterator[Block]:
             yield Heading(f"Each workload on {origin} data")
             yield _by_workload(cells.dropna(subset="speedup"), origin)
             yield cell_table(cells, f"Every workload on {origin} data")
-    entries = workloads.entries.assign(task=_in_order(workloads.entries, "problem"))
+    entries = workloads.entries
+    entries = entries.assign(task=_in_order(entries, "problem"), solver=shown_names(entries))
     headers = {"task": "Workload", "solver": "Solver", "status": "Status", "seconds": "Time"}
     headers |= {"setting": "Tolerance", "error": "Error", "measure": "Error is", "detail": "Detail"}
     title = "Every solver of every workload"
@@ -439,7 +519,7 @@ def _losses(findings: CompareFindings) -> pd.DataFrame:
     """Gather the workloads and races that fastreg or a user's solver lost, the worst first."""
     cells, standings = findings.workloads.losses, _titled(findings.standings)
     lost_cells = cells.assign(task=_in_order(cells, "workload"), solver="fastreg")
-    ours = standings[(standings["solver"] == AUTOMATIC.name) | (standings["role"] == "user")]
+    ours = standings[standings["solver"].isin(AUTOMATIC_NAMES) | (standings["role"] == "user")]
     failed = ours[~ours["status"].isin([RunStatus.CONVERGED, RunStatus.UNSUPPORTED])]
     times = standings.set_index(["race", "solver"])["seconds"]
     races = _titled(findings.against_peers).query("verdict == 'loss'")
@@ -468,6 +548,7 @@ def shortfalls(findings: CompareFindings) -> Iterator[Block]:
         yield Table("Every loss", losses, formats=formats, headers=headers)
     entries = findings.workloads.entries
     peers = entries[~entries["solver"].map(str).str.startswith("fastreg")]
+    peers = peers[peers["role"] == "peer"] if "role" in peers else peers
     missing = peers[peers["status"] != RunStatus.CONVERGED]
     rows = []
     for (solver, status), runs in missing.groupby(["solver", "status"]):

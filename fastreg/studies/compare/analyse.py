@@ -1,8 +1,10 @@
 """The comparison's findings, and the sentences that state them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from statistics import geometric_mean
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,24 +22,38 @@ from fastreg.studies.compare.findings import (
     RACE,
     CompareFindings,
     Speedups,
+    shown_names,
 )
+from fastreg.studies.compare.grid import NO_INTERCEPT
 from fastreg.studies.compare.speedups import speedups
 from fastreg.studies.compare.standings import (
+    AUTOMATIC_NAMES,
     against_peers,
     best_of_libraries,
     curves,
     profiles,
+    scaling,
     standings,
 )
 
 _TEXT = [
     *("part", "kind", "problem", "model", "order", "solver", "library", "role", "status"),
-    *("detail", "measure", "origin"),
+    *("detail", "measure", "origin", "machine", "race", "variant", "input"),
 ]
 _NUMBERS = [
-    *("n", "d", "draw", "seconds", "error", "setting", "iterations", "peak_bytes"),
-    *("numba_seconds", "certificate", "flops"),
+    *("n", "d", "draw", "seconds", "error", "setting", "iterations", "peak_bytes", "test_error"),
+    *("numba_seconds", "certificate", "flops", "l1_share", "l2", "epsilon", "target", "threads"),
+    "drift",
 ]
+_AXES: dict[str, Callable[[Any], str]] = {
+    "l1_share": "l1 share {:g}".format,
+    "l2": "l2 {:g}".format,
+    "epsilon": "ε {:g}".format,
+    "variant": str,
+    "machine": lambda label: f"machine {label.rpartition('#')[2]}",
+    "threads": lambda count: f"{count:g} thread" + "s" * (count > 1),
+}
+"""How each axis reads in the name of a race."""
 _some = partial(listed, limit=3, separator="; ")
 
 
@@ -45,53 +61,102 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> CompareFindings:
     """Rank the solvers of each race, and find fastreg's speed-up on each workload."""
     table = table.assign(**{name: np.nan for name in _TEXT + _NUMBERS if name not in table})
     table = table.astype(dict.fromkeys(_NUMBERS, float))
-    table = _in_reading_order(table)
+    table["target"] = table["target"].fillna(settings.epsilon[0])
+    table["seconds"] *= table["drift"].fillna(1)
+    table["gemm_rate"] = table["flops"] / table["seconds"]
+    alike = table.groupby(["machine", "threads"], dropna=False)
+    table["gemm_rate"] = alike["gemm_rate"].transform("max")
+    table = _with_race_names(_in_reading_order(table))
     part = {name: table[table["part"] == name] for name in ("race", "workload", "peers")}
-    runs = part["race"][part["race"]["kind"] == "run"]
+    raced = pd.concat([part["race"], _as_races(part["workload"])])
+    runs = raced[raced["kind"] == "run"]
     ranked = standings(runs)
-    gains = against_peers(runs, ranked)
-    gemm_rate = (table["flops"] / table["seconds"]).max()
-    workloads = speedups(part["workload"][part["workload"]["kind"] == "run"], gemm_rate)
+    gains, gains_on_ours = against_peers(runs, ranked), against_peers(runs, ranked, "fastreg")
+    scaled = scaling(runs, ranked)
+    workloads = speedups(part["workload"][part["workload"]["kind"] == "run"])
     absent, left_out = (
-        list(part["peers"].loc[part["peers"]["status"] == status, "library"])
+        list(part["peers"].loc[part["peers"]["status"] == status, "library"].unique())
         for status in (RunStatus.ABSENT, RunStatus.LEFT_OUT)
     )
+    ours = ranked[(ranked["part"] == "race") & (ranked["role"] == "fastreg")]
+    conditions = list(_conditions(table[table["kind"] == "run"]))
     summary = [
-        *_uncertified(runs, settings.epsilon),
+        *_solver_sentences(ranked[ranked["role"] == "user"], gains, gains_on_ours),
+        *_uncertified(runs),
         *_workload_sentences(workloads),
         *_lost_cells(workloads),
-        *_solver_sentences(AUTOMATIC.name, ranked, gains, settings.epsilon),
+        *_solver_sentences(ours[ours["solver"].isin(AUTOMATIC_NAMES)], gains, gains_on_ours),
         *_without_recipes(runs, ranked),
-        *(
-            sentence
-            for name in ranked.loc[ranked["role"] == "user", "solver"].unique()
-            for sentence in _solver_sentences(name, ranked, gains, settings.epsilon)
-        ),
         *_lost_races(gains, "to the fastest peer"),
         *_failed_peers(table[table["kind"] == "run"]),
         *_gemm_shares(workloads),
+        *_scaling_sentences(scaled),
+        *conditions,
         *_recommendations(ranked),
         *([f"Not installed, so absent: {', '.join(absent)}."] if absent else []),
         *([f"Installed, but left out of this run: {', '.join(left_out)}."] if left_out else []),
     ]
+    first_calls = table[table["part"] == "first call"]
     return CompareFindings(
         summary=summary or ["No race or workload was completed."],
         standings=ranked,
-        best_of_libraries=best_of_libraries(ranked)[list(BEST_OF_LIBRARIES)],
+        best_of_libraries=best_of_libraries(ranked)[[*BEST_OF_LIBRARIES, "input"]],
         against_peers=gains,
         profiles=profiles(ranked),
-        curves=curves(part["race"]),
+        curves=curves(raced),
         workloads=workloads,
-        first_calls=table.loc[table["part"] == "first call", list(FIRST_CALLS)],
+        first_calls=first_calls[[*FIRST_CALLS, "machine"]],
         absent=absent,
         left_out=left_out,
+        against_fastreg=gains_on_ours,
+        scaling=scaled,
+        conditions=conditions,
     )
 
 
-def _uncertified(runs: pd.DataFrame, epsilon: float) -> Iterator[str]:
-    unsure = runs[runs["certificate"] > epsilon].drop_duplicates(RACE).itertuples()
-    if named := [f"{r.model} on {r.problem} (to {r.certificate:.1g})" for r in unsure]:
-        yield f"The optimum could not be certified to ε = {epsilon:g}, so distrust {_some(named)}."
+def _with_race_names(table: pd.DataFrame) -> pd.DataFrame:
+    """Add to each `problem` the axes on which the study varies, so that it names one race.
+
+    Every ratio is found within a race, and so none crosses machines. `any_threads` is the name
+    without the threads.
+    """
+    raced = table[table["part"].isin(["race", "workload"])]
+    names = raced["problem"].astype(str)
+    # A merge can hold races that differ only in their data's values or in their effort.
+    place = [raced[axis] for axis in ("problem", "model", "l1_share", "l2", "epsilon", "variant")]
+    digests = raced["race"].astype(str).groupby(place, dropna=False)
+    names += (", version " + raced["race"].astype(str).str[:4]).where(
+        digests.transform("nunique") > 1, ""
+    )
+    any_threads = names
+    for axis, words in _AXES.items():
+        if raced[axis].nunique(dropna=axis != "variant") > 1:
+            names = names + raced[axis].map(lambda at, w=words: "" if pd.isna(at) else f", {w(at)}")
+        any_threads = any_threads if axis == "threads" else names
+    problem = names.reindex(table.index)
+    return table.assign(data=table["problem"], problem=problem, any_threads=any_threads)
+
+
+def _as_races(rows: pd.DataFrame) -> pd.DataFrame:
+    """Make a race of each workload and memory order, unless it is only fastreg against peers."""
+    roles = rows.groupby("problem")["role"]
+    other = roles.transform(lambda own: (own == "user").any() or not (own == "fastreg").any())
+    rows = rows[other.astype(bool)]
+    order = ", " + rows["order"].astype(str) + " order"
+    names = {name: rows[name].astype(str) + order for name in ("problem", "any_threads")}
+    return rows.assign(draw=0.0, **names)
+
+
+def _uncertified(runs: pd.DataFrame) -> Iterator[str]:
+    unsure = runs[runs["certificate"] > runs["target"]].drop_duplicates(RACE)
+    if named := [f"{r.model} on {r.problem} (to {r.certificate:.1g})" for r in unsure.itertuples()]:
+        target = _target(unsure)
+        yield f"The optimum could not be certified to {target}, so distrust {_some(named)}."
+
+
+def _target(races: pd.DataFrame) -> str:
+    alike = races["target"].nunique() == 1 and (races["part"] == "race").all()
+    return f"ε = {races['target'].iloc[0]:g}" if alike else "the target"
 
 
 def _tally(verdicts: pd.Series) -> str:
@@ -106,6 +171,7 @@ def _in_reading_order(table: pd.DataFrame) -> pd.DataFrame:
     places = {name: k for k, name in enumerate([*MODELS, *(w.name for w in WORKLOADS)])}
     place = table["problem"].map(places).fillna(table["model"].map(places))
     keys = pd.DataFrame({"place": place, "problem": table["problem"].astype(str).str.lower()})
+    keys = keys.join(-table[["l1_share", "l2", "epsilon"]]).join(table[["machine", "threads"]])
     return table.loc[keys.sort_values(list(keys)).index].reset_index(drop=True)
 
 
@@ -139,36 +205,76 @@ def _gemm_shares(workloads: Speedups) -> Iterator[str]:
         shares = " and ".join(
             f"{c.gemm_share:.0%} of that in {c.order} order" for c in cells.itertuples()
         )
+        rate = cells["gemm_rate"].iloc[0] / 1e9
         yield (
-            f"BLAS's matrix product (gemm) reached {workloads.gemm_gflops:.0f} GFLOP/s on the same "
+            f"BLAS's matrix product (gemm) reached {rate:.0f} GFLOP/s on the same "
             f"threads. fastreg's whole fit of {name}, counted as N·D² flops, ran at {shares}."
         )
 
 
 def _solver_sentences(
-    name: str, ranked: pd.DataFrame, gains: pd.DataFrame, epsilon: float
+    ranked: pd.DataFrame, gains: pd.DataFrame, gains_on_ours: pd.DataFrame
 ) -> Iterator[str]:
-    races, own = ranked[ranked["solver"] == name], gains[gains["solver"] == name]
-    statuses = races["status"]
-    if statuses.empty:
-        return
-    who = "fastreg.solve" if name == AUTOMATIC.name else f"Your solver {name}"
-    failed = statuses[statuses != RunStatus.CONVERGED].value_counts()
-    sentence = (
-        f"{who} reached ε = {epsilon:g} in {len(statuses) - failed.sum()} of {len(statuses)} races"
-    )
-    if len(failed):
-        sentence += f" ({', '.join(f'{status}: {count}' for status, count in failed.items())})"
-    if len(own):
-        sentence += f". Against each race's fastest peer it {_record(own)}"
-    causes = races["detail"][~statuses.isin([RunStatus.CONVERGED, RunStatus.UNSUPPORTED])].dropna()
-    yield sentence + (f". One failure: {causes.iloc[0].rstrip('.')}." if len(causes) else ".")
+    """Give each solver's record. Its races on a dense copy get a sentence of their own."""
+    for name, races in ranked.groupby(shown_names(ranked)):
+        statuses = races["status"]
+        who = f"Your solver {name}" if races["role"].iloc[0] == "user" else _dotted(str(name))
+        failed = statuses[statuses != RunStatus.CONVERGED].value_counts()
+        reached = len(statuses) - failed.sum()
+        sentence = f"{who} reached {_target(races)} in {reached} of {len(statuses)} races"
+        if len(failed):
+            sentence += f" ({', '.join(f'{status}: {count}' for status, count in failed.items())})"
+        if len(own := gains[shown_names(gains) == name]):
+            sentence += f". Against each race's fastest peer it {_record(own)}"
+        if len(own := gains_on_ours[shown_names(gains_on_ours) == name]):
+            sentence += f". Against fastreg's fastest it {_record(own, 'that solver')}"
+        causes = races["detail"][~statuses.isin([RunStatus.CONVERGED, RunStatus.UNSUPPORTED])]
+        if len(causes := causes.dropna()):
+            sentence += f". One failure: {causes.iloc[0].rstrip('.')}"
+        if len(lacking := races["detail"][statuses == RunStatus.UNSUPPORTED].dropna().unique()):
+            sentence += f". Unsupported: {_some(list(lacking)).rstrip('.')}"
+        yield sentence + "."
+
+
+def _dotted(name: str) -> str:
+    """Write "fastreg solve" as the function that it is."""
+    return name.replace(" ", ".", 1)
+
+
+def _scaling_sentences(scaled: pd.DataFrame) -> Iterator[str]:
+    rows = scaled[(scaled["role"] == "user") | scaled["solver"].isin(AUTOMATIC_NAMES)]
+    fewest, most = rows["threads"].min(), rows["threads"].max()
+    starts = rows.groupby([*RACE, "solver"])["threads"].transform("min")
+    rows = rows[(starts == fewest) & (rows["threads"] == most)]
+    means = rows.groupby(shown_names(rows))["speedup"].agg(geometric_mean)
+    if named := [f"{name} {mean:.3g}x" for name, mean in means.items()]:
+        yield (
+            f"Speed-up on {most:g} threads over {fewest:g}, in the geometric mean of the races: "
+            f"{', '.join(named)}."
+        )
+
+
+def _conditions(runs: pd.DataFrame) -> Iterator[str]:
+    """Say what a reader must know of how the races were run."""
+    races = runs.drop_duplicates(RACE)
+    if bare := races["variant"].astype(str).str.contains(NO_INTERCEPT).sum():
+        yield f"Sparse X cannot be centred, so in {bare} of the races no entrant fits an intercept."
+    if (count := runs["machine"].nunique()) > 1:
+        yield f"The races ran on {count} machines. Each ran whole on one, so no ratio crosses them."
+    results = runs.drop_duplicates([*RACE, "order", "solver"])
+    if len(drifts := results["drift"].dropna()):
+        yield (
+            f"{len(drifts)} of the {len(results)} results were reused. Where a solver had changed, "
+            "the fastest unchanged one was timed again beside it, and the reused times are scaled "
+            f"as that one's moved: by {drifts.min():.3g} to {drifts.max():.3g}."
+        )
 
 
 def _without_recipes(runs: pd.DataFrame, ranked: pd.DataFrame) -> Iterator[str]:
     """Hand-written code checks no input, so say also how fastreg stands among library calls."""
     recipes = ranked["solver"].isin([recipe.name for recipe in RECIPES])
-    gains = against_peers(runs, ranked[~recipes]).query("solver == @AUTOMATIC.name")
+    gains = against_peers(runs, ranked[~recipes])
+    gains = gains[gains["solver"] == AUTOMATIC.name]
     if recipes.any() and len(gains):
         yield (
             "Against library calls alone, leaving out hand-written NumPy with no input checks, "
@@ -177,16 +283,18 @@ def _without_recipes(runs: pd.DataFrame, ranked: pd.DataFrame) -> Iterator[str]:
         yield from _lost_races(gains, "to a library call")
 
 
-def _record(gains: pd.DataFrame) -> str:
+def _record(gains: pd.DataFrame, rival: str = "the peer") -> str:
     mean = np.exp(np.log(gains["speedup"]).mean())
-    return f"{_tally(gains['verdict'])}, at {mean:.3g}x the peer's speed in the geometric mean"
+    return f"{_tally(gains['verdict'])}, at {mean:.3g}x {rival}'s speed in the geometric mean"
 
 
 def _lost_races(gains: pd.DataFrame, to: str) -> Iterator[str]:
-    lost = gains[(gains["solver"] == AUTOMATIC.name) & (gains["verdict"] == "loss")]
-    worst = lost.sort_values("speedup").itertuples()
-    if named := [f"{r.model} on {r.problem} ({r.speedup:.2f}x {r.peer})" for r in worst]:
-        yield f"fastreg.solve lost these races {to}: {'; '.join(named)}."
+    lost = gains[gains["solver"].isin(AUTOMATIC_NAMES) & (gains["verdict"] == "loss")]
+    for name, races in lost.sort_values("speedup").groupby("solver"):
+        named = [
+            f"{r.model} on {r.problem} ({r.speedup:.2f}x {r.peer})" for r in races.itertuples()
+        ]
+        yield f"{_dotted(str(name))} lost these races {to}: {'; '.join(named)}."
 
 
 def _lost_cells(workloads: Speedups) -> Iterator[str]:
@@ -212,6 +320,7 @@ def _failed_peers(runs: pd.DataFrame) -> Iterator[str]:
 
 def _recommendations(ranked: pd.DataFrame) -> Iterator[str]:
     """Name each library's best solver only, so that fastreg's many cannot crowd out a peer."""
+    ranked = ranked.assign(solver=shown_names(ranked))
     leading = ranked[ranked["rank"].isin(["fastest", "tied"])]
     for model, races in leading.groupby("model", sort=False):
         counts = races.value_counts(["library", "solver"]).groupby("library").head(1)

@@ -1,12 +1,17 @@
 """The comparison's findings, as the analysis stores them and the report reads them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import pandas as pd
 
 ORIGINS = ("real", "synthetic")
 RACE = ["model", "problem"]
+"""These identify a race. The findings' `problem` also names the axes on which the grid varies."""
+PLACE = ("data", "l1_share", "l2", "target", "threads", "machine", "variant")
+"""A race's place in the grid, which the standings of a grid have too."""
+DENSE_COPY = "dense copy"
+"""The `input` of a solver that cannot take the race's sparse X."""
 STANDINGS = (
     *(*RACE, "solver", "library", "role", "status", "detail", "seconds", "low", "high"),
     *("ratio", "ratio_low", "ratio_high", "rank", "error", "setting", "iterations", "peak_bytes"),
@@ -15,6 +20,18 @@ BEST_OF_LIBRARIES = (*RACE, "library", "solver")
 AGAINST_PEERS = (*RACE, "solver", "peer", "speedup", "low", "high", "verdict")
 PROFILES = ("model", "library", "factor", "share")
 CURVES = (*RACE, "solver", "library", "role", "seconds", "error", "setting", "iterations")
+SCALING = (
+    *RACE,
+    "solver",
+    "library",
+    "role",
+    "input",
+    "threads",
+    "seconds",
+    "speedup",
+    "low",
+    "high",
+)
 FIRST_CALLS = ("solver", "role", "model", "status", "detail", "seconds", "numba_seconds")
 CELLS = (
     *("workload", "order", "group", "counted", "measure", "target", "seconds", "error"),
@@ -24,6 +41,12 @@ CELLS = (
 ENTRY = ("problem", "order", "solver")
 ENTRIES = (*ENTRY, "status", "detail", "setting", "error", "seconds", "measure")
 GROUPS = ("group", "counted", "speedup", "low", "high", "worst", "cells")
+
+
+def shown_names(rows: pd.DataFrame, column: str = "solver") -> pd.Series:
+    """The rows' solvers or libraries by name, with a remark on any that was given a dense copy."""
+    copied = rows.reindex(columns=["input"])["input"] == DENSE_COPY
+    return rows[column].where(~copied, rows[column].astype(str) + f" ({DENSE_COPY})")
 
 
 def _is_our_failure(verdict: str) -> bool:
@@ -83,3 +106,10 @@ class CompareFindings:
     first_calls: Annotated[pd.DataFrame, FIRST_CALLS]
     absent: list[str]
     left_out: list[str]
+    against_fastreg: Annotated[pd.DataFrame, AGAINST_PEERS] = field(
+        default_factory=lambda: pd.DataFrame(columns=AGAINST_PEERS)
+    )
+    scaling: Annotated[pd.DataFrame, SCALING] = field(
+        default_factory=lambda: pd.DataFrame(columns=SCALING)
+    )
+    conditions: list[str] = field(default_factory=list)  # the summary's sentences on how it ran

@@ -15,15 +15,16 @@ GEMM_COLUMNS = 500
 """From so many columns, arithmetic limits an OLS fit, and it is set against BLAS's best rate."""
 
 
-def speedups(runs: pd.DataFrame, gemm_rate: float) -> Speedups:
-    """Find the speed-up of each cell and group. `gemm_rate` is in flops a second, or NaN."""
-    rows = [_cell(cell, gemm_rate) for _, cell in runs.groupby(["problem", "order"], sort=False)]
-    cells = pd.DataFrame(rows, columns=[*CELLS, "origin"])
+def speedups(runs: pd.DataFrame) -> Speedups:
+    """Find the speed-up of each cell and group. The runs' `gemm_rate` is in flops a second."""
+    by_cell = runs.groupby(["problem", "order"], sort=False)
+    rows = [_cell(cell) for _, cell in by_cell if (cell["role"] == "fastreg").any()]
+    cells = pd.DataFrame(rows, columns=[*CELLS, "origin", "gemm_rate"])
     decided = cells.dropna(subset="speedup")
     by_group = decided.groupby(["origin", "group"], sort=False)
     groups = pd.DataFrame([_group(it) for _, it in by_group], columns=[*GROUPS, "origin"])
     summaries = {"status": "first", "detail": "first", "setting": "first", "error": "max"}
-    summaries |= {"seconds": "median", "measure": "first"}
+    summaries |= {"seconds": "median", "measure": "first", "role": "first", "input": "first"}
     return Speedups(
         cells=cells,
         entries=runs.groupby(list(ENTRY), sort=False).agg(summaries).reset_index(),
@@ -31,7 +32,7 @@ def speedups(runs: pd.DataFrame, gemm_rate: float) -> Speedups:
         mean=_headline(groups, "synthetic"),
         real_mean=_headline(groups, "real"),
         complete=int(decided["counted"].sum()) == 2 * sum(each.counted for each in WORKLOADS),
-        gemm_gflops=gemm_rate / 1e9,
+        gemm_gflops=runs["gemm_rate"].max() / 1e9,
     )
 
 
@@ -51,7 +52,7 @@ def _headline(groups: pd.DataFrame, origin: str) -> Headline | None:
     return Headline(*astuple(geometric_interval([(1, means.to_numpy(float))])))
 
 
-def _cell(cell: pd.DataFrame, gemm_rate: float) -> dict[str, object]:
+def _cell(cell: pd.DataFrame) -> dict[str, object]:
     """Return a row of `cells`."""
     ours = cell[cell["role"] == "fastreg"]
     row = ours.iloc[0].to_dict() | {"workload": ours["problem"].iloc[0]}
@@ -59,7 +60,7 @@ def _cell(cell: pd.DataFrame, gemm_rate: float) -> dict[str, object]:
         return row | {"verdict": f"fastreg: {row['status']}"}
     row |= {"seconds": mean_time(ours).estimate, "error": ours["error"].max()}
     if row["model"] == "ols" and row["n"] > row["d"] >= GEMM_COLUMNS:
-        row["gemm_share"] = row["n"] * row["d"] ** 2 / row["seconds"] / gemm_rate
+        row["gemm_share"] = row["n"] * row["d"] ** 2 / row["seconds"] / row["gemm_rate"]
     verified = cell[(cell["role"] == "peer") & (cell["status"] == RunStatus.CONVERGED)]
     if verified.empty:
         return row | {"verdict": "no verified peer"}

@@ -6,12 +6,21 @@ from dataclasses import astuple
 import numpy as np
 import pandas as pd
 
-from fastreg.measure.race.entrants import AUTOMATIC
+from fastreg.measure.race.entrants import AUTOMATIC_SOLVERS
 from fastreg.measure.status import RunStatus
 from fastreg.stats.intervals import Interval, geometric_interval
-from fastreg.studies.compare.findings import AGAINST_PEERS, CURVES, PROFILES, RACE, STANDINGS
+from fastreg.studies.compare.findings import (
+    AGAINST_PEERS,
+    CURVES,
+    PLACE,
+    PROFILES,
+    RACE,
+    SCALING,
+    STANDINGS,
+)
 
 SAME, WIDEST_TIE = 1.03, 1.5
+AUTOMATIC_NAMES = [entrant.name for entrant in AUTOMATIC_SOLVERS]
 _RANKS = {"win": "slower", "tie": "tied"}
 
 
@@ -51,7 +60,7 @@ def _samples(runs: pd.DataFrame) -> pd.Series:
 def standings(runs: pd.DataFrame) -> pd.DataFrame:
     """Rank the solvers of each race, fastest first. A solver that fails on any draw has failed."""
     rows = [row for _, race in runs.groupby(RACE, sort=False) for row in _one_race(race)]
-    return pd.DataFrame(rows, columns=STANDINGS)
+    return pd.DataFrame(rows, columns=[*STANDINGS, *PLACE, "part", "input", "test_error", "drift"])
 
 
 def _one_race(race: pd.DataFrame) -> Iterator[dict[str, object]]:
@@ -73,18 +82,22 @@ def _one_race(race: pd.DataFrame) -> Iterator[dict[str, object]]:
     yield from failures.to_dict("records")
 
 
-def against_peers(runs: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """Find the speed-up of fastreg's own choice, and of users' solvers, over the fastest peer."""
+def against_peers(runs: pd.DataFrame, table: pd.DataFrame, role: str = "peer") -> pd.DataFrame:
+    """Find the speed-up of users' solvers, and of fastreg's own choice, over the fastest peer.
+
+    With the `role` "fastreg", it is that of users' solvers over the fastest of fastreg's.
+    """
     by_solver = runs.groupby([*RACE, "solver"], sort=False)
     rows = []
     verified = table[table["status"] == RunStatus.CONVERGED]
     for (model, problem), race in verified.groupby(RACE, sort=False):
-        challengers = race[(race["solver"] == AUTOMATIC.name) | (race["role"] == "user")]
-        for peer in race.loc[race["role"] == "peer", "solver"].head(1):
-            for solver in challengers["solver"]:
+        ours = race["solver"].isin(AUTOMATIC_NAMES) & (race["part"] == "race")
+        challengers = race[(race["role"] == "user") | (ours & (role == "peer"))]
+        for peer in race.loc[race["role"] == role, "solver"].head(1):
+            for solver, given in zip(challengers["solver"], challengers["input"], strict=True):
                 gain = ratio(*(by_solver.get_group((model, problem, s)) for s in (peer, solver)))
-                rows.append((model, problem, solver, peer, *astuple(gain), verdict(gain)))
-    return pd.DataFrame(rows, columns=AGAINST_PEERS)
+                rows.append((model, problem, solver, peer, *astuple(gain), verdict(gain), given))
+    return pd.DataFrame(rows, columns=[*AGAINST_PEERS, "input"])
 
 
 def best_of_libraries(table: pd.DataFrame) -> pd.DataFrame:
@@ -97,12 +110,13 @@ def profiles(table: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for model, races in best_of_libraries(table).groupby("model", sort=False):
         problems, widest = races["problem"].nunique(), np.nan_to_num(races["ratio"].max(), nan=1)
-        for library, ratios in races.groupby("library", sort=False)["ratio"]:
+        for library, own in races.groupby("library", sort=False):
+            ratios, given = own["ratio"], next(iter(own["input"].dropna()), None)
             rows += [
-                (model, library, factor, (ratios <= factor).sum() / problems)
+                (model, library, factor, (ratios <= factor).sum() / problems, given)
                 for factor in sorted({1.0, *ratios.dropna(), widest})
             ]
-    return pd.DataFrame(rows, columns=PROFILES)
+    return pd.DataFrame(rows, columns=[*PROFILES, "input"])
 
 
 def curves(rows: pd.DataFrame) -> pd.DataFrame:
@@ -111,4 +125,21 @@ def curves(rows: pd.DataFrame) -> pd.DataFrame:
     first = first.sort_values("seconds", kind="stable")
     keys = [*RACE, "solver"]
     frontier = first[first["error"] == first.groupby(keys)["error"].cummin()]
-    return frontier.drop_duplicates([*keys, "error"]).sort_index()[list(CURVES)]
+    extra = ["input", "test_error"]
+    return frontier.drop_duplicates([*keys, "error"]).sort_index()[[*CURVES, *extra]]
+
+
+def scaling(runs: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Find each solver's speed-up over its own time on the fewest threads, on the same machine."""
+    by_solver = runs.groupby([*RACE, "solver"], sort=False)
+    verified = table[table["status"] == RunStatus.CONVERGED].merge(
+        runs[[*RACE, "any_threads"]].drop_duplicates()
+    )
+    rows = []
+    for (model, name, solver), own in verified.groupby(["model", "any_threads", "solver"]):
+        own = own.sort_values("threads")
+        times = [by_solver.get_group((model, problem, solver)) for problem in own["problem"]]
+        for k, row in enumerate(own.to_dict("records") if len(own) > 1 else []):
+            gain = astuple(ratio(times[0], times[k])) if k else (1.0, np.nan, np.nan)
+            rows.append(row | {"problem": name} | dict(zip(SCALING[-3:], gain, strict=True)))
+    return pd.DataFrame(rows, columns=SCALING)

@@ -1,4 +1,4 @@
-"""Races a workload: fastreg at its defaults against each peer at that peer's best setting."""
+"""Races a workload: fastreg at its defaults, and users' solvers, against each peer at its best."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from fastreg.data.catalogue import NamedProblem
 from fastreg.measure.jobs import Goal
-from fastreg.measure.race.entrants import PUBLIC_CALLS, TIGHT_TOL, Entrant
+from fastreg.measure.race.entrants import TIGHT_TOL, Entrant
 from fastreg.measure.race.harness import Harness, Measurement
 from fastreg.measure.recorder import Rows
 from fastreg.measure.status import RunStatus
@@ -36,42 +36,46 @@ def select(patterns: tuple[str, ...]) -> list[Workload]:
 
 
 def workload_rows(
-    workload: Workload, problem: NamedProblem, peers: Sequence[Entrant], harness: Harness, seed: int
+    workload: Workload,
+    problem: NamedProblem,
+    entrants: Sequence[Entrant],
+    harness: Harness,
+    seed: int,
+    fit_intercept: bool = True,
 ) -> Rows:
     """Race a workload in both memory orders."""
-    goal = workload.goal(problem, seed)
-    ours = next(entrant for entrant in PUBLIC_CALLS if entrant.takes(goal.instance))
-    # statsmodels also computes the coefficients' covariance, and is never the fastest.
-    peers = [peer for peer in peers if peer.takes(goal.instance) and peer.library != "statsmodels"]
+    goal = workload.goal(problem, seed, fit_intercept)
+    subjects = [entrant for entrant in entrants if entrant.user or entrant.library == "fastreg"]
+    peers = [entrant for entrant in entrants if entrant not in subjects]
     if goal.target <= EIGHT_DIGITS:  # no looser tolerance gives so many
         peers = [replace(peer, tuning=TIGHT_TOL) if peer.tuning else peer for peer in peers]
     context = {"part": "workload", "problem": workload.name, "model": workload.job}
     columns = {"n": problem.n, "d": problem.d, "group": workload.group, "measure": goal.measure}
     columns |= {"origin": workload.origin, "counted": workload.counted, "target": goal.target}
-    for order, measurement in race_both_orders(goal, ours, peers, harness):
+    for order, measurement in race_both_orders(goal, subjects, peers, harness):
         yield from measurement_rows(measurement, {**context, **columns, "order": order})
 
 
 def race_both_orders(
-    goal: Goal, ours: Entrant, peers: Sequence[Entrant], harness: Harness
+    goal: Goal, subjects: Sequence[Entrant], peers: Sequence[Entrant], harness: Harness
 ) -> Iterator[tuple[str, Measurement]]:
     """Yield each order's measurements. The second order starts from what the first has found."""
     repeats = harness.repeats
-    harness = replace(harness, patience=PATIENCE, min_time=_MIN_TIME)
-    harness = replace(harness, repeats=max(repeats, 2), short_repeats=2 * repeats)
+    harness = replace(harness, patience=PATIENCE, min_time=_MIN_TIME, repeats=max(repeats, 2))
+    harness = replace(harness, short_repeats=2 * repeats)
     earlier: list[Measurement] = []
     for order, laid_out in _memory_orders(goal):
         hopeless = [m for m in earlier if m.fastest >= ORDER_EFFECT * harness.cutoff(earlier)]
         dropped = [measurement.entrant for measurement in hopeless]
-        entrants = [ours, *(peer for peer in peers if peer not in dropped)]
-        measurements = harness.race(laid_out, entrants, earlier, subject=ours)
+        entrants = [*subjects, *(peer for peer in peers if peer not in dropped)]
+        measurements = harness.race(laid_out, entrants, earlier, subjects=subjects)
         for before in hopeless:
             measurement = Measurement(harness.workers, before.entrant, laid_out)
             status = RunStatus.OUTPACED if before.converged else before.status
             measurement.fail(status, "judged in the other memory order")
             measurements.append(measurement)
         yield from ((order, measurement) for measurement in measurements)
-        earlier = measurements[1:]
+        earlier = measurements[len(subjects) :]
 
 
 def _memory_orders(goal: Goal) -> list[tuple[str, Goal]]:
