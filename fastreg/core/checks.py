@@ -20,7 +20,8 @@ MatrixLike: TypeAlias = ArrayLike | Sparse  # DataFrames are array-like
 Names: TypeAlias = Sequence[Hashable]
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-_REALS, _FLAGS = (float, Real), (bool, np.bool_)  # the common type first, which is quick to test
+# The common type comes first, which is quick to test.
+_REALS, _WHOLE, _FLAGS = (float, int, Real), (int, Integral), (bool, np.bool_)
 
 # While a block of a larger table is checked: its first row, so that errors count from the top.
 FIRST_ROW = ContextVar("first_row", default=0)
@@ -128,6 +129,8 @@ def as_start(coef: ArrayLike, shape: tuple[int, ...], name: str) -> np.ndarray:
 
 def check_number(name: str, value: object, low: float = 0.0, high: float = math.inf) -> float:
     """A finite real option within [low, high]."""
+    if type(value) is float and low <= value < high and value > -math.inf:  # the usual case
+        return value
     if not (isinstance(value, _REALS) and low <= float(value) <= high and math.isfinite(value)):
         bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise ValueError(f"{name} must be a finite number, {bounds}; got {value!r}")
@@ -135,7 +138,7 @@ def check_number(name: str, value: object, low: float = 0.0, high: float = math.
 
 
 def check_count(name: str, value: object, low: int = 1) -> int:
-    if not (isinstance(value, int | Integral) and int(value) >= low):
+    if not (isinstance(value, _WHOLE) and int(value) >= low):
         raise ValueError(f"{name} must be a whole number, at least {low}; got {value!r}")
     return int(value)
 
@@ -147,7 +150,7 @@ def check_flag(name: str, value: object) -> bool:
 
 
 def check_choice(name: str, value: object, choices: Sequence[str | None]) -> None:
-    if not (isinstance(value, str | None) and value in choices):
+    if not ((value is None or isinstance(value, str)) and value in choices):
         listed = ", ".join(map(repr, choices))
         raise ValueError(f"{name}={value!r} is not supported: choose from {listed}")
 

@@ -24,7 +24,10 @@ def predict(
         def fill(rows: slice) -> bool:
             return linear(flat(X[rows]), slopes, level, out[rows])
 
-        finite = all(threads.run(fill, threads.split(n, count), count))
+        if count == 1:
+            finite = linear(flat(X), slopes, level, out)
+        else:
+            finite = all(threads.run(fill, threads.split(n, count), count))
     else:
         out, finite = np.empty((n, len(coef))), True
         with np.errstate(invalid="ignore"):

@@ -86,7 +86,7 @@ def _dense_products(
     def add(job: tuple[slice, tuple[int, int], np.ndarray]) -> None:
         rows, stripe, out = job
         for block in row_blocks(rows, d, at_least=int(_FLOPS_PER_CALL / side**2) + 1024):
-            x, y = X[block], Y[block]
+            x, y = (X, Y) if block.stop - block.start == n else (X[block], Y[block])
             given = UNWEIGHTED if weights is None else weights[block]
             data = flat(x), flat(y), given, (len(x), d, m - d), shift, stripe
             if single:
@@ -95,13 +95,14 @@ def _dense_products(
                 add_products(*data, out[:side])
 
     count = threads.thread_count(n * side * max(1, side / _FLOPS_PER_READ))
+    if count == 1:
+        total = aligned_zeros((side + 2) * side).reshape(-1, side)
+        add((slice(0, n), (0, panels), total))
+        return total[:side], total[side:]
     # Each range of rows needs its own sums. Where those would rival X in size, threads share one
     # matrix instead and take stripes of its columns, of equal area, each packing the rows anew.
     ranges = threads.split(n, max(1, min(count, n // (16 * side))))
     sums = [aligned_zeros((side + 2) * side).reshape(-1, side) for _ in ranges]
-    if count == 1:
-        add((ranges[0], (0, panels), sums[0]))
-        return sums[0][:side], sums[0][side:]
     stripes = count // len(ranges)
     edges = [round(panels * math.sqrt(k / stripes)) for k in range(stripes + 1)]
     jobs = [

@@ -79,8 +79,7 @@ class Rows:
     @property
     def y(self) -> np.ndarray:
         """The only target, as contiguous float64."""
-        (column,) = self.Y.T
-        return read_only(np.ascontiguousarray(column, dtype=np.float64))
+        return read_only(np.ascontiguousarray(self.Y.squeeze(axis=1), dtype=np.float64))
 
     @property
     def kernel_weights(self) -> np.ndarray:

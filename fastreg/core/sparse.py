@@ -48,8 +48,10 @@ def shifted(X: Sparse, shift: np.ndarray) -> Sparse:
 
     if not shift.any():
         return X
-    ones = sparse.csr_array(np.ones((X.shape[0], 1)))
-    result = X - type(X)(ones @ sparse.csr_array(shift[None]))
+    n, full = X.shape[0], np.flatnonzero(shift)
+    index = np.int32 if max(n * len(full), len(shift)) < 2**31 else np.int64
+    columns, starts = np.tile(full.astype(index), n), np.arange(n + 1, dtype=index) * len(full)
+    result = X - sparse.csr_array((np.tile(shift[full], n), columns, starts), X.shape)
     result.sort_indices()
     return result
 

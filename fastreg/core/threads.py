@@ -28,6 +28,7 @@ R = TypeVar("R")
 _CORES: int = (
     vars(config)["NUMBA_NUM_THREADS"] if "NUMBA_NUM_THREADS" in os.environ else usable_cores()
 )
+_UNCAPPED = nullcontext()
 _WORTH_A_THREAD = 150_000  # elements read in the time that it takes to wake one
 
 
@@ -208,7 +209,7 @@ def _controlling_blas() -> AbstractContextManager[object]:
 def at_most(n_jobs: int | None) -> AbstractContextManager[None]:
     """Cap this caller's threads, counted as scikit-learn does: -1 is all, -2 all but one."""
     if n_jobs is None:
-        return nullcontext()
+        return _UNCAPPED
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}")
     return _capped(n_jobs if n_jobs > 0 else max(1, _CORES + 1 + n_jobs))

@@ -20,7 +20,7 @@ from fastreg.kernels.gap import (
     measure,
     worst_violation,
 )
-from fastreg.kernels.jit import kernel
+from fastreg.kernels.jit import uncounted_kernel
 from fastreg.kernels.simd import LANES, fma, load, splat, store
 from fastreg.kernels.triangle import (
     border,
@@ -44,7 +44,7 @@ _CHEAP_FACTOR = 400  # a larger R is kept when l2 falls: extra steps cost less t
 _WORK_PER_CALL = 1e9  # a fraction of a second, so that Ctrl-C is heard
 
 
-@kernel
+@uncounted_kernel
 def _update_gradient(
     gram: np.ndarray, m: int, vectors: np.ndarray, order: np.ndarray, size: int
 ) -> None:
@@ -61,7 +61,7 @@ def _update_gradient(
         subtract_rows(vectors, GRADIENT * vectors.shape[1], gram, starts, factors, m)
 
 
-@kernel
+@uncounted_kernel
 def _nominate(
     vectors: np.ndarray,
     m: int,
@@ -94,7 +94,7 @@ def _nominate(
     return grown
 
 
-@kernel
+@uncounted_kernel
 def _extend(
     gram: np.ndarray,
     ridge: float,
@@ -152,7 +152,7 @@ def _extend(
     return k, k + size - first - count
 
 
-@kernel
+@uncounted_kernel
 def _descend(
     R: np.ndarray,
     panel: np.ndarray,
@@ -190,7 +190,7 @@ def _descend(
     return k
 
 
-@kernel
+@uncounted_kernel
 def _count_condition(
     R: np.ndarray, panel: np.ndarray, vectors: np.ndarray, order: np.ndarray, k: int
 ) -> float:
@@ -210,7 +210,7 @@ def _count_condition(
     return added
 
 
-@kernel
+@uncounted_kernel
 def follow(
     data: tuple[np.ndarray, int, tuple[float, float, float, float]],
     space: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],

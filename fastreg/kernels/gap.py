@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastreg.kernels.jit import kernel
+from fastreg.kernels.jit import uncounted_kernel
 
 Penalty = tuple[float, float, bool]  # l1 and l2, both times the total weight, and `positive`
 
@@ -38,7 +38,7 @@ class Totals(NamedTuple):
     rounding: float  # of the product of two columns, as a share of their lengths
 
 
-@kernel
+@uncounted_kernel
 def magnitude(coef: np.ndarray, norms: np.ndarray, yy: float) -> float:
     """|y| + sum_j |w_j| |x_j|: the size of what cancels in the residual."""
     size = math.sqrt(yy)
@@ -47,7 +47,7 @@ def magnitude(coef: np.ndarray, norms: np.ndarray, yy: float) -> float:
     return size
 
 
-@kernel
+@uncounted_kernel
 def fit_intercept(coef: np.ndarray, means: np.ndarray, totals: Totals, terms: np.ndarray) -> float:
     """Set the intercept in `terms`, and bound the norm of its rounding over the rows."""
     intercept, sizes = 0.0, abs(totals.y_mean)
@@ -59,7 +59,7 @@ def fit_intercept(coef: np.ndarray, means: np.ndarray, totals: Totals, terms: np
     return 2.0**-52 * sizes * math.sqrt(totals.weight)
 
 
-@kernel
+@uncounted_kernel
 def _violation(coef: float, gradient: float, penalty: Penalty) -> float:
     """The distance of one column's gradient from the subdifferential of its penalty."""
     l1, l2, positive = penalty
@@ -68,7 +68,7 @@ def _violation(coef: float, gradient: float, penalty: Penalty) -> float:
     return max((gradient if positive else abs(gradient)) - l1, 0.0)
 
 
-@kernel
+@uncounted_kernel
 def worst_violation(
     coef: np.ndarray, gradient: np.ndarray, norms: np.ndarray, penalty: Penalty
 ) -> float:
@@ -81,7 +81,7 @@ def worst_violation(
     return worst
 
 
-@kernel
+@uncounted_kernel
 def measure(
     point: tuple[np.ndarray, np.ndarray, np.ndarray],
     squares: tuple[float, float],
@@ -122,7 +122,7 @@ def measure(
     terms[GAP] = relative_gap(terms, l1, squares[0])
 
 
-@kernel
+@uncounted_kernel
 def measure_residual(
     point: tuple[np.ndarray, np.ndarray, np.ndarray],
     data: tuple[np.ndarray, tuple[float, float, float, float]],
@@ -144,7 +144,7 @@ def measure_residual(
     return worst_violation(coef, gradient, norms, penalty) <= RESOLUTION * scale
 
 
-@kernel
+@uncounted_kernel
 def relative_gap(terms: np.ndarray, l1: float, yy: float) -> float:
     """(primal - dual) / f(0), as a sum in which nothing large cancels."""
     if terms[SMOOTH] == terms[PENALTY] == 0:  # a constant y, fitted by its intercept
@@ -155,7 +155,7 @@ def relative_gap(terms: np.ndarray, l1: float, yy: float) -> float:
     return gap / (yy / 2) if gap < np.inf else np.inf
 
 
-@kernel
+@uncounted_kernel
 def include_columns(
     gradients: np.ndarray,
     norms: np.ndarray,

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from fastreg.kernels.jit import kernel
+from fastreg.kernels.jit import kernel, uncounted_kernel
 from fastreg.kernels.pack import pack_panel, scratch
 from fastreg.kernels.simd import LANES, load, load_transposed, splat, store
 from fastreg.kernels.tile import WIDEST, add_tile
@@ -20,7 +20,7 @@ PANEL = (BLOCK + 1) * LANES  # the spare row keeps panels out of each other's ca
 _SAMPLE = 16
 
 
-@kernel
+@uncounted_kernel
 def sample_means(matrix: Flat, n: int, weights: np.ndarray, out: np.ndarray) -> None:
     """Column means over 16 spread rows that have weight; exact for a constant column."""
     values, row_step, column_step = matrix
@@ -109,7 +109,7 @@ def add_products(
                 wanted += LANES
 
 
-@kernel
+@uncounted_kernel
 def mirror(matrix: np.ndarray, m: int) -> None:
     """Copy the upper triangle of the leading m x m block onto the lower, a tile at a time."""
     step, whole = matrix.shape[1], m // LANES * LANES
@@ -123,7 +123,7 @@ def mirror(matrix: np.ndarray, m: int) -> None:
             matrix[i, j] = matrix[j, i]
 
 
-@kernel
+@uncounted_kernel
 def centre(products: np.ndarray, mean: np.ndarray, low: np.ndarray, cross: np.ndarray) -> float:
     """Turn shifted products into centred ones, and the shift in `mean` into mean + low.
 

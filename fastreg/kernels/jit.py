@@ -26,14 +26,22 @@ def kernel(function: Callable[..., Any]) -> Any:
     return _declare(function, fastmath=False)
 
 
+def uncounted_kernel(function: Callable[..., Any]) -> Any:
+    """A `kernel` that creates and returns no array, and so is spared counting references to them.
+
+    Those atomic counts are much of the cost of a call that does little.
+    """
+    return _declare(function, fastmath=False, counted=False)
+
+
 def reassociating_kernel(function: Callable[..., Any]) -> Any:
     """Compile with freedom to reorder and fuse, so that sums vectorise. NaN still propagates."""
     return _declare(function, fastmath={"reassoc", "contract"})
 
 
-def _declare(function: Callable[..., Any], fastmath: bool | set[str]) -> Any:
+def _declare(function: Callable[..., Any], fastmath: bool | set[str], counted: bool = True) -> Any:
     function.__qualname__ += f"_{_DIGEST}"
-    options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+    options: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": counted}
     compiled: Any = numba.njit(function, nogil=True, fastmath=fastmath, **options)
     with contextlib.suppress(RuntimeError):  # no folder is writable: run uncached
         compiled._cache = _ForgivingCache(function)

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from fastreg.kernels.jit import kernel
+from fastreg.kernels.jit import uncounted_kernel
 
 Part = tuple[float, np.ndarray, np.ndarray, np.ndarray]  # weight, mean, its low part, products
 
 
-@kernel
+@uncounted_kernel
 def merge(a: Part, b: Part, vectors: np.ndarray, cross: np.ndarray) -> None:
     """Fill `cross`, and the rows of `vectors`: the mean, its low part and `between`.
 

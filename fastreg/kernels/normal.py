@@ -4,23 +4,26 @@ import math
 
 import numpy as np
 
-from fastreg.kernels.jit import kernel
+from fastreg.kernels.jit import uncounted_kernel
 from fastreg.kernels.precision import SINGLE
 
 
-@kernel
+@uncounted_kernel
 def equilibrate(gram: np.ndarray, ridge: float, out: np.ndarray, scale: np.ndarray) -> None:
     """Scale the leading block of gram + ridge I to a unit diagonal; zero its lower triangle."""
     d = len(scale)
     for i in range(d):
         scale[i] = 1 / math.sqrt(gram[i, i] + ridge) if gram[i, i] > 0 else 0.0
     for i in range(d):
-        for j in range(d):
-            out[i, j] = gram[i, j] * scale[i] * scale[j] if j > i else 0.0
+        given, row, own, later = gram[i, i:], out[i], scale[i], scale[i:]
+        for j in range(i):
+            row[j] = 0.0
+        for j in range(d - i):
+            row[np.uintp(i + j)] = given[j] * own * later[j]
         out[i, i] = 1.0
 
 
-@kernel
+@uncounted_kernel
 def assess(
     cross: np.ndarray,
     mean: np.ndarray,

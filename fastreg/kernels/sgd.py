@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastreg.kernels.jit import kernel, reassociating_kernel
+from fastreg.kernels.jit import reassociating_kernel, uncounted_kernel
 from fastreg.kernels.simd import LANES, fma, load, load_first, prefetch, splat, store, total
 
 # TOTAL sums the iterates to be averaged. CHARGED is the L1 shrinkage that each weight has had.
@@ -23,7 +23,7 @@ SCALARS = np.dtype([(name, np.float64) for name in f"{_SETTINGS} {_PROGRESS}".sp
 _AHEAD = 512  # elements by which prefetching leads
 
 
-@kernel
+@uncounted_kernel
 def shuffle(order: np.ndarray, seed: int) -> None:
     """Fisher-Yates, on the top 53 bits of a 64-bit congruential generator (Knuth's constants)."""
     state = np.uint64(seed)
@@ -33,7 +33,24 @@ def shuffle(order: np.ndarray, seed: int) -> None:
         order[i], order[j] = order[j], order[i]
 
 
-@kernel
+@reassociating_kernel
+def mean_loss(residual: np.ndarray, weights: np.ndarray) -> float:
+    """The mean of s r^2 / 2."""
+    squares = 0.0
+    for i in range(len(residual)):
+        squares += residual[i] * (residual[i] * weights[i] if len(weights) else residual[i])
+    return squares / (2 * len(residual))
+
+
+@reassociating_kernel
+def penalty(coef: np.ndarray, l1: float, l2: float) -> float:
+    paid = 0.0
+    for j in range(len(coef)):
+        paid += abs(coef[j]) * (l1 + l2 / 2 * abs(coef[j]))
+    return paid
+
+
+@uncounted_kernel
 def dense_steps(
     x: tuple[np.ndarray, int, int],
     y: np.ndarray,
@@ -126,7 +143,7 @@ def sparse_steps(
     return squares
 
 
-@kernel
+@uncounted_kernel
 def _apply_scale(vectors: np.ndarray, scale: float, share: float) -> None:
     """Multiply out the scale and share that `sparse_steps` keeps apart."""
     for j in range(vectors.shape[1]):
@@ -134,7 +151,7 @@ def _apply_scale(vectors: np.ndarray, scale: float, share: float) -> None:
         vectors[COEF, j] *= scale
 
 
-@kernel
+@uncounted_kernel
 def _next_rate(run: Any) -> float:
     """Count a step t, and return eta / t^power or, with no power, eta / (1 + decay (t - 1))."""
     run.steps += 1
@@ -145,7 +162,7 @@ def _next_rate(run: Any) -> float:
     return run.eta / (1 + run.decay * (run.steps - 1))
 
 
-@kernel
+@uncounted_kernel
 def _finish_step(run: Any, eta: float, weighted: float) -> bool:
     """Update the intercept and the cumulative L1 penalty. Return whether averaging has begun."""
     step = eta * run.fit_intercept * weighted
@@ -160,7 +177,7 @@ def _finish_step(run: Any, eta: float, weighted: float) -> bool:
     return averaging
 
 
-@kernel
+@uncounted_kernel
 def _truncation(w: float, owed: float, charged: float) -> float:
     """Return the L1 shrinkage still due to a weight (Tsuruoka, Tsujii and Ananiadou, 2009)."""
     if w > 0:

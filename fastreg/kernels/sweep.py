@@ -3,14 +3,14 @@
 import numpy as np
 
 from fastreg.kernels.gap import Penalty
-from fastreg.kernels.jit import kernel, reassociating_kernel
+from fastreg.kernels.jit import reassociating_kernel, uncounted_kernel
 from fastreg.kernels.residual import two_sum
 from fastreg.kernels.triangle import dot
 
 Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, indices and starts
 
 
-@kernel
+@uncounted_kernel
 def _minimiser(coef: float, gradient: float, square: float, penalty: Penalty) -> float:
     """The best value of one coefficient, the others being fixed: a soft threshold."""
     l1, l2, positive = penalty
@@ -22,7 +22,7 @@ def _minimiser(coef: float, gradient: float, square: float, penalty: Penalty) ->
     return 0.0
 
 
-@kernel
+@uncounted_kernel
 def sweep_dense(
     columns: np.ndarray,
     norms: np.ndarray,
@@ -41,7 +41,7 @@ def sweep_dense(
                 residual[i] -= change * columns[j, i]
 
 
-@kernel
+@uncounted_kernel
 def sparse_dot(columns: Compressed, j: int, vector: np.ndarray) -> float:
     """Column j of a CSC matrix times a vector, in four sums that do not wait for each other."""
     values, rows, starts = columns
@@ -60,7 +60,7 @@ def sparse_dot(columns: Compressed, j: int, vector: np.ndarray) -> float:
     return (a + b) + (c + d)
 
 
-@kernel
+@uncounted_kernel
 def sweep_sparse(
     columns: Compressed,
     centring: tuple[np.ndarray, np.ndarray, float],
@@ -145,7 +145,7 @@ def change_in_loss(
     return change
 
 
-@kernel
+@uncounted_kernel
 def sparse_gradient(columns: Compressed, residual: np.ndarray, out: np.ndarray) -> None:
     """Add X'r to `out` for a CSC matrix. Compensation keeps long sums accurate."""
     values, rows, starts = columns

@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from fastreg.kernels.jit import kernel
+from fastreg.kernels.jit import uncounted_kernel
 from fastreg.kernels.simd import LANES, fma, load, load_first, splat, store, total
 
 
-@kernel
+@uncounted_kernel
 def subtract_rows(
     out: np.ndarray,
     at: int,
@@ -30,7 +30,7 @@ def subtract_rows(
         store(out, at + j, fma(d, load_first(matrix, starts[3] + j, length - j), value))
 
 
-@kernel
+@uncounted_kernel
 def solve_transposed(R: np.ndarray, k: int, b: np.ndarray) -> None:
     """Replace b by R'^-1 b: k^2 flops and one read of R."""
     step = R.shape[1]
@@ -48,7 +48,7 @@ def solve_transposed(R: np.ndarray, k: int, b: np.ndarray) -> None:
                 subtract_rows(b, end, R, starts, (b[i], b[i + 1], b[i + 2], b[i + 3]), k - end)
 
 
-@kernel
+@uncounted_kernel
 def border(R: np.ndarray, k: int, panel: np.ndarray) -> None:
     """Give R the first k rows of eight more columns, in 8 k^2 flops and one read of it.
 
@@ -80,7 +80,7 @@ def border(R: np.ndarray, k: int, panel: np.ndarray) -> None:
                 store(panel, i * LANES, fma(splat(fourth[at]), d, value))
 
 
-@kernel
+@uncounted_kernel
 def solve_upper(R: np.ndarray, k: int, b: np.ndarray, out: np.ndarray) -> None:
     """out = R^-1 b: k^2 flops and one read of R."""
     step = R.shape[1]
@@ -104,7 +104,7 @@ def solve_upper(R: np.ndarray, k: int, b: np.ndarray, out: np.ndarray) -> None:
             out[i] = value * (1 / R[i, i])
 
 
-@kernel
+@uncounted_kernel
 def remove_column(R: np.ndarray, k: int, column: int, z: np.ndarray) -> None:
     """Delete a column and restore the triangle by Givens rotations, which also act on z.
 
@@ -124,7 +124,7 @@ def remove_column(R: np.ndarray, k: int, column: int, z: np.ndarray) -> None:
             store(R, at + step, fma(splat(cos), lower, splat(-sin) * upper))
 
 
-@kernel
+@uncounted_kernel
 def dot(a: np.ndarray, at: int, b: np.ndarray, bt: int, length: int) -> float:
     """The sum of a[at + j] b[bt + j] over j < length. Neither array needs padding."""
     even = odd = splat(0.0)

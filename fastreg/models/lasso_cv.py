@@ -139,8 +139,8 @@ class ElasticNetCV(L1Model):
                 coefs[k, :, 0], intercepts[k, :, 0] = path.coefs, path.intercepts
             return coefs, intercepts
 
-        errors = np.moveaxis(search(splits, paths, grids.size * whole.d**2).mse[..., 0], 0, -1)
-        best = np.unravel_index(errors.mean(axis=-1).argmin(), grids.shape)
+        errors = search(splits, paths, grids.size * whole.d**2).mse[..., 0].transpose(1, 2, 0)
+        best = divmod(int(errors.sum(axis=-1).argmin()), grids.shape[1])
         alpha, ratio = grids[best], ratios[best[0]]
         solution = self._descend(whole, float(alpha), ratio)
         self._store(solution.coef, solution.intercept, vector=True)

@@ -49,11 +49,10 @@ def search(splits: Splits, path: Callable[[Split], Fits], work: float = 0.0) -> 
 
     def score(split: Split) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
         (coefs, intercepts), sample = path(split), split.held_out
-        errors = [
-            sample.mean_squared_error(coefs[..., k, :], intercepts[..., k], k)
-            for k in range(sample.n_targets)
-        ]
-        return np.stack(errors, axis=-1), *sample.target_statistics(), sample.weight
+        errors = np.empty(intercepts.shape)
+        for k in range(sample.n_targets):
+            errors[..., k] = sample.mean_squared_error(coefs[..., k, :], intercepts[..., k], k)
+        return errors, *sample.target_statistics(), sample.weight
 
     return HeldOutErrors(*map(np.array, zip(*splits.map(score, work), strict=True)))
 

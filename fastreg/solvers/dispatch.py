@@ -14,7 +14,7 @@ from fastreg.solvers.least_norm import LeastNorm
 from fastreg.solvers.nonnegative import NonNegative
 from fastreg.solvers.normal import NormalEquations
 
-_DIRECT = NormalEquations()
+_DIRECT, _ANSWER_ALONE = NormalEquations(), Request()
 
 
 def solve(
@@ -59,8 +59,10 @@ def solve(
         start = checks.as_start(
             start, (problem.d,) if targets == 1 else (targets, problem.d), "start"
         )
+    is_plain = start is None and not history and callback is None
+    request = _ANSWER_ALONE if is_plain else Request(start, history, callback)
     try:
-        return (solver or choose(problem)).run(problem, Request(start, history, callback))
+        return (solver or choose(problem)).run(problem, request)
     except checks.NotFinite:  # a solver may have counted within a group of the targets
         problem.rows.refuse_values()
 

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastreg.core.limits import check_summary_fits
+from fastreg.core.limits import SAFE_CONDITION, check_summary_fits
 from fastreg.core.problem import Problem, UnsupportedProblem
 from fastreg.core.sample import target_groups
 from fastreg.core.solution import Solution, Status
 from fastreg.core.triangular import blas_for, stack
 from fastreg.solvers.base import Request, Solver
-from fastreg.solvers.normal import NormalEquations
+from fastreg.solvers.cholesky import Cholesky
+from fastreg.solvers.normal import NormalEquations, fit_unrefined, fits_in_one_call
 from fastreg.solvers.rank import find_dependence
 from fastreg.solvers.ridge import DualRidge
 from fastreg.solvers.root import Root
@@ -37,13 +38,37 @@ class NonNegative(Solver):
             raise UnsupportedProblem("NonNegative cannot take an L1 penalty: use CoordinateDescent")
         solutions = []
         for group in map(problem.for_targets, target_groups(problem.sample)):
-            root = Root.of(group)
-            coefs, route = _slopes(root, problem.l2 * root.weight)
+            coefs, intercepts, route = _fit(group)
             solutions += [
                 Solution(coef, float(level), Status.CONVERGED, "NonNegative", 1, 1, route=route)
-                for coef, level in zip(coefs, root.intercepts(coefs), strict=True)
+                for coef, level in zip(coefs, intercepts, strict=True)
             ]
         return Solution.of_targets(solutions)
+
+
+def _fit(problem: Problem) -> tuple[np.ndarray, np.ndarray, str]:
+    """Each target's slopes and intercept, and the route to them."""
+    rows, d = problem.sample.rows, problem.d
+    if not (rows and rows.is_wide):
+        if rows and not fits_in_one_call(rows):
+            problem = problem.on(rows.keeping_moments())
+        free = fit_unrefined(problem)
+        if free and isinstance(free.factor, Cholesky) and free.factor.condition <= SAFE_CONDITION:
+            coefs = np.array([_nearest_feasible(coef, free.factor) for coef in free.coef])
+            return coefs, free.mean[d:] - coefs @ free.mean[:d], "active set"
+    root = Root.of(problem)
+    coefs, route = _slopes(root, problem.l2 * root.weight)
+    return coefs, root.intercepts(coefs), route
+
+
+def _nearest_feasible(free: np.ndarray, factor: Cholesky) -> np.ndarray:
+    """The objective grows with |L'(w - free) / scale|^2, which SciPy's method minimises."""
+    from scipy.optimize import nnls
+
+    upper, scale = factor.lower.T, factor.scale
+    target = upper @ np.divide(free, scale, out=np.zeros(len(free)), where=scale > 0)
+    norm = np.abs(target).max() or 1.0  # its tolerance assumes units near 1
+    return nnls(upper, target / norm, maxiter=30 * len(free))[0] * (norm * scale)
 
 
 def _slopes(root: Root, ridge: float) -> tuple[np.ndarray, str]:

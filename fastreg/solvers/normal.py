@@ -84,12 +84,15 @@ def _fit(problem: Problem) -> Fit:
     return join([_fit_tall(problem.on(group.keeping_moments())) for group in groups])
 
 
+def fits_in_one_call(rows: Rows) -> bool:
+    """Whether the rows are so few that Python's share of a solve would be most of it."""
+    return rows.d <= _SMALL_COLUMNS and rows.n * rows.d <= _CHEAP_PASS and rows.n_targets == 1
+
+
 def _fit_small(problem: Problem, rows: Rows) -> Fit | None:
     """The whole solve in one compiled call. None unless it is small and well-conditioned."""
     n, d = rows.X.shape
-    if d > _SMALL_COLUMNS or n * d > _CHEAP_PASS or rows.n_targets > 1:
-        return None
-    if not isinstance(rows.X, np.ndarray):
+    if not (fits_in_one_call(rows) and isinstance(rows.X, np.ndarray)):
         return None
     cross, upper, table = np.empty((d + 1, d + 1)), np.empty((d, d)), np.zeros((small.ROWS, d + 2))
     data = flat(rows.X), flat(rows.Y), rows.kernel_weights, n
@@ -114,6 +117,13 @@ def _fit_small(problem: Problem, rows: Rows) -> Fit | None:
         moments=Moments(count, d, weight, mean, low, cross, np.zeros(d, np.int8)),
         route="small",
     )
+
+
+def fit_unrefined(problem: Problem) -> Fit | None:
+    """The fit from one float64 Gram matrix, and no more passes unless they are cheap."""
+    rows = problem.sample.rows
+    small = rows and _fit_small(problem, rows)
+    return small or _fit_by_cholesky(problem.on(problem.moments()))
 
 
 def _fit_tall(problem: Problem) -> Fit:

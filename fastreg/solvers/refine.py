@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from fastreg.core import threads
-from fastreg.core.layout import UNWEIGHTED, aligned_zeros, dense, flat, row_blocks
+from fastreg.core.layout import UNWEIGHTED, aligned_zeros, dense, flat, row_blocks, take_rows
 from fastreg.core.limits import EPS
 from fastreg.core.problem import Problem
 from fastreg.core.rows import Rows
@@ -58,7 +58,7 @@ def exact_sums(rows: Rows, target: int, theta: np.ndarray) -> np.ndarray:
 
     def add(part: int) -> None:
         for block in row_blocks(ranges[part], d) if rows.is_sparse else [ranges[part]]:
-            x, y = dense(X[block]), rows.Y[block, target : target + 1]
+            x, y = dense(take_rows(X, block)), rows.Y[block, target : target + 1]
             given = UNWEIGHTED if weights is None else weights[block]
             add_gradient(flat(x), flat(y), given, len(x), theta, sums[part])
 

@@ -32,8 +32,10 @@ class SGDState:
         self.d, self.usual_loss = d, 0.0
         self.vectors = aligned_zeros(4 * width).reshape(4, width)
         self.scalars = np.zeros(1, sgd.SCALARS)
-        self.vectors[sgd.COEF, :d] = 0.0 if start is None else start
-        self.scalars["intercept"] = intercept
+        if start is not None:
+            self.vectors[sgd.COEF, :d] = start
+        if intercept:
+            self.scalars["intercept"] = intercept
 
     def answer(self) -> tuple[np.ndarray, float]:
         """Return the slopes and intercept: their average, once averaging has begun."""
@@ -139,8 +141,7 @@ class SGD(Iterative):
         for epoch in itertools.count(1):
             loss = rows.visit(state, int(rng.integers(2**63)) if self.shuffle else None)
             coef, intercept = state.answer()
-            with np.errstate(over="ignore", invalid="ignore"):
-                loss += _penalty(problem, coef)
+            loss += sgd.penalty(coef, problem.l1, problem.l2)
             lasting = loss >= before or epoch == self.max_iter  # a falling rate may yet recover
             if not math.isfinite(loss) or (loss > _BLOWN_UP * state.usual_loss and lasting):
                 checks.check_finite(problem.rows.X, "X", problem.rows.names)
@@ -187,19 +188,15 @@ class SGD(Iterative):
 
 def begin(problem: Problem, start: np.ndarray | None, intercept: float | None = None) -> SGDState:
     """Begin at zero, or at `start` with by default the intercept that suits it."""
-    y = problem.rows.y
     if not problem.fit_intercept:
         return SGDState(problem.d, start)
+    y = problem.rows.Y[:, 0]
     if y[0] == y[-1] and y.min() == y.max():
         return SGDState(problem.d, None, y[0])
     if intercept is None and start is not None:
         left = y - predict(problem.rows.X, start, 0.0, problem.rows.names)
         intercept = np.average(left, weights=problem.rows.weights)
     return SGDState(problem.d, start, intercept or 0.0)
-
-
-def _penalty(problem: Problem, coef: np.ndarray) -> float:
-    return float((np.abs(coef) * (problem.l1 + problem.l2 / 2 * np.abs(coef))).sum())
 
 
 class _Epochs:
@@ -209,24 +206,20 @@ class _Epochs:
     kernel: Callable[..., float]
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.y, self.order = problem, problem.rows.y, np.arange(problem.n)
-        self.weights = problem.rows.kernel_weights
-        self.zero_loss = self._loss(self.y)
+        rows = problem.rows
+        self.problem, self.y, self.order = problem, rows.y, np.arange(rows.n)
+        self.weights = rows.kernel_weights
+        self.zero_loss = sgd.mean_loss(self.y, self.weights)
         if not math.isfinite(self.zero_loss):
             problem.rows.refuse_values()
-        if problem.rows.is_sparse:
-            X = by_rows(problem.rows.X)
-            self.x, self.kernel, row_size = (
-                compressed(X),
-                sgd.sparse_steps,
-                problem.rows.entries // problem.n,
-            )
+        X = by_rows(rows.X)
+        if not isinstance(X, np.ndarray):
+            self.x, self.kernel, row_size = compressed(X), sgd.sparse_steps, X.nnz // rows.n
         else:
-            X = problem.rows.X
             if X.strides[1] != X.itemsize:  # a random row would cost a cache line for each entry
                 X = np.ascontiguousarray(X)
             self.x, self.kernel, row_size = (*flat(X)[:2], problem.d), sgd.dense_steps, problem.d
-        self.passes = int(X is not problem.rows.X)
+        self.passes = int(X is not rows.X)
         self.per_call = 1 + _WORK_PER_CALL // (row_size + 50)
 
     def visit(self, state: SGDState, seed: int | None) -> float:
@@ -242,19 +235,21 @@ class _Epochs:
             )
         return squares / (2 * self.problem.n)
 
-    @np.errstate(over="ignore", invalid="ignore")
     def objective(self, coef: np.ndarray, intercept: float) -> float:
         """Return the objective at this point, which takes a pass unless the point is zero."""
-        if not (coef.any() or intercept):
+        if not (intercept or np.count_nonzero(coef)):
             return self.zero_loss
-        self.passes += 1
-        fitted = predict(self.problem.rows.X, coef, intercept, self.problem.rows.names)
-        return self._loss(self.y - fitted) + _penalty(self.problem, coef)
+        problem, self.passes = self.problem, self.passes + 1
+        with np.errstate(over="ignore", invalid="ignore"):
+            residual = self.y - predict(problem.rows.X, coef, intercept, problem.rows.names)
+        return sgd.mean_loss(residual, self.weights) + sgd.penalty(coef, problem.l1, problem.l2)
 
     @cached_property
     def null_loss(self) -> float:
+        if not self.problem.fit_intercept:
+            return self.zero_loss
         level = np.average(self.y, weights=self.problem.rows.weights)
-        return self._loss(self.y - level) if self.problem.fit_intercept else self.zero_loss
+        return sgd.mean_loss(self.y - level, self.weights)
 
     def is_far(self, coef: np.ndarray, intercept: float) -> bool:
         """Whether moving one slope, and the intercept, would still gain much."""
@@ -273,7 +268,3 @@ class _Epochs:
     def _quadratic(self) -> Quadratic:
         self.passes += 1
         return Quadratic.of(self.problem)
-
-    def _loss(self, residual: np.ndarray) -> float:
-        weighted = residual * self.weights if len(self.weights) else residual
-        return float(np.einsum("i,i", weighted, residual)) / (2 * len(residual))

@@ -22,16 +22,24 @@ class ActiveSet:
     ) -> None:
         room = len(gram)
         width = (room // LANES + 2 | 1) * LANES  # an odd number of cache lines spreads the rows out
-        space = aligned_zeros((room + LANES + VECTORS) * width).reshape(-1, width)
+        whole = aligned_zeros((room + LANES + VECTORS) * width)
+        space, panel = whole.reshape(-1, width), whole[room * width : (room + LANES) * width]
         self.gram, self.totals, self.vectors = read_only(gram), totals, space[-VECTORS:]
-        self.coef, self.signs = self.vectors[COEF], self.vectors[SIGN]
         order, support = np.empty(room, dtype=np.intp), start.nonzero()[0]
         if len(support):
             order[: len(support)] = support
             self.coef[support], self.signs[support] = start[support], np.sign(start[support])
-        self._space = space[:room], space[room : room + LANES].ravel(), self.vectors, order
+        self._space = space[:room], panel, self.vectors, order
         self._factor = 0, len(support), 0.0, 0.0
         self.m, self.each = 0, each
+
+    @property
+    def coef(self) -> np.ndarray:
+        return self.vectors[COEF]
+
+    @property
+    def signs(self) -> np.ndarray:
+        return self.vectors[SIGN]
 
     @classmethod
     def of_moments(cls, used: Moments, start: np.ndarray, each: bool = False) -> "ActiveSet":

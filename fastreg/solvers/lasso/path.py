@@ -54,11 +54,11 @@ class Path:
     ) -> None:
         self.problem, self.tol, self.max_iter = problem, float(tol), int(max_iter)
         self.l1s, self.l2s = np.asarray(l1s, float), np.asarray(l2s, float)
-        self.start = np.zeros(problem.d) if start is None else start
+        count, d, weight = len(self.l1s), problem.sample.d, problem.sample.weight
+        self.start = np.zeros(d) if start is None else start
         if problem.positive:
             self.start = np.maximum(self.start, 0.0)
-        count, weight = len(self.l1s), problem.sample.weight
-        self.coefs, self.n_iter = np.zeros((count, problem.d)), np.zeros(count, dtype=np.intp)
+        self.coefs, self.n_iter = np.zeros((count, d)), np.zeros(count, dtype=np.intp)
         self._terms = np.zeros((count, TERMS))
         self.intercepts, self.gaps = self._terms[:, INTERCEPT], self._terms[:, GAP]
         self.null_loss, self.n_passes, self.route = 0.0, 0.0, Route.NO_L1

@@ -35,8 +35,9 @@ class WorkingSet(ABC):
     """
 
     batch: int  # penalties checked in one pass over X
-    reach: float  # a batch ends above this share of its first l1
+    reach: float  # a batch ends above this share of its first l1: gradients extrapolate no further
     intake: int  # the most that an empty set takes in at once
+    growth: float  # the room made when the set outgrows its arrays, as a multiple of its size
     cancellation = 1.0  # the factor by which centring magnifies the rounding of the Gram matrix
 
     def __init__(
@@ -121,7 +122,10 @@ class WorkingSet(ABC):
         before, spare = len(self.members), spare[: len(new)]
         m = before + len(new) - len(spare)
         if m > len(self.gram):
-            gram, self.gram = self.gram, np.empty((min(m + m // 2 + LANES, self.limit),) * 2)
+            gram, self.gram = (
+                self.gram,
+                np.empty((min(int(self.growth * m) + LANES, self.limit),) * 2),
+            )
             self.gram[:before, :before] = gram[:before, :before]
             self.active = self.active.grown(self.gram)
         slots = np.concatenate([spare, np.arange(before, m)])
@@ -135,7 +139,7 @@ class WorkingSet(ABC):
 class DenseSet(WorkingSet):
     """It keeps a centred copy of each member, and multiplies by BLAS."""
 
-    batch, reach, intake = 12, 0.55, 64  # gradients extrapolate no further
+    batch, reach, intake, growth = 12, 0.55, 64, 3.0
 
     def __init__(
         self, columns: DenseColumns, start: np.ndarray, limit: int, gives_up_early: bool
@@ -149,7 +153,7 @@ class DenseSet(WorkingSet):
     def _multiply(self, slots: np.ndarray) -> None:
         m, small = len(self.members), len(self.outside) // SMALL_SHARE
         if m > len(self.rows):
-            room = len(self.gram) if m > small else min(len(self.gram), small)
+            room = min(len(self.gram), 2 * m if m > small else small)
             kept, self.rows = self.rows, np.empty((room, self.rows.shape[1]))
             self.rows[: len(kept)] = kept
         self.columns.copy(self.members[slots], slots, self.rows, self.means)
@@ -164,8 +168,8 @@ class DenseSet(WorkingSet):
 
 
 def sparse_intake(columns: SparseColumns) -> int:
-    """As many columns as can be factored in the time of an iteration's two passes."""
-    return factored_columns(2 * columns.X.nnz)
+    """As many columns as can be factored in the time of an iteration: about four sweeps of X."""
+    return factored_columns(4 * columns.X.nnz)
 
 
 class SparseSet(WorkingSet):
@@ -174,7 +178,7 @@ class SparseSet(WorkingSet):
     That pass costs nearly the same however many they are, so they are taken in generously.
     """
 
-    batch, reach = LANES, 0.3
+    batch, reach, growth = LANES, 0.3, 1.5
 
     def __init__(self, columns: SparseColumns, start: np.ndarray, limit: int) -> None:
         self.columns, self.cancellation = columns, columns.cancellation
