@@ -91,8 +91,7 @@ class _Loader:
         self._max_cells = max(limits.MAX_SHEET_CELLS, size)
         self._max_bytes = max(limits.MAX_WORKBOOK_MEMORY, limits.MAX_WORKBOOK_RATIO * size)
         self._path, self._cells, self._too_large = path, 0, Event()
-        # With -S, which shortens its start-up, the child must be told where the packages are.
-        command, pipe = [sys.executable, "-PS", str(_LOADER), str(path), *sys.path], subprocess.PIPE
+        command, pipe = [sys.executable, "-P", str(_LOADER), str(path)], subprocess.PIPE
         self._child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
         Thread(target=self._watch, daemon=True).start()
 

@@ -9,7 +9,6 @@ import pickle
 import sys
 from contextlib import suppress
 
-sys.path += sys.argv[2:]  # the parent's
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 
