@@ -24,7 +24,7 @@ _BLOCK_ELEMENTS = 1 << 17
 def read_only(array: np.ndarray) -> np.ndarray:
     """A view that cannot be written. Numba compiles once per writability, so kernels get these."""
     view = array.view()
-    view.setflags(False)  # `write`, which as a keyword takes twice as long
+    view.setflags(False)  # type: ignore[call-arg]  # `write`, which is slower as a keyword
     return view
 
 
@@ -37,7 +37,7 @@ def flat(matrix: np.ndarray) -> Flat:
     flags = matrix.flags
     if flags.forc:
         values = matrix.ravel("K")
-        values.setflags(False)
+        values.setflags(False)  # type: ignore[call-arg]
         return (values, 1, n) if flags.f_contiguous else (values, d, 1)
     row, column = (stride // matrix.itemsize for stride in matrix.strides)
     span = (n - 1) * row + (d - 1) * column + 1

@@ -122,10 +122,8 @@ class WorkingSet(ABC):
         before, spare = len(self.members), spare[: len(new)]
         m = before + len(new) - len(spare)
         if m > len(self.gram):
-            gram, self.gram = (
-                self.gram,
-                np.empty((min(int(self.growth * m) + LANES, self.limit),) * 2),
-            )
+            room = min(int(self.growth * m) + LANES, self.limit)
+            gram, self.gram = self.gram, np.empty((room, room))
             self.gram[:before, :before] = gram[:before, :before]
             self.active = self.active.grown(self.gram)
         slots = np.concatenate([spare, np.arange(before, m)])
