@@ -25,6 +25,7 @@ Span = tuple[int, int]
 BLOCK = 512  # the most rows of a column-major X that are read twice before moving on
 _BLOCK_ELEMENTS = 1 << 15  # such a block and the next, which is prefetched, fit in a level-2 cache
 _AHEAD = 128  # elements by which prefetching leads along a row
+_BEYOND_CACHE = 1 << 23  # elements: twice what a large level-3 cache holds
 TILE = 4 * LANES  # rows
 _ONES = np.ones(LANES)
 
@@ -44,18 +45,26 @@ def _(rows, span, probe, out, r):  # type: ignore[no-untyped-def]
     """Chosen by type while compiling, so a dense X compiles no sparse code."""
     if isinstance(rows[0][1], types.Array):
         return lambda rows, span, probe, out, r: by_entries(rows, span, probe, out)
-    return lambda rows, span, probe, out, r: (
-        by_rows(rows, span, probe, out)
-        if rows[0][2] == 1
-        else by_columns(rows, span, probe, out, r)
-    )
+
+    def dense(rows, span, probe, out, r):  # type: ignore[no-untyped-def]
+        d = len(probe) - 1
+        if rows[0][2] != 1:
+            return by_columns(rows, span, probe, out, r)
+        if d > _AHEAD // 2 and d * (span[1] - span[0]) > _BEYOND_CACHE:
+            return by_rows(rows, span, probe, out, _AHEAD + d // 2)
+        return by_rows(rows, span, probe, out, None)
+
+    return dense
 
 
 @kernel
-def by_rows(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray) -> float:
+def by_rows(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray, lead: int | None) -> float:
     """Row-major X, four rows at a time: they are still in the cache for their second use.
 
     Each comes from its own quarter of the span, as four streams draw more from memory than one.
+    Each of the two loops over a row prefetches two of the streams. Long rows would then come from
+    memory in bursts, and the time an entry would rise with D. So with a `lead`, both loops prefetch
+    all four streams by turns, at half the pace. In the cache, that would only cost time.
     """
     (xs, step, _), y, weights, mean = rows
     d, last = len(mean) - 1, span[1] - 1
@@ -71,8 +80,12 @@ def by_rows(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray) -> float
             t1 = fma(load_first(xs, a1 + j, d - j) - m, p, t1)
             t2 = fma(load_first(xs, a2 + j, d - j) - m, p, t2)
             t3 = fma(load_first(xs, a3 + j, d - j) - m, p, t3)
-            prefetch(xs, a0 + j + _AHEAD)
-            prefetch(xs, a1 + j + _AHEAD)
+            if lead is None:
+                prefetch(xs, a0 + j + _AHEAD)
+                prefetch(xs, a1 + j + _AHEAD)
+            else:
+                prefetch(xs, (a2 if j & LANES else a0) + (j >> 1) + lead)
+                prefetch(xs, (a3 if j & LANES else a1) + (j >> 1) + lead)
         r0 = total(t0) - factor * (y[np.uintp(i)] - level)
         r1 = total(t1) - factor * (y[np.uintp(i1)] - level) if i + q <= last else 0.0
         r2 = total(t2) - factor * (y[np.uintp(i2)] - level) if i + 2 * q <= last else 0.0
@@ -88,8 +101,12 @@ def by_rows(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray) -> float
             part = fma(load_first(xs, a2 + j, d - j) - m, splat(s2), part)
             part = fma(load_first(xs, a3 + j, d - j) - m, splat(s3), part)
             store(out, j, load(out, j) + part)
-            prefetch(xs, a2 + j + _AHEAD)
-            prefetch(xs, a3 + j + _AHEAD)
+            if lead is None:
+                prefetch(xs, a2 + j + _AHEAD)
+                prefetch(xs, a3 + j + _AHEAD)
+            else:
+                prefetch(xs, (a0 if j & LANES else a2) + ((d + j) >> 1) + lead)
+                prefetch(xs, (a1 if j & LANES else a3) + ((d + j) >> 1) + lead)
     return squares
 
 
