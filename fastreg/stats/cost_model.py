@@ -1,39 +1,26 @@
-"""Cost as a non-negative sum of terms N^a D^b, judged on sizes that it was not fitted to.
+"""Cost as a non-negative sum of terms, judged on sizes that it was not fitted to.
 
-Every function takes a table with one row a size and the columns `n`, `d` and `value`.
+Every function takes a table with one row a size: a column for each variable, and `value`.
 """
 
+import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fastreg.stats.intervals import welch_interval
+from fastreg.stats.orders import Order, Term, single, spell, variables_of
 
 # A rival must cut the mean held-out error by this much, as well as beyond chance.
 MATERIAL_GAIN = 0.05
 FEWEST_FITTED = 3
 
-
-class Term(NamedTuple):
-    """The powers of N and D in one term."""
-
-    n: int
-    d: int
-
-    def __str__(self) -> str:
-        powers = zip("ND", self, strict=True)
-        return "".join(x + ("", "²", "³", "⁴")[p - 1] for x, p in powers if p) or "1"
-
-
-Order = tuple[Term, ...]
-"""The leading terms of a cost, such as ND² + D³."""
-
-
-def spell(order: Order) -> str:
-    return " + ".join(map(str, order))
+SPARSE = ("n", "d", "nnz")
+"""With all three of these, max(N, D) ≤ nnz ≤ ND is taken to hold."""
+DENSITY = Term.of([("nnz", 1), ("n", -1), ("d", -1)])
 
 
 @dataclass(frozen=True)
@@ -51,7 +38,6 @@ class ModelScore:
     """How well one model predicted the held-out sizes; errors are relative to the measurement."""
 
     model: str
-    order: Order
     median_error: float
     worst_error: float
     beats_claim: bool
@@ -63,7 +49,7 @@ class Extrapolation:
 
     fitted_sizes: int
     held_out_sizes: int
-    reach: float  # the largest held-out N or D, over the largest fitted one
+    reach: float  # the largest held-out value of a variable, over its largest fitted one
     trials: list[ModelScore]
 
     @property
@@ -73,6 +59,34 @@ class Extrapolation:
         return min(better, key=lambda trial: trial.median_error, default=self.trials[0])
 
 
+def factor_values(sizes: pd.DataFrame, factor: str) -> np.ndarray:
+    """Evaluate a variable or its logarithm, which is kept at 1 or more, as O() means it."""
+    if factor.startswith("log "):
+        return np.maximum(abs(np.log(factor_values(sizes, factor.removeprefix("log ")))), 1)
+    return sizes[factor].to_numpy(float)
+
+
+def term_values(sizes: pd.DataFrame, term: Term) -> np.ndarray:
+    factors = (factor_values(sizes, factor) ** power for factor, power in term.powers)
+    return math.prod(factors, start=np.ones(len(sizes)))
+
+
+def rivals_of(claim: Order, variables: Sequence[str]) -> list[Order]:
+    """List each term alone, and with one power of a variable added, removed or exchanged.
+
+    A sparse cost also meets its dense form, with ND for nnz.
+    """
+    rivals = []
+    for term in claim:
+        lowered = [term * single(name) ** -1 for name in variables if term.power(name) >= 1]
+        for base in [term, *lowered]:
+            rivals += [base, *(base * single(name) for name in variables)]
+        if set(SPARSE) <= set(variables):
+            rivals.append(term * DENSITY ** -term.power("nnz"))
+    rivals.sort(key=lambda term: sum(power for _, power in term.powers))
+    return [(term,) for term in dict.fromkeys(rivals) if (term,) != claim]
+
+
 def fit_cost_model(sizes: pd.DataFrame, order: Order) -> CostModel:
     """Minimise the relative error over the terms of `order` and all those of lower order.
 
@@ -80,31 +94,46 @@ def fit_cost_model(sizes: pd.DataFrame, order: Order) -> CostModel:
     """
     from scipy.optimize import nnls  # slow to import, and the report needs only the types here
 
-    terms = sorted({Term(a, b) for t in order for a in range(t.n + 1) for b in range(t.d + 1)})
+    terms = [lower for term in order for lower in _up_to(term)]
+    if set(SPARSE) <= set(sizes):
+        terms += [t * DENSITY for t in terms if min(t.power("n"), t.power("d")) >= 1]
+        terms += [single("n"), single("d")] if "nnz" in variables_of(order) else []
+    terms = list(dict.fromkeys(terms))
     columns = _columns(sizes, terms) / sizes["value"].to_numpy()[:, None]
-    scale = np.linalg.norm(columns, axis=0)
+    scale = columns.max(axis=0)
     solved = nnls(columns / scale, np.ones(len(sizes)), maxiter=100 * len(terms))[0] / scale
     return CostModel({term: float(c) for term, c in zip(terms, solved, strict=True) if c > 0})
 
 
-def hold_out(sizes: pd.DataFrame, claim: Order, rivals: Sequence[Order]) -> Extrapolation | None:
-    """Fit each model up to half the largest N and D, and predict the sizes beyond.
+def hold_out(
+    sizes: pd.DataFrame, variables: Sequence[str], claim: Order, rivals: Sequence[Order]
+) -> Extrapolation | None:
+    """Fit each model up to half the largest value of each variable, and predict the sizes beyond.
 
     None if the grid is too small to leave sizes on both sides.
     """
-    moving = sizes[[name for name in "nd" if sizes[name].nunique() > 1]]
+    moving = sizes[[name for name in variables if sizes[name].nunique() > 1]]
     beyond = (2 * moving > moving.max()).any(axis=1)
     fitted, held = sizes[~beyond], sizes[beyond]
     if len(fitted) < FEWEST_FITTED or held.empty:
         return None
-    orders = [claim, *(rival for rival in rivals if rival != claim)]
+    orders = [claim, *rivals]
     ratios = [fit_cost_model(fitted, o).predict(held) / held["value"].to_numpy() for o in orders]
     trials = []
     for order, ratio in zip(orders, ratios, strict=True):
         median, worst = np.quantile(abs(ratio - 1), [0.5, 1])
-        trials.append(ModelScore(spell(order), order, median, worst, _beats(ratio, ratios[0])))
+        trials.append(ModelScore(spell(order), median, worst, _beats(ratio, ratios[0])))
     reach = (moving.max() / moving[~beyond].max()).max()
     return Extrapolation(len(fitted), len(held), float(reach), trials)
+
+
+def _up_to(term: Term) -> list[Term]:
+    """List the term and those below it, in which a factor has any lower whole power."""
+    choices = [
+        [(factor, float(lower)) for lower in (*range(max(math.ceil(power), 1)), power)]
+        for factor, power in term.powers
+    ]
+    return [Term.of(powers) for powers in itertools.product(*choices)]
 
 
 def _beats(rival: np.ndarray, claim: np.ndarray) -> bool:
@@ -115,5 +144,4 @@ def _beats(rival: np.ndarray, claim: np.ndarray) -> bool:
 
 
 def _columns(sizes: pd.DataFrame, terms: Sequence[Term]) -> np.ndarray:
-    n, d = sizes["n"].to_numpy(float), sizes["d"].to_numpy(float)
-    return np.column_stack([n**term.n * d**term.d for term in terms])
+    return np.column_stack([term_values(sizes, term) for term in terms])

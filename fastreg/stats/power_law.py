@@ -5,8 +5,9 @@ problem), so they say nothing about lack of fit. Each size therefore counts once
 and the interval comes from the scatter of the sizes about the fitted law.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -26,17 +27,32 @@ class PowerLaw:
 
     def exponent(self, *variables: str) -> Interval:
         """Return the exponent of one variable, or of several that grow by the same factor."""
-        direction = np.isin(("", *self.variables), variables).astype(float)
+        return self.slope(dict.fromkeys(variables, 1.0))
+
+    def slope(self, direction: Mapping[str, float]) -> Interval:
+        """Return the exponent of t, as each variable grows by t to its power in `direction`."""
+        weights = self.weights(direction)
+        if weights is None:
+            return UNKNOWN
+        fitted = _robust_interval(self._design[0], weights, self.log_values)
+        return Interval(fitted.estimate, fitted.low - ROUNDING, fitted.high + ROUNDING)
+
+    def weights(self, direction: Mapping[str, float]) -> np.ndarray | None:
+        """Return each log value's weight in that slope; None if the sizes never move that way."""
+        left, singular, right = self._design
+        along = np.array([0.0, *(direction.get(name, 0.0) for name in self.variables)])
+        if not np.allclose(along @ right.T @ right, along):
+            return None
+        return left @ (right @ along / singular)
+
+    @cached_property
+    def _design(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The SVD of a column of ones beside the centred log sizes, cut to its rank."""
         centred = self.log_sizes - self.log_sizes.mean(axis=0)
         design = np.column_stack([np.ones(len(centred)), centred])
         left, singular, right = np.linalg.svd(design, full_matrices=False)
         kept = singular > ROUNDING * singular[0]
-        left, singular, right = left[:, kept], singular[kept], right[kept]
-        if not np.allclose(direction @ right.T @ right, direction):
-            return UNKNOWN  # the sizes never move in that direction
-        weights = left @ (right @ direction / singular)
-        fitted = _robust_interval(left, weights, self.log_values)
-        return Interval(fitted.estimate, fitted.low - ROUNDING, fitted.high + ROUNDING)
+        return left[:, kept], singular[kept], right[kept]
 
 
 def per_size(table: pd.DataFrame, variables: Sequence[str], value: str) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from fastreg.measure.store import load, plain, save
 from fastreg.report.blocks import Table
 from fastreg.report.render import render
 from fastreg.report.sections import compare
+from fastreg.stats.orders import parse_order
 from fastreg.studies.accuracy.findings import AccuracyFindings
 from fastreg.studies.compare.findings import CompareFindings
 from fastreg.studies.complexity.findings import ComplexityFindings
@@ -33,6 +34,16 @@ def only(folder, name):
     return folder
 
 
+def as_first_stored(complexity):
+    """Take out the fields that 0.1.0 lacked, and spell each model's powers of N and D as it did."""
+    assert complexity.pop("load") is None
+    for claim in complexity["claims"]:
+        assert [claim.pop(key) for key in ("ranges", "resolution", "subject")] == [{}, None, ""]
+        assert all(slope.pop("tilts") == {} for slope in claim["slopes"])
+        for trial in claim["held_out"]["trials"] if claim["held_out"] else []:
+            trial["order"] = [[t.power("n"), t.power("d")] for t in parse_order(trial["model"])]
+
+
 @pytest.mark.parametrize("name", FINDINGS)
 def test_a_stored_study_loses_nothing_to_its_types_or_to_being_saved_again(stored, name):
     record = json.loads((stored / f"{name}.json").read_bytes())
@@ -41,6 +52,8 @@ def test_a_stored_study_loses_nothing_to_its_types_or_to_being_saved_again(store
     if name == "compare":
         assert typed["workloads"].pop("real_mean") is None  # that run had no real workload
         assert [typed.pop(key) for key in ("against_fastreg", "scaling", "conditions")] == [[]] * 3
+    if name == "complexity":
+        as_first_stored(typed)
     assert typed == record["findings"]
     save(result, stored / "again")
     assert json.loads((stored / "again" / f"{name}.json").read_bytes()) == record

@@ -1,14 +1,16 @@
 import itertools
 from dataclasses import asdict
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 from fastreg.report.render import render
 from fastreg.studies import complexity
-from fastreg.studies.complexity import ComplexitySettings
+from fastreg.studies.complexity import ComplexitySettings, clock
 from fastreg.studies.complexity import operations as ops
 from fastreg.studies.complexity.analyse import analyse
+from fastreg.studies.complexity.worker import Laps
 
 SOLVERS = """
 import os
@@ -22,6 +24,19 @@ def wrong(X, y):
 
 def dies(X, y):
     os._exit(3)
+
+def ista(X, y, l1):
+    assert l1 > 0
+    w, step = np.zeros(X.shape[1]), 1 / np.linalg.eigvalsh(X.T @ (X @ np.eye(X.shape[1])))[-1]
+    while True:
+        u = w - step * (X.T @ (X @ w - y))
+        w = np.sign(u) * np.maximum(abs(u) - step * len(y) * l1, 0)
+        yield w
+
+def counted(X, y, l1, max_iter):
+    return [w for _, w in zip(range(max_iter), ista(X, y, l1))][-1]
+
+ista.sparse = True
 """
 
 
@@ -121,3 +136,83 @@ def test_every_size_is_timed_once_a_round_and_a_stored_run_can_be_analysed_again
     (tmp_path / "complexity.json").unlink()
     with pytest.raises(ValueError, match=r"needs complexity\.json beside it"):
         complexity.run(source=tmp_path / "complexity.csv")
+
+
+@pytest.fixture
+def mine(tmp_path):
+    (tmp_path / "mine.py").write_text(SOLVERS)
+    return lambda *names: [f"{tmp_path / 'mine.py'}:{name}" for name in names]
+
+
+SMALL = {"n": [200, 400], "d": [10, 20], "repeats": 1}
+
+
+def test_a_users_iterations_are_studied_alone_on_sparse_lassos(tmp_path, mine):
+    options = {"claim": "nnz", "per_iteration": True, "density": [0.1, 0.4], **SMALL}
+    table, found = complexity.run(out=tmp_path, solver=mine("ista", "counted"), **options)
+    assert set(zip(table.operation, table.model, strict=True)) == {(ops.ITERATION, "lasso")}
+    assert set(table.nnz) == {200, 400, 800, 1600, 3200}
+    assert {claim["subject"]: claim["claim"] for claim in found["claims"]} == {
+        "an iteration of 'ista' (lasso, sparse X)": "O(nnz)",
+        "an iteration of 'counted' (lasso, given a dense copy of X)": "O(nnz)",
+    }
+    assert "Does the cost grow as O(nnz)?" in render(tmp_path).read_text(encoding="utf-8")
+
+
+def test_a_lasso_solver_is_given_no_bound_that_was_not_claimed(mine):
+    table, found = complexity.run(solver=mine("ista"), model="lasso", **SMALL)
+    assert (table.epsilon.dropna() <= 1e-8).sum() == 4
+    assert found["claims"] == []
+    assert found["summary"][0].startswith("No bound is claimed for 'ista' (lasso)")
+
+
+def test_a_claim_with_no_solver_is_put_to_our_own():
+    options = {"claim": "nnz", "model": "lasso", "per_iteration": True, "density": [0.1, 0.4]}
+    (claim,) = complexity.run(**options, **SMALL)[1]["claims"]
+    assert (claim["series"], claim["claim"]) == ("fastreg CoordinateDescent", "O(nnz)")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("good", {"model": "lasso"}, "good cannot fit --model lasso: it declares no l1"),
+        ("good", {"per_iteration": True}, "to yield, or to take max_iter"),
+        ("wrong", {"claim": "n*d"}, "nothing could be timed: wrong ended as 'wrong'"),
+        ("good", {"claim": "n*k"}, "Other variables need a table"),
+        ("good", {"claim": "n*d", "map_n": [10]}, "--map-n cannot apply"),
+        ("good", {"claim": "nnz", "predict": ["9x9"]}, "--predict cannot apply"),
+        ("good", {"claim": "n^"}, "--claim 'n\\^' cannot be read"),
+    ],
+)
+def test_what_a_solver_cannot_be_asked_is_refused(mine, name, options, message):
+    with pytest.raises(ValueError, match=message):
+        complexity.run(solver=mine(name), **options, **SMALL)
+
+
+def test_an_iteration_is_timed_without_the_set_up():
+    now = [0.0]
+
+    def solver():
+        now[0] += 100
+        while not laps.done(None):
+            now[0] += 3
+
+    laps = Laps()
+    laps.begin(lambda: now[0])
+    solver()
+    assert laps.mean() == 3
+
+
+def test_the_clock_leaves_out_waiting(tmp_path, monkeypatch):
+    counters, now = tmp_path / "schedstat", [0]
+    counters.write_text("0 0 0")
+    wall = SimpleNamespace(perf_counter=lambda: now[0], perf_counter_ns=lambda: now[0] * 10**9)
+    monkeypatch.setattr(clock, "_SCHEDULER", counters)
+    monkeypatch.setattr(clock, "time", wall)
+
+    def run_for_two_seconds_and_wait_for_six(own):
+        start, now[0] = own(), 8
+        counters.write_text(f"0 {6 * 10**9} 0")
+        return own() - start
+
+    assert clock.clocked(run_for_two_seconds_and_wait_for_six, 1) == (2, 4)

@@ -139,3 +139,58 @@ def test_a_lone_parameter_that_is_no_count_is_not_a_size(tmp_path):
 def test_a_suite_without_sizes_is_refused(tmp_path):
     with pytest.raises(ValueError, match="a parameter called n or d"):
         suite(tmp_path, lambda n, d: {"params": {"depth": n}})
+
+
+def grid(law, **axes):
+    table = pd.DataFrame(itertools.product(*axes.values()), columns=list(axes))
+    noise = np.random.default_rng(0).lognormal(0, 0.02, len(table))
+    return table.assign(seconds=1e-9 * table.eval(law) * noise)
+
+
+DOUBLING = [1000, 2000, 4000, 8000, 16000, 32000]
+SPARSE = {"n": DOUBLING[:4], "d": DOUBLING[:4], "density": [0.01, 0.02, 0.04, 0.08]}
+TOLERANCES = {"k": DOUBLING, "eps": [1e-1, 1e-2, 1e-3, 1e-4, 1e-5]}
+
+
+@pytest.mark.parametrize(
+    ("table", "claim", "verdict"),
+    [
+        (grid("nnz", nnz=DOUBLING), "nnz", "supported"),
+        (grid("Edges ** 1.3", Edges=DOUBLING), "edges", "contradicted"),
+        (grid("n * log(n)", n=DOUBLING), "n log n", "supported"),
+        (grid("m * threads**-1.0", m=DOUBLING, threads=[1, 2, 4, 8]), "m/threads", "supported"),
+        (grid("m + 0 * threads", m=DOUBLING, threads=[1, 2, 4, 8]), "m/threads", "contradicted"),
+        (grid("k / sqrt(eps)", **TOLERANCES), "k / sqrt(eps)", "supported"),
+        (grid("k / eps", **TOLERANCES), "k log(1/eps)", "contradicted"),
+        (grid("n * d * density", **SPARSE), "nnz", "supported"),
+        (grid("n * d", **SPARSE), "nnz", "contradicted"),
+        (grid("n * d", **SPARSE), "n*d*density", "contradicted"),
+        (grid("work * bytes", work=DOUBLING, bytes=DOUBLING), "work * bytes", "supported"),
+    ],
+)
+def test_a_claim_is_judged_in_its_own_variables(tmp_path, table, claim, verdict):
+    (bound,) = study(tmp_path, table, claim=claim)["claims"]
+    assert bound["verdict"] == verdict
+    assert bound["resolution"] > 0.05
+    assert bound["claim"] in render(tmp_path / "out").read_text(encoding="utf-8")
+
+
+def test_one_size_column_and_no_claim_give_an_exponent_and_no_verdict(tmp_path):
+    found = study(tmp_path, grid("length ** 2", length=DOUBLING))
+    assert found["claims"] == []
+    assert found["exponents"][0]["estimate"] == pytest.approx(2, abs=0.03)
+    assert "No bound is claimed" in render(tmp_path / "out").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"claim": "n*k"}, "has no column k"),
+        ({"claim": "nnz"}, "the variable nnz"),
+        ({"repeats": 9}, "--repeats cannot apply: --from measures nothing"),
+        ({"model": "lasso"}, "--model cannot apply"),
+    ],
+)
+def test_what_cannot_apply_to_a_table_is_refused(tmp_path, options, message):
+    with pytest.raises(ValueError, match=message):
+        study(tmp_path, timings(lambda n, d: n), **options)

@@ -21,8 +21,9 @@ from fastreg.report.blocks import (
     Table,
 )
 from fastreg.report.terms import COMMON_TERMS
-from fastreg.stats.bounds import MARGIN
-from fastreg.stats.cost_model import MATERIAL_GAIN, Extrapolation
+from fastreg.stats.bounds import BUSY, MARGIN, TOLERANCE
+from fastreg.stats.cost_model import MATERIAL_GAIN, SPARSE, Extrapolation
+from fastreg.stats.orders import symbol
 from fastreg.studies.complexity import operations as ops
 from fastreg.studies.complexity.findings import CELL, ComplexityFindings, PeakRates, SeriesBound
 
@@ -32,7 +33,10 @@ TIME = Axis("value", "Time", unit="s", log=True)
 SERIES = Axis("series", "Measured")
 BY_N, BY_D = Axis("N", "Rows N"), Axis("D", "Columns D")
 FITTED = "Points are measured medians; lines are the fitted cost model."
+MOST_LEVELS = 10  # of a variable that is drawn as colours
 TERMS = COMMON_TERMS | {
+    r"\bnnz\b": "nnz is the number of entries that a sparse X stores.",
+    "[Rr]esolution": "The resolution is the least extra exponent that would have been caught.",
     "[Ff]actorisation": "The factorisation is the Cholesky decomposition of the Gram matrix.",
     r"\b[Ss]lopes?\b": "A slope is that of log cost against log size: the exponent.",
     r"\b[Tt]ight(ness)?\b": "A bound is tight if the cost grows as fast as it allows, else loose.",
@@ -42,30 +46,37 @@ TERMS = COMMON_TERMS | {
 
 STATISTICS = [
     "Each size counts once, by the median of its repeats. Exponents come from one least-squares "
-    "fit of log cost on log N and log D. Their 95% intervals come from the scatter of the sizes "
+    "fit of log cost on the log sizes. Their 95% intervals come from the scatter of the sizes "
     "about that fit (HC2 variances, Satterthwaite degrees of freedom), so more repeats cannot "
     "make a poor fit look precise.",
-    "A bound is judged on the large sizes: the upper half of the values of N and of D, and at "
-    "least four of each. Slopes are taken in N, in D, and in both together. The bound is "
-    f"supported if every interval lies below the claimed exponent plus {MARGIN} and no rival "
-    "model predicts better, and contradicted if one lies above. It is tight if the slope in "
-    f"both together is also above the claimed exponent less {MARGIN}.",
+    "A bound is judged on the large sizes: the upper half of the values of each variable, and at "
+    "least four. Slopes are taken in each variable, in all together, and wherever two terms of "
+    "the bound grow alike. The bound is supported if every interval lies below the claimed "
+    f"exponent plus {MARGIN}, none lies wholly above it plus {TOLERANCE}, and no steeper model "
+    f"predicts better. It is contradicted if one lies above the exponent plus {MARGIN}, by more "
+    "than other load or a cache could have tilted it. It is tight if the slope in all together "
+    f"is also above the claimed exponent less {MARGIN}.",
     "A cost model is a non-negative sum of its leading terms and all lower ones, fitted by "
-    "relative error up to half the largest N and D, and judged on the sizes beyond. A rival "
+    "relative error up to half the largest sizes, and judged on the sizes beyond. A rival "
     f"predicts better if its mean log error there is lower by {MATERIAL_GAIN} and beyond chance.",
 ]
-MEASUREMENT = [
-    "Each round visits every size once, in a new random order, and warms it up. On one thread, "
-    "time spent waiting while another program has the processor is left out, where the system "
-    "can tell it. Single passes over X are timed on large arrays, out of the cache. A ridge "
+SOLVERS = [
+    "Every series has one clock, which leaves out the time spent waiting while another program has "
+    "the processor. A solver runs in a worker process. A whole solve counts only if the harness "
+    "verifies its answer. An iteration is timed apart from the set-up, once a whole solve of a "
+    "small problem has been verified.",
+]
+PHASES = [
+    "Each round visits every size once, in a new random order, and warms it up. "
+    "Single passes over X are timed on large arrays, out of the cache. A ridge "
     "penalty keeps the systems well conditioned and lets N fall below D, where D³ overtakes ND². "
     "(There fastreg would turn to an N x N system; the study keeps it on the D x D one.) "
     "Working memory is the traced peak beyond X and y, which misses BLAS's own buffers; for your "
     "solvers, the resident peak counts if it is larger. "
     "Rates count useful flops only: fastreg's own Gram kernel pads D + 2 columns to a "
     "multiple of 8, and the factorisation is LAPACK's Cholesky.",
-    "In the map, and for your own solvers, each solve runs in a worker process at the loosest "
-    "tolerance whose answer the harness verifies. The map has one problem a cell. It gives up on "
+    "In the map, each solve runs at the loosest tolerance whose answer the harness verifies. "
+    "The map has one problem a cell, and its races are run in wall time. It gives up on "
     f"a solver at {ops.PATIENCE} times the fastest one's time, and calls a tie where the "
     "repeats of the best two overlap.",
 ]
@@ -80,10 +91,12 @@ def section(result: Result) -> Section:
     """Draw the complexity study."""
     found = result.read("findings", ComplexityFindings)
     blocks: list[Block] = []
-    if found.claims:
-        blocks.append(_main_growth(found.claims[0], _labelled(found.sizes)))
-        blocks += [*_growth(found.sizes), *_verdicts(found), *_slopes(found.local_slopes)]
-        blocks += _models(found)
+    if found.exponents:
+        first = found.claims[0].series if found.claims else found.exponents[0].series
+        blocks += [_main_growth(found, first), *_growth(found, first), *_verdicts(found)]
+        blocks += _slopes(found.local_slopes[found.local_slopes.series.isin(_in_n_and_d(found))])
+        if found.claims:
+            blocks += _models(found)
         if found.dominance:
             blocks += [Heading("Where the time goes"), _shares(found.dominance.shares)]
         if found.roofline and len(found.rates):
@@ -94,36 +107,43 @@ def section(result: Result) -> Section:
         failures = found.failures.rename(columns=str.capitalize)
         blocks += [Heading("Failures"), Table("Solves that failed", failures)]
     main = found.claims[0] if found.claims else None
+    measurement = [] if found.source else [*SOLVERS, *(PHASES if found.roofline else [])]
+    findings = [*_on_load(found), *_on_dominance(found), *_on_prediction(found)]
     return Section(
         "Complexity",
-        [*_on_dominance(found), *_on_prediction(found), *_on_other_bounds(found.claims[1:])],
+        [*findings, *_on_other_bounds(found.claims[1:])],
         blocks,
-        STATISTICS if found.source else [*MEASUREMENT, *STATISTICS],
+        [*measurement, *STATISTICS],
         question=f"Does the cost grow as {main.claim}?" if main else "How does the cost grow?",
-        verdict=_on_bound(main) if main else "Too few sizes were measured to tell.",
+        verdict=_on_bound(main) if main else found.summary[0],
         terms=TERMS,
     )
 
 
 def _on_bound(bound: SeriesBound) -> str:
     answer = {"supported": "Yes", "contradicted": "No", "undecided": "Undecided"}[bound.verdict]
-    single = [slope for slope in bound.slopes if slope.direction in ("N", "D")]
-    powers = [
-        f"{slope.measured.estimate:z.2f} in {slope.direction}"
-        for slope in single
-        if pd.notna(slope.measured.estimate)
-    ]
-    if bound.verdict != "supported" or not powers:
-        return f"{answer}, for {_named(bound.series)}: {bound.reason}."
+    resolution = f" The resolution is {bound.resolution:.2f}." if pd.notna(bound.resolution) else ""
+    if bound.verdict != "supported":
+        return f"{answer}, for {_subject(bound)}: {bound.reason}.{resolution}"
+    powers = [f"{slope.measured.estimate:z.2f} in {slope.direction}" for slope in bound.slopes[:2]]
     cost = "time" if bound.unit == "seconds" else "size"
     return (
-        f"{answer}. At the largest sizes, the {cost} of {_named(bound.series)} grows with "
-        f"exponent {' and '.join(powers)}."
+        f"{answer}. At the largest sizes, the {cost} of {_subject(bound)} grows with "
+        f"exponent {' and '.join(powers)}.{resolution}"
     )
+
+
+def _subject(bound: SeriesBound) -> str:
+    return bound.subject or _named(bound.series)
 
 
 def _named(series: str) -> str:
     return f"the {series}" if series in (*ops.OPERATIONS, ops.MEMORY) else series
+
+
+def _on_load(found: ComplexityFindings) -> Iterator[str]:
+    if found.load > BUSY:
+        yield f"The machine was busy: other load took up to {1 - 1 / found.load:.0%} of the time."
 
 
 def _on_dominance(found: ComplexityFindings) -> Iterator[str]:
@@ -148,20 +168,58 @@ def _on_other_bounds(bounds: list[SeriesBound]) -> Iterator[str]:
     if not bounds:
         return
     rest = [bound for bound in bounds if bound.verdict != "supported"]
-    doubts = "".join(f"; {b.claim} for {_named(b.series)} is {b.verdict}" for b in rest)
+    doubts = "".join(f"; {b.claim} for {_subject(b)} is {b.verdict}" for b in rest)
     further = counted(len(bounds), "further bound")
     yield f"The measurements support {len(bounds) - len(rest)} of {further}{doubts}."
 
 
-def _main_growth(bound: SeriesBound, sizes: pd.DataFrame) -> Chart:
+def _variables(found: ComplexityFindings, series: str) -> list[str]:
+    return [exponent.variable for exponent in found.exponents if exponent.series == series]
+
+
+def _in_n_and_d(found: ComplexityFindings) -> list[str]:
+    """The series whose sizes are N and D, which share their charts."""
+    return [
+        name
+        for name in found.sizes.series.unique()
+        if _variables(found, name) == ["n", "d"] or name == ops.FACTORISATION
+    ]
+
+
+def _main_growth(found: ComplexityFindings, series: str) -> Chart:
     """Draw the first series along its better sampled variable, at three levels of the other."""
-    rows = sizes[sizes.series == bound.series]
+    if series not in _in_n_and_d(found):
+        return _any_growth(found, series)
+    rows = _labelled(found.sizes[found.sizes.series == series])
     along, across = (D, BY_N) if rows.d.nunique() >= min(4, rows.n.nunique()) else (N, BY_D)
     rows = _three_levels(rows, across.column.lower())
     rows = rows.assign(level=f"{across.column} = " + rows[across.column])
-    cost = TIME if bound.unit == "seconds" else Axis("value", "Memory", unit="B", log=True)
-    title = f"Growth of {_named(bound.series)}"
-    return Chart(title, along, cost, _fitted(rows), Axis("level", "Size"), caption=FITTED)
+    title = f"Growth of {_named(series)}"
+    return Chart(title, along, _cost(rows), _fitted(rows), Axis("level", "Size"), caption=FITTED)
+
+
+def _any_growth(found: ComplexityFindings, series: str) -> Chart:
+    """Draw a series along nnz or its best sampled variable, with another in colour."""
+    sizes, variables = found.sizes[found.sizes.series == series], _variables(found, series)
+    along, *others = sorted(variables, key=lambda name: (name != "nnz", -sizes[name].nunique()))
+    if set(SPARSE) <= set(variables):
+        sizes = sizes.assign(density=(sizes.nnz / sizes.n / sizes.d).map("{:.2g}".format))
+        sizes, others = sizes.astype({"density": float}), ["density", *others]
+    # The variables' names are the user's, so none becomes the name of a chart's field.
+    rows, colour = sizes[["value", "modelled", "unit"]].assign(size=sizes[along]), None
+    if others and sizes[others[0]].nunique() <= MOST_LEVELS:
+        rows["level"] = sizes[others[0]].map("{:,g}".format)
+        levels = rows.level[sizes[others[0]].sort_values().index].unique()
+        colour = Axis("level", symbol(others[0]), domain=list(levels))
+    layers, caption = _fitted(rows), FITTED
+    if len(others) > (colour is not None):  # no one line passes through these sizes
+        layers, caption = [Points(rows)], "Points are measured medians."
+    x = Axis("size", symbol(along), log=True)
+    return Chart(f"Growth of {series}", x, _cost(rows), layers, colour, caption=caption)
+
+
+def _cost(sizes: pd.DataFrame) -> Axis:
+    return TIME if sizes.unit.iloc[0] == "seconds" else Axis("value", "Memory", unit="B", log=True)
 
 
 def _three_levels(rows: pd.DataFrame, size: str) -> pd.DataFrame:
@@ -172,24 +230,38 @@ def _three_levels(rows: pd.DataFrame, size: str) -> pd.DataFrame:
 
 def _verdicts(found: ComplexityFindings) -> Iterator[Block]:
     yield Heading("Each bound, and its exponents")
-    rows = [
-        {"Measured": c.series, "Claim": c.claim, "Verdict": c.verdict, "Tightness": c.tightness}
-        | {f"Slope in {slope.direction}": str(slope.measured) for slope in c.slopes}
-        for c in found.claims
-    ]
-    yield Table("Verdicts", pd.DataFrame(rows), note="Large-size slopes, with 95% intervals.")
+    if found.claims:
+        yield from _claims(found.claims)
     exponents: dict[str, dict[str, str]] = {}
     for exponent in found.exponents:
         cells = exponents.setdefault(exponent.series, {"Measured": exponent.series})
-        cells[f"Exponent of {exponent.variable.upper()}"] = str(exponent)
+        cells[f"Exponent of {symbol(exponent.variable)}"] = str(exponent)
     note = "With 95% intervals. Fixed overheads at the small sizes pull these below the slopes."
     yield Table("Exponents over the whole grid", pd.DataFrame(exponents.values()), note=note)
 
 
-def _growth(sizes: pd.DataFrame) -> Iterator[Block]:
-    sizes = _labelled(sizes)
+def _claims(bounds: list[SeriesBound]) -> Iterator[Block]:
+    rows = [(_subject(b), b.claim, b.verdict, b.tightness, b.resolution) for b in bounds]
+    frame = pd.DataFrame(rows, columns=["Measured", "Claim", "Verdict", "Tightness", "Resolution"])
+    yield Table("Verdicts", frame.dropna(axis=1, how="all"), formats={"Resolution": "{:.2f}"})
+    slopes = [
+        (bound.series, slope.direction, f"{slope.claimed:.3g}", str(slope.measured), slope.verdict)
+        for bound in bounds
+        for slope in bound.slopes
+    ]
+    frame = pd.DataFrame(slopes, columns=["Measured", "Growth in", "Claimed", "Slope", "Verdict"])
+    yield Table("Slopes at the large sizes", frame, note="With 95% intervals.")
+
+
+def _growth(found: ComplexityFindings, drawn: str) -> Iterator[Block]:
+    plain = found.sizes.series.isin(_in_n_and_d(found))
+    others = [name for name in found.sizes.series[~plain].unique() if name != drawn]
+    if not (others or plain.any()):
+        return
+    sizes = _labelled(found.sizes[plain])
     times, memory = sizes[sizes.unit == "seconds"], sizes[sizes.unit == "bytes"]
     yield Heading("Growth at every size")
+    yield from (_any_growth(found, name) for name in others)
     phases = times[times.series.isin([ops.TOTAL, ops.GRAM, ops.FACTORISATION])]
     if ops.GRAM in set(times.series):
         yield _phases(phases)
@@ -340,8 +412,13 @@ def _beyond(factor: float) -> str:
 
 def _errors(held_out: Extrapolation) -> dict[str, str]:
     claimed, *rivals = held_out.trials
-    errors = {r.model: f"{r.median_error:.0%}{' *' if r.beats_claim else ''}" for r in rivals}
-    return {claimed.model: f"{claimed.median_error:.0%} (claimed)"} | errors
+    best = min(rivals, key=lambda rival: (not rival.beats_claim, rival.median_error))
+    return {
+        "Claimed model": claimed.model,
+        "Its error": f"{claimed.median_error:.1%}",
+        "Best rival": best.model + " *" * best.beats_claim,
+        "Rival's error": f"{best.median_error:.1%}",
+    }
 
 
 def _formula(model: dict[str, float]) -> str:

@@ -9,10 +9,9 @@ import pandas as pd
 from fastreg.measure.settings import parse_shape
 from fastreg.measure.status import RunStatus
 from fastreg.measure.units import seconds, size
-from fastreg.stats.bounds import judge_bound
-from fastreg.stats.cost_model import Term, fit_cost_model
+from fastreg.stats.bounds import BUSY, TOLERANCE
 from fastreg.stats.intervals import Judgement
-from fastreg.stats.power_law import fit_power_law, local_slopes, per_size
+from fastreg.stats.orders import spell, symbol
 from fastreg.studies.complexity import ComplexitySettings
 from fastreg.studies.complexity import operations as ops
 from fastreg.studies.complexity.findings import (
@@ -27,90 +26,25 @@ from fastreg.studies.complexity.findings import (
     Prediction,
     SeriesBound,
 )
+from fastreg.studies.complexity.series import Growth, growths
 
 TOO_MUCH_OVERHEAD = 0.1
 TOO_SMALL = " Fixed overhead is {:.0%} of the largest cost: the grid is too small to trust this."
 TIGHTNESS = {
-    "tight": " The bound is tight.",
-    "loose": " The bound is not tight at these sizes.",
-    "undecided": " Whether the bound is tight is undecided.",
+    "tight": "The bound is tight.",
+    "loose": "The bound is not tight at these sizes.",
+    "undecided": "Whether the bound is tight is undecided.",
 }
-
-
-class Growth:
-    """The laws fitted to one series, whose `unit` is the column measured: seconds or bytes."""
-
-    def __init__(self, name: str, unit: str, rows: pd.DataFrame, claimed: ops.Operation) -> None:
-        self.name, self.unit, self.operation = name, unit, rows.operation.iloc[0]
-        sizes = per_size(rows, ["n", "d"], unit).rename(columns={unit: "value"})
-        law = fit_power_law(sizes, claimed.variables, "value")
-        self.exponents = [
-            Exponent(**vars(law.exponent(x)), series=name, variable=x) for x in claimed.variables
-        ]
-        bound = judge_bound(sizes, claimed.claim, claimed.variables)
-        self.score = bound.held_out.winner if bound.held_out else None
-        self.model = fit_cost_model(sizes, self.score.order if self.score else claimed.claim)
-        costs = {str(term): cost for term, cost in self.model.coefficients.items()}
-        self.bound = SeriesBound(**vars(bound), series=name, unit=unit, model=costs)
-        self.sizes = sizes.assign(modelled=self.model.predict(sizes), series=name, unit=unit)
-
-    @property
-    def overhead(self) -> float:
-        """This share of the greatest modelled cost does not depend on size."""
-        return self.model.coefficients.get(Term(0, 0), 0.0) / self.sizes.modelled.max()
-
-    def slopes(self) -> Iterator[pd.DataFrame]:
-        """Yield the slopes between neighbouring sizes, for each variable."""
-        for exponent in self.exponents:
-            rows = local_slopes(self.sizes, ["n", "d"], "value", exponent.variable)
-            yield rows.assign(series=self.name, variable=exponent.variable)
-
-    def predict(self, n: int, d: int) -> Prediction | None:
-        """Predict the cost, if the model was tested on sizes that tell N from D."""
-        if self.score is None or any(np.isnan(each.estimate) for each in self.exponents):
-            return None
-        size = pd.DataFrame({"n": [n], "d": [d]})
-        variables = [each.variable for each in self.exponents]
-        data = 8 * n * (d + 1) if self.unit == "bytes" else 0  # memory includes X and y
-        return Prediction(
-            self.name,
-            n,
-            d,
-            self.unit,
-            value=self.model.predict(size)[0] + data,
-            beyond_grid=(size.max() / self.sizes[variables].max()).max(),
-            overhead=self.overhead,
-            model=self.score.model,
-            held_out_error=self.score.median_error,
-        )
-
-
-def _growths(table: pd.DataFrame) -> Iterator[Growth]:
-    """Fit every series that was measured at more than one size, the main claim's first."""
-    for name, unit, rows, claimed in _series(table):
-        rows = rows.dropna(subset=unit)
-        if len(rows.drop_duplicates(["n", "d"])) > 1:
-            yield Growth(name, unit, rows, claimed)
-
-
-def _series(table: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame, ops.Operation]]:
-    for operation, claimed in ops.OPERATIONS.items():
-        rows = table[table.operation == operation]
-        for name, series in rows.groupby(rows.solver.fillna(operation)):
-            yield str(name), "seconds", series, claimed
-    rows = table[(table.operation == ops.MEMORY) & (table.bytes > 0)]
-    yield ops.MEMORY, "bytes", rows[rows.solver.isna()], ops.OUR_MEMORY
-    for name, series in rows.groupby("solver"):
-        yield f"{ops.MEMORY} of {name}", "bytes", series, ops.USER_MEMORY
 
 
 def analyse(table: pd.DataFrame, settings: ComplexitySettings) -> ComplexityFindings:
     """Judge each series' bound, set its rates against the machine's, and map the fastest solver."""
     source = table.source.iloc[0] if "source" in table else None
-    table = table.reindex(columns=[column.name for column in fields(ops.Row)]).astype(
-        {"solver": object, "status": object}
+    columns = dict.fromkeys([*table, *(column.name for column in fields(ops.Row)), "claim"])
+    table = table.reindex(columns=list(columns)).astype(
+        {"solver": object, "status": object, "model": object}
     )
-    series = list(_growths(table))
+    series = list(growths(table, settings.order))
     roof = _roofline(table)
     rates = _stacked(_rates(series, roof) if roof else [], RATES)
     dominance = _dominance(table)
@@ -119,21 +53,29 @@ def analyse(table: pd.DataFrame, settings: ComplexitySettings) -> ComplexityFind
     fastest, failures = _fastest(map_times), _failures(table)
     asked = [parse_shape(text, "--predict") for text in settings.predict]
     predictions = [row for n, d in asked for s in series if (row := s.predict(n, d))]
+    load = max((s.large.load.max() for s in series if "load" in s.large), default=np.nan)
     summary = [
         *_on_verdicts(series[:1], source),
         *_on_dominance(dominance),
         *_on_cost_model(series[:1]),
         *_on_verdicts(series[1:]),
+        *_on_load(load),
         *_on_efficiency(rates, roof),
         *_on_fastest(fastest, settings.epsilon),
         *_on_predictions(predictions),
         *_on_failures(failures),
     ]
-    if not series or (not source and series[0].operation != ops.TOTAL):
-        summary.insert(0, "Too few sizes were measured to judge O(ND² + D³).")
+    if not predictions and settings.predict != ComplexitySettings.predict:
+        summary.append(
+            "--predict gave nothing: it needs a claim in N and D, tested on a grid of both."
+        )
+    own_study = not (source or settings.solvers_alone)
+    if not series or (own_study and series[0].operation != ops.TOTAL):
+        claim = spell(settings.order or ops.MAIN_CLAIM)
+        summary.insert(0, f"Too few sizes were measured to judge O({claim}).")
     return ComplexityFindings(
         summary,
-        claims=[s.bound for s in series],
+        claims=[s.bound for s in series if s.bound],
         exponents=[exponent for s in series for exponent in s.exponents],
         local_slopes=_stacked((rows for s in series for rows in s.slopes()), LOCAL_SLOPES),
         sizes=_stacked((s.sizes for s in series), SIZES),
@@ -145,13 +87,14 @@ def analyse(table: pd.DataFrame, settings: ComplexitySettings) -> ComplexityFind
         fastest=fastest,
         failures=failures,
         source=source,
+        load=load,
     )
 
 
 def _stacked(frames: Iterable[pd.DataFrame], columns: Sequence[str]) -> pd.DataFrame:
-    return pd.DataFrame(
-        [row for rows in frames for row in rows.to_dict("records")], columns=columns
-    )
+    """Join the series' tables, which have at least these columns between them."""
+    table = pd.DataFrame([row for rows in frames for row in rows.to_dict("records")])
+    return table.reindex(columns=list(dict.fromkeys([*columns, *table])))
 
 
 def _fastest(times: pd.DataFrame) -> pd.DataFrame:
@@ -167,7 +110,8 @@ def _fastest(times: pd.DataFrame) -> pd.DataFrame:
 
 
 def _roofline(table: pd.DataFrame) -> PeakRates | None:
-    best = (table.work / table.seconds).groupby(table.operation).max().dropna() / 1e9
+    probes = table[table.operation != ops.IMPORTED]  # whose sizes may have any name
+    best = (probes.work / probes.seconds).groupby(probes.operation).max().dropna() / 1e9
     if best.empty:
         return None
     return PeakRates(max(best["fma"], best["gemm"]), best["gemm"], best["stream"])
@@ -216,24 +160,55 @@ def _dominance(table: pd.DataFrame) -> Dominance | None:
 def _failures(table: pd.DataFrame) -> pd.DataFrame:
     """Count the problems that each solver failed on in each way, with one message of each."""
     ended = table.dropna(subset="status")
-    failed = ended[~ended.status.isin([RunStatus.CONVERGED, RunStatus.OUTPACED])]
+    failed = ended[~ended.status.isin([RunStatus.CONVERGED, RunStatus.STOPPED, RunStatus.OUTPACED])]
+    failed = failed.drop_duplicates(["operation", "solver", "status", "n", "d", "nnz", "kappa"])
     groups = failed.groupby(["solver", "status"], as_index=False)
     return groups.agg(problems=("n", "size"), detail=("detail", "first"))
 
 
-def _on_verdicts(growths: list[Growth], source: str | None = None) -> Iterator[str]:
-    for growth in growths:
-        bound = growth.bound
-        supported = bound.verdict == "supported"
-        ranges = {"n": bound.n_range, "d": bound.d_range}
-        where = " and ".join(_span(e.variable, *ranges[e.variable]) for e in growth.exponents)
-        remark = TIGHTNESS[bound.tightness] + _small(growth.overhead) if supported else ""
-        yield (
-            f"{bound.claim} is {bound.verdict} for {_subject(growth)} at {where}: "
-            f"{bound.reason}.{remark}"
-        )
+def _on_verdicts(series: list[Growth], source: str | None = None) -> Iterator[str]:
+    for growth in series:
+        *others, last = (_span(name, growth.large[name]) for name in growth.variables)
+        where = f"{', '.join(others)} and {last}" if others else last
+        if bound := growth.bound:
+            start = f"{bound.claim} is {bound.verdict} for {growth.subject} at {where}"
+            yield " ".join([f"{start}: {bound.reason}.", *_remarks(growth, bound)])
+        elif growth.unit == "seconds":
+            yield (
+                f"No bound is claimed for {growth.subject}; --claim names one. At {where}, "
+                f"its time grows as {_powers(growth.large_exponents) or 'too few sizes can show'}."
+            )
     if source:
         yield f"The timings were made elsewhere, and come from {source}."
+
+
+def _remarks(growth: Growth, bound: SeriesBound) -> Iterator[str]:
+    if bound.verdict == "supported":
+        yield TIGHTNESS[bound.tightness] + _small(growth.overhead)
+    if pd.notna(bound.resolution):
+        yield f"Resolution: an extra exponent of {bound.resolution:.2f} would have been caught."
+    if growth.operation not in ops.OF_SOLVERS:
+        return
+    if untested := [symbol(name) for name in growth.columns if name not in growth.variables]:
+        yield f"Growth in {' and '.join(untested)} alone is not tested: no two sizes show it."
+    cached = any(slope.tilts.get("entry_seconds", 0) > TOLERANCE for slope in bound.slopes)
+    if bound.verdict == "undecided" and cached:
+        yield "Choose --n and --d so that every X is larger than the processor's cache."
+    if bound.verdict != "supported" and growth.operation == ops.USER and "nnz" in growth.variables:
+        yield "This is the time of a whole solve: --per-iteration judges one iteration."
+
+
+def _on_load(load: float) -> Iterator[str]:
+    if load > BUSY:
+        yield (
+            f"The machine was busy: other load took up to {1 - 1 / load:.0%} of the wall time at "
+            "a large size. That waiting is left out of the times, and no bound is contradicted by "
+            "a slope that the load could have tilted. An idle machine gives sharper verdicts."
+        )
+
+
+def _powers(exponents: list[Exponent]) -> str:
+    return " and ".join(f"{symbol(e.variable)}^{e}" for e in exponents if pd.notna(e.low))
 
 
 def _on_dominance(found: Dominance | None) -> Iterator[str]:
@@ -251,12 +226,9 @@ def _on_dominance(found: Dominance | None) -> Iterator[str]:
     )
 
 
-def _on_cost_model(growths: list[Growth]) -> Iterator[str]:
-    for growth in growths:
-        powers = " and ".join(
-            f"{e.variable.upper()}^{e}" for e in growth.exponents if pd.notna(e.low)
-        )
-        if (held_out := growth.bound.held_out) and (score := growth.score):
+def _on_cost_model(series: list[Growth]) -> Iterator[str]:
+    for growth in series:
+        if growth.bound and (held_out := growth.bound.held_out) and (score := growth.score):
             rival = ", which beats the claimed one," if score.beats_claim else ""
             count = held_out.held_out_sizes
             sizes = "1 unseen size" if count == 1 else f"{count} unseen sizes"
@@ -265,7 +237,7 @@ def _on_cost_model(growths: list[Growth]) -> Iterator[str]:
                 f"{held_out.reach:.3g} times the largest it was fitted to, with a median error of "
                 f"{score.median_error:.1%} (worst {score.worst_error:.1%})."
             )
-        if powers:
+        if powers := _powers(growth.exponents):
             yield f"One power law over the whole grid, overheads and all, gives {powers}."
 
 
@@ -328,10 +300,6 @@ def _small(overhead: float) -> str:
     return TOO_SMALL.format(overhead) if overhead > TOO_MUCH_OVERHEAD else ""
 
 
-def _subject(growth: Growth) -> str:
-    named_by_user = growth.operation in (ops.USER, ops.IMPORTED)
-    return f"'{growth.name}'" if named_by_user else f"the {growth.name}"
-
-
-def _span(name: str, low: int, high: int) -> str:
-    return f"{name.upper()} = {low:,}" + (f" to {high:,}" if high > low else "")
+def _span(name: str, values: pd.Series) -> str:
+    low, high = (f"{x:,.0f}" if x >= 100 else f"{x:.3g}" for x in (values.min(), values.max()))
+    return f"{symbol(name)} = {low}" + (f" to {high}" if high != low else "")

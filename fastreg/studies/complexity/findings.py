@@ -1,5 +1,6 @@
 """The complexity study's findings, as the analysis stores them and the report reads them."""
 
+import math
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -17,16 +18,22 @@ FASTEST = (*CELL, "solver", "seconds", "runner_up", "lead", "tied")
 
 @dataclass(frozen=True)
 class SeriesBound(Bound):
-    """The verdict on one series' bound. `model` gives the cost of each term, in `unit`."""
+    """The verdict on one series' bound. `model` gives the cost of each term, in `unit`.
+
+    `subject` says what was timed, and on which problems.
+    """
 
     series: str
     unit: str
     model: dict[str, float]
+    n_range: tuple[float, float] | None
+    d_range: tuple[float, float] | None
+    subject: str = ""
 
 
 @dataclass(frozen=True)
 class Exponent(Interval):
-    """The exponent of N or D in one series, over the whole grid."""
+    """The exponent of one variable in one series, over the whole grid."""
 
     series: str
     variable: str
@@ -85,3 +92,4 @@ class ComplexityFindings:
     fastest: Annotated[pd.DataFrame, FASTEST]
     failures: Annotated[pd.DataFrame, ("solver", "status", "problems", "detail")]
     source: str | None
+    load: float = math.nan

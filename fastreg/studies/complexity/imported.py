@@ -1,20 +1,23 @@
 """Timings made elsewhere, as rows of this study: one series for each thing that was timed."""
 
+import logging
 import re
-from dataclasses import fields
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
+from fastreg.core.wording import listed
 from fastreg.data.options import ReadOptions
 from fastreg.measure.foreign import BenchmarkResult, Run, read_runs
 from fastreg.measure.store import load
-from fastreg.studies.complexity.operations import IMPORTED, MAP, Row
+from fastreg.stats.orders import Order, variables_of
+from fastreg.studies.complexity.operations import IMPORTED, MAP
 
 SIZE_NAMES = {
     "n": ("n", "n_samples", "n_rows", "rows"),
     "d": ("d", "n_features", "n_cols", "cols", "columns", "p"),
+    "nnz": ("nnz",),
+    "density": ("density",),
 }
 SHAPE = re.compile(r"(?<![\d.])(\d+)[x×](\d+)|[(\[](\d+), (\d+)[)\]]")
 # Timings that differ in one of these columns are of different things, and are never pooled.
@@ -22,37 +25,62 @@ SERIES_COLUMNS = (
     *("benchmark", "solver", "method", "algorithm", "name", "operation", "phase"),
     *("library", "machine", "threads"),
 )
+# The study's own tables have these columns, so no size can.
+RESERVED = (
+    *("operation", "solver", "seconds", "source", "status", "detail", "sampler", "model", "claim"),
+    *("load", "entry_seconds", "value", "modelled", "series", "unit", "variable", "slope"),
+)
+LARGEST = 1e20
+_OUR_HEADER = b"operation,n,d,seconds,bytes,work,solver,kappa,status,epsilon,detail"
+
+log = logging.getLogger(__name__)
 
 
-def imported_rows(path: Path, options: ReadOptions) -> pd.DataFrame:
-    """Return the columns `operation`, `solver` (the series), `n`, `d`, `seconds` and `source`."""
+def imported_rows(path: Path, claim: Order, options: ReadOptions) -> pd.DataFrame:
+    """Return the columns `operation`, `solver` (the series), `seconds`, `source`, and the sizes.
+
+    The sizes are the claim's variables, and any of N, D and nnz that the timings have.
+    """
     stored = path / "complexity.csv" if path.is_dir() else path
     if _is_ours(stored := stored.with_suffix(".csv") if path.suffix == ".json" else stored):
         return _stored_rows(stored)
+    claimed = variables_of(claim)
     from_a_suite = path.is_dir() or path.suffix.lower() == ".json"
-    rows = _suite_rows(path) if from_a_suite else _table_rows(path, options)
-    for column in ("n", "d", "seconds"):
-        bad = rows[~(np.isfinite(rows[column]) & (rows[column] > 0))]
-        if len(bad):
-            first = bad.iloc[0]
-            raise ValueError(
-                f"{path}: {column} must be positive, but one timing has "
-                f"n = {first.n:g}, d = {first.d:g}, seconds = {first.seconds:g}"
-            )
-    if (rows[["n", "d"]] % 1).any(axis=None):
-        raise ValueError(f"{path}: n and d count rows and columns, so they must be whole numbers")
-    varies = rows.groupby("solver")[["n", "d"]].transform("nunique").gt(1).any(axis=1)
+    rows = _suite_rows(path, claimed) if from_a_suite else _table_rows(path, claimed, options)
+    if {"n", "d", "density"} <= set(rows) and "nnz" not in rows:
+        rows["nnz"] = (rows.n * rows.d * rows.density).round()
+    sizes = size_columns(rows)
+    if absent := [name for name in claimed if name not in sizes]:
+        raise ValueError(f"--claim has the variable {absent[0]}, which {path} does not give")
+    _check_values(path, rows[[*sizes, "seconds"]])
+    varies = rows.groupby("solver")[sizes].transform("nunique").gt(1).any(axis=1)
     if not varies.any():
         raise ValueError(f"{path}: nothing was timed at more than one size, so no growth shows")
     return rows[varies].assign(operation=IMPORTED)
 
 
+def size_columns(rows: pd.DataFrame) -> list[str]:
+    """Name the sizes of one or more imported series."""
+    return [name for name in rows if name not in RESERVED and rows[name].notna().any()]
+
+
+def _check_values(path: Path, numbers: pd.DataFrame) -> None:
+    for column, values in numbers.dropna(axis=1, how="all").items():
+        if len(bad := numbers[values.notna() & ~values.between(1 / LARGEST, LARGEST)]):
+            cells = ", ".join(f"{name} = {value:g}" for name, value in bad.iloc[0].items())
+            raise ValueError(
+                f"{path}: {column} must be positive, from {1 / LARGEST:g} to {LARGEST:g}, "
+                f"but one timing has {cells}"
+            )
+    if (numbers.filter(items=["n", "d"]) % 1).any(axis=None):
+        raise ValueError(f"{path}: n and d count rows and columns, so they must be whole numbers")
+
+
 def _is_ours(path: Path) -> bool:
-    header = ",".join(column.name for column in fields(Row) if column.name != "sampler").encode()
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(len(header)) == header
+        return file.read(len(_OUR_HEADER)) == _OUR_HEADER
 
 
 def _stored_rows(path: Path) -> pd.DataFrame:
@@ -65,68 +93,101 @@ def _stored_rows(path: Path) -> pd.DataFrame:
     earlier = load(path.parent, path.stem)
     origin = f"{path.name} (fastreg complexity, on {earlier.machine['cpu']})"
     rows = earlier.table[earlier.table.operation != MAP]
+    if "claim" not in rows:
+        rows = rows.assign(claim=earlier.settings.get("claim"))
     return rows if "source" in rows else rows.assign(source=origin)
 
 
-def _table_rows(path: Path, options: ReadOptions) -> pd.DataFrame:
+def _table_rows(path: Path, claimed: list[str], options: ReadOptions) -> pd.DataFrame:
     from fastreg.data.tables import read_columns  # slow to import, and needed only here
+    from fastreg.data.tables.table import open_table
 
-    columns = read_columns(path, ["n", "d", "seconds"], SERIES_COLUMNS, SERIES_COLUMNS, options)
+    header = open_table(path, ["seconds"], options).header
+    spelled = {_variable(name, claimed): name for name in reversed(header.names)}
+    known = [*dict.fromkeys([*SIZE_NAMES, *claimed])]
+    sizes = {name: spelled[name] for name in known if name in spelled}
+    others = [
+        name for name in reversed(spelled) if name not in (*known, *SERIES_COLUMNS, "seconds")
+    ]
+    if not claimed and not sizes and len(others) == 1:
+        sizes = {others[0]: spelled[others.pop()]}
+    if not sizes or not {*claimed} - {"nnz"} <= sizes.keys():
+        absent = next((name for name in claimed if name not in sizes), "n")
+        raise ValueError(
+            f"{path} has no column {absent}: --claim names the sizes. {header.describe()}"
+        )
+    if taken := [name for name in sizes if name in RESERVED]:
+        raise ValueError(f"{path}: a size cannot be called {taken[0]}; rename that column")
+    if others:
+        log.warning("Rows that differ only in %s count as repeats of one size.", listed(others))
+    text = [name for name in SERIES_COLUMNS if name not in sizes]
+    columns = read_columns(path, [*sizes.values(), "seconds"], text, text, options)
     labels = [
-        [f"{name} = {cell}" if cell.isdigit() else cell for cell in columns.pop(name)]
-        for name in SERIES_COLUMNS
+        [f"{name} = {cell}" if cell.isdigit() else cell for cell in columns[name]]
+        for name in text
         if name in columns
     ]
     series = [", ".join(parts) for parts in zip(*labels, strict=True)] or "timings"
-    return pd.DataFrame(columns).assign(solver=series, source=path.name)
+    rows = pd.DataFrame({name: columns[column] for name, column in sizes.items()})
+    return rows.assign(seconds=columns["seconds"], solver=series, source=path.name)
 
 
-def _suite_rows(path: Path) -> pd.DataFrame:
+def _variable(name: str, claimed: list[str]) -> str:
+    """The variable that a column or a parameter gives: n_samples is n, unless it is claimed."""
+    name = name.strip().lower()
+    usual = (key for key, names in SIZE_NAMES.items() if name in names and name not in claimed)
+    return next(usual, name)
+
+
+def _suite_rows(path: Path, claimed: list[str]) -> pd.DataFrame:
     """Read the newest run that has sized timings: commits and machines are never mixed."""
     runs = read_runs(path)
     for run in reversed(runs):
+        timed = (r for r in run.results if r.unit == "seconds" and r.value is not None)
         rows = [
-            (*sized, seconds)
-            for result in run.results
-            if result.unit == "seconds" and result.value is not None and (sized := _sized(result))
+            sized | {"seconds": seconds}
+            for result in timed
+            if (sized := _sized(result, claimed))
             for seconds in result.samples or (result.value,)
         ]
         if rows:
-            table = pd.DataFrame(rows, columns=["solver", "n", "d", "seconds"])
-            return table.assign(source=_describe(run, len(runs)))
+            return pd.DataFrame(rows).assign(source=_describe(run, len(runs)))
+    wanted = " and one called ".join(claimed) or "n or d, or one such as 1000x10"
     raise ValueError(
-        f"{path}: no successful timing has a parameter called n or d, or one such as 1000x10. "
+        f"{path}: no successful timing has a parameter called {wanted}. "
         "asv keeps parameter names in benchmarks.json, a level above the machine's folder"
     )
 
 
-def _sized(result: BenchmarkResult) -> tuple[str, float, float] | None:
-    """Find the series, N and D of a result. Its other parameters tell the series apart."""
+def _sized(result: BenchmarkResult, claimed: list[str]) -> dict[str, object] | None:
+    """Find the series and the sizes of a result. Its other parameters tell the series apart."""
     sizes: dict[str, float] = {}
     others = []
     for name, text in result.params.items():
-        if size := _size(name, text):
+        if size := _size(name, text, claimed):
             sizes |= size
             continue
         if shape := SHAPE.search(text):
             sizes = dict(zip("nd", map(float, filter(None, shape.groups())), strict=True)) | sizes
         others.append(f"{name}={SHAPE.sub('NxD', text)}")
     for name, value in result.extra.items():
-        sizes = _size(name, str(value)) | sizes
-    if len(sizes) == 1 and all(size >= 1 and size.is_integer() for size in sizes.values()):
-        (absent,) = SIZE_NAMES.keys() - sizes.keys()
+        sizes = _size(name, str(value), claimed) | sizes
+    counts = [sizes[name] for name in "nd" if name in sizes]
+    if not claimed and len(counts) == 1 and counts[0] >= 1 and counts[0].is_integer():
+        (absent,) = {"n", "d"} - sizes.keys()
         sizes[absent] = 1  # a constant, whose exponent is then unknown
         others.append(f"no {absent.upper()}, taken as 1")
-    if len(sizes) < 2:
+    derived = {"nnz"} if {"n", "d", "density"} <= sizes.keys() else set()
+    if not {*(claimed or "nd")} <= {*sizes, *derived}:
         return None
     series = f"{result.name}({', '.join(others)})" if others else result.name
-    return series, sizes["n"], sizes["d"]
+    return {"solver": series} | {x: sizes[x] for x in (*SIZE_NAMES, *claimed) if x in sizes}
 
 
-def _size(name: str, text: str) -> dict[str, float]:
-    number = pd.to_numeric(text, errors="coerce")
-    variables = (key for key, names in SIZE_NAMES.items() if name.lower() in names)
-    return {} if pd.isna(number) else dict.fromkeys(variables, float(number))
+def _size(name: str, text: str, claimed: list[str]) -> dict[str, float]:
+    variable, number = _variable(name, claimed), pd.to_numeric(text, errors="coerce")
+    is_size = variable in (*SIZE_NAMES, *claimed) and variable not in RESERVED
+    return {variable: float(number)} if is_size and pd.notna(number) else {}
 
 
 def _describe(run: Run, count: int) -> str:

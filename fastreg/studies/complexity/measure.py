@@ -1,4 +1,4 @@
-"""Plans the study, and runs its races: users' solvers over the grid, and the fastest-solver map."""
+"""Plans the study, and runs the races of the fastest-solver map."""
 
 import itertools
 import math
@@ -11,7 +11,7 @@ from fastreg.core.limits import usable_cores
 from fastreg.data.catalogue import Synthetic
 from fastreg.measure.calls import Instance
 from fastreg.measure.jobs import Goal
-from fastreg.measure.race.entrants import TOL, Entrant, solver
+from fastreg.measure.race.entrants import AUTOMATIC, L1, TOL, Entrant, solver
 from fastreg.measure.race.harness import Harness, Measurement
 from fastreg.measure.race.user import user_entrants
 from fastreg.measure.race.workers import Workers
@@ -20,69 +20,79 @@ from fastreg.measure.status import RunStatus
 from fastreg.measure.timing import SAMPLER, sample, settle
 from fastreg.studies.complexity import ComplexitySettings
 from fastreg.studies.complexity import operations as ops
+from fastreg.studies.complexity.growth import BYTES_AN_ENTRY, SolverGrid, surviving
 from fastreg.studies.complexity.imported import imported_rows
 from fastreg.studies.complexity.phases import Phases
 
 DIRECT = ("NormalEquations", "QR")
 ITERATIVE = ("ConjugateGradient", "Momentum", "Nesterov", "AdaptiveMomentum", "GradientDescent")
-_BYTES_AN_ENTRY = 8 * 8  # X and its copies: in the generator, the scorer, the pipe and each worker
 
 
 def measure(settings: ComplexitySettings, recorder: Recorder) -> None:
     """Take the study's measurements, or read them from the file that --from names."""
     if settings.source is not None:
-        rows = imported_rows(Path(settings.source), settings.reading)
+        defaults = ComplexitySettings()
+        if any(vars(settings)[name] != vars(defaults)[name] for name in settings.unused()):
+            recorder.note("--from measures nothing, so the preset's grid and repeats do not apply.")
+        rows = imported_rows(Path(settings.source), settings.order, settings.reading)
         recorder.run([Task(settings.source, lambda: rows.to_dict("records"))])
         return
     with Workers(settings.threads or usable_cores(), settings.timeout) as workers:
-        users = user_entrants(settings.solver, workers)
-        for user in users:
-            if user.name in (*DIRECT, *ITERATIVE, *ops.OPERATIONS):
-                raise ValueError(f"--solver: {user.name} is a name that the study uses; rename it")
-        phases = Phases(settings, recorder.rng)
-        races = Races(settings, recorder, Harness(workers, recorder.rng, settings.repeats), users)
-        first, *later = (phases.timing_tasks(turn) for turn in range(settings.repeats))
-        growth = races.growth_tasks()
-        # Repeats come last, so that a run cut short by its budget still covers the grid. A user's
-        # solver meets the smallest size first: if it hangs there, it is spared the others.
-        stages = [first, phases.memory_tasks(), growth[:1], growth[1:], races.map_tasks(), *later]
+        solvers = _solvers_by_model(settings, workers)
+        grids = [SolverGrid(settings, recorder, workers, *each) for each in solvers.items()]
+        for grid in grids:
+            grid.check()
+        stages = [stage for grid in grids for stage in grid.stages()]
+        if not settings.solvers_alone:
+            phases = Phases(settings, recorder.rng)
+            harness = Harness(workers, recorder.rng, settings.repeats)
+            cells = SolverMap(settings, recorder, harness, solvers.get("ols", [])).tasks()
+            first, *later = (phases.timing_tasks(turn) for turn in range(settings.repeats))
+            # Repeats come last, so that a run cut short by its budget still covers the grid.
+            stages = [first, phases.memory_tasks(), *stages, cells, *later]
         recorder.run([task for stage in stages for task in recorder.shuffled(stage)], shuffle=False)
+    if len(table := recorder.table()) and table.seconds.isna().all():
+        row = table.iloc[0]
+        raise ValueError(
+            f"nothing could be timed: {row.solver} ended as '{row.status}' ({row.detail})"
+        )
+
+
+def _solvers_by_model(settings: ComplexitySettings, workers: Workers) -> dict[str, list[Entrant]]:
+    """Load the user's solvers. If there are none, a claim is put to fastreg's own."""
+    if settings.solvers_alone and not settings.solver:
+        model, own = settings.model or "ols", AUTOMATIC
+        if settings.per_iteration:
+            name = "CoordinateDescent" if model in L1 else "GradientDescent"
+            spec = f"{__package__}.own:{'sweeps' if model in L1 else 'steps'}"
+            own = replace(user_entrants([spec], workers)[0], name=f"fastreg {name}")
+        return {model: [own]}
+    solvers: dict[str, list[Entrant]] = {}
+    for entrant in user_entrants(settings.solver, workers):
+        if entrant.name in (*DIRECT, *ITERATIVE, *ops.OPERATIONS):
+            raise ValueError(f"--solver: {entrant.name} is a name that the study uses; rename it")
+        takes_l1 = entrant.user and "l1" in entrant.user.penalties
+        solvers.setdefault(settings.model or ("lasso" if takes_l1 else "ols"), []).append(entrant)
+    return solvers
 
 
 @dataclass(frozen=True)
-class Races:
-    """The tasks that time verified solves in worker processes."""
+class SolverMap:
+    """The races that find the fastest solver of least squares at each N, D and κ."""
 
     settings: ComplexitySettings
     recorder: Recorder
     harness: Harness
     users: list[Entrant]
 
-    def growth_tasks(self) -> list[Task]:
-        """List a task for the users' solvers at each size, the smallest first."""
-        grid = itertools.product(sorted(self.settings.n), sorted(self.settings.d))
-        return [
-            Task(f"your solvers {n}x{d}", partial(self._growth, n, d), _BYTES_AN_ENTRY * n * d)
-            for n, d in grid
-            if self.users and n >= 2 * d  # nearer to square, κ would grow with the size
-        ]
-
-    def map_tasks(self) -> list[Task]:
+    def tasks(self) -> list[Task]:
         """List a task for each cell of the fastest-solver map."""
         grid = itertools.product(self.settings.map_n, self.settings.map_d, self.settings.kappa)
         return [
-            Task(f"map {n}x{d} κ={k}", partial(self._map_cell, n, d, k), _BYTES_AN_ENTRY * n * d)
+            Task(f"map {n}x{d} κ={k}", partial(self._map_cell, n, d, k), BYTES_AN_ENTRY * n * d)
             for n, d, k in grid
             if n > d
         ]
-
-    def _growth(self, n: int, d: int) -> Iterator[ops.Row]:
-        if not (users := self._surviving(n, d)):
-            return
-        for measurement in self.harness.race(self._goal(Synthetic(n, d)), users):
-            yield from _rows(measurement, ops.Row(ops.USER, n, d))
-            if peak := measurement.peak_bytes():
-                yield ops.Row(ops.MEMORY, n, d, solver=measurement.entrant.name, bytes=peak)
 
     def _map_cell(self, n: int, d: int, kappa: float) -> Iterator[ops.Row]:
         goal = self._goal(Synthetic(n, d, kappa=kappa))
@@ -90,7 +100,8 @@ class Races:
         max_iter = self._iteration_limit(goal, direct[0])
         iterative = [solver(name, name, ["ols"], TOL, max_iter=max_iter) for name in ITERATIVE]
         harness = replace(self.harness, patience=ops.PATIENCE, grace=0)
-        for measurement in harness.race(goal, direct + iterative + self._surviving(n, d)):
+        users = surviving(self.users, self.recorder, n, d)
+        for measurement in harness.race(goal, direct + iterative + users):
             if measurement.status is RunStatus.NOT_CONVERGED and not measurement.entrant.user:
                 measurement.status = RunStatus.OUTPACED  # by the iteration limit
             yield from _rows(measurement, ops.Row(ops.MAP, n, d, kappa=kappa))
@@ -111,14 +122,6 @@ class Races:
         goal = Goal.of_epsilon(instance, self.settings.epsilon)
         settle()
         return goal
-
-    def _surviving(self, n: int, d: int) -> list[Entrant]:
-        """The users' solvers that have not hung or died on a problem at most this large."""
-        if not self.users or (table := self.recorder.table()).empty:
-            return self.users
-        fatal = table.status.isin([RunStatus.TIMEOUT, RunStatus.CRASHED])
-        lost = set(table.solver[fatal & (table.n <= n) & (table.d <= d)])
-        return [user for user in self.users if user.name not in lost]
 
 
 def _rows(measurement: Measurement, place: ops.Row) -> list[ops.Row]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fastreg.stats.cost_model import Order, Term
+from fastreg.stats.orders import Order, parse_order
 
-# Values of the table's `operation` column. For the last three, `solver` says what was timed.
+# Values of the table's `operation` column. For the last four, `solver` says what was timed.
 TOTAL = "normal equations"
 GRAM = "Gram matrix"
 FACTORISATION = "factorisation"
@@ -15,19 +15,26 @@ STEP = "gradient step"
 SWEEP = "coordinate sweep"
 MEMORY = "working memory"
 USER = "solve"
+ITERATION = "iteration"
 IMPORTED = "imported"
 MAP = "map"
 
 # In the map, a solver is given up on once it takes this many times the fastest solver's time.
 PATIENCE = 3
 
-MAIN_CLAIM = (Term(1, 2), Term(0, 3))
+DENSE_COPY = "given a dense copy of X"
+
+MAIN_CLAIM = parse_order("ND² + D³")
 Count = Callable[[pd.Series, pd.Series], pd.Series]
 
 
 @dataclass(frozen=True)
 class Row:
-    """One measurement. `work` is the flops or bytes of a roofline probe."""
+    """One measurement. `work` is the flops or bytes of a roofline probe.
+
+    `load` is the wall time of the measurement over its time with the processor.
+    `entry_seconds` is what a plain product with the same X took for each entry.
+    """
 
     operation: str
     n: int
@@ -41,11 +48,15 @@ class Row:
     epsilon: float | None = None
     detail: str | None = None
     sampler: str | None = None
+    model: str | None = None
+    nnz: int | None = None
+    load: float | None = None
+    entry_seconds: float | None = None
 
 
 @dataclass(frozen=True)
 class Operation:
-    """A bound on the cost, and the variables that the cost can depend on."""
+    """A bound on the cost, empty if none is claimed, and the variables that it can depend on."""
 
     claim: Order
     variables: tuple[str, ...] = ("n", "d")
@@ -62,14 +73,16 @@ class Work:
 OPERATIONS = {
     TOTAL: Operation(MAIN_CLAIM),
     USER: Operation(MAIN_CLAIM),
+    ITERATION: Operation(()),
     IMPORTED: Operation(MAIN_CLAIM),
-    GRAM: Operation((Term(1, 2),)),
-    FACTORISATION: Operation((Term(0, 3),), variables=("d",)),
-    STEP: Operation((Term(1, 1),)),
-    SWEEP: Operation((Term(1, 1),)),
+    GRAM: Operation(parse_order("ND²")),
+    FACTORISATION: Operation(parse_order("D³"), variables=("d",)),
+    STEP: Operation(parse_order("ND")),
+    SWEEP: Operation(parse_order("ND")),
 }
-OUR_MEMORY = Operation((Term(1, 0), Term(0, 2)))
-USER_MEMORY = Operation((Term(1, 1), Term(0, 2)))  # room for a copy of X
+OF_SOLVERS = (USER, ITERATION, IMPORTED)
+OUR_MEMORY = Operation(parse_order("N + D²"))
+USER_MEMORY = Operation(parse_order("ND + D²"))  # room for a copy of X
 
 WORK = {
     GRAM: Work(lambda n, d: n * (d + 1) * (d + 2), lambda n, d: 8 * n * (d + 1)),

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,11 +12,12 @@ from fastreg import CoordinateDescent, Problem, solve
 from fastreg.measure import roofline
 from fastreg.measure.memory import traced_peak
 from fastreg.measure.recorder import Task
-from fastreg.measure.timing import clock_for, interleave, sample, settle
+from fastreg.measure.timing import Clock, rounds, sample, settle
 from fastreg.solvers.normal import cholesky
 from fastreg.solvers.quadratic import Quadratic
 from fastreg.studies.complexity import ComplexitySettings
 from fastreg.studies.complexity import operations as ops
+from fastreg.studies.complexity.clock import clocked
 
 RIDGE = 1.0
 FACTORISATION_ROWS = 100
@@ -32,7 +34,6 @@ class Phases:
 
     def __init__(self, settings: ComplexitySettings, rng: np.random.Generator) -> None:
         self._settings, self._rng = settings, rng
-        self._clock = clock_for(settings.threads)
         self._pool = np.empty(0)
         self._ballast = np.ones(BALLAST_BYTES // 8)
 
@@ -58,32 +59,41 @@ class Phases:
     def _normal_equations(self, n: int, d: int) -> PhaseRows:
         X, y = self._data(n, d)
         calls = {ops.GRAM: lambda: Problem(X, y).moments(), ops.TOTAL: lambda: _fit(X, y)}
-        for operation, (seconds,) in interleave(calls, 1, self._rng, clock=self._clock).items():
-            yield ops.Row(operation, n, d, seconds=seconds)
+        for operation in rounds(list(calls), 1, self._rng):
+            yield self._timed(ops.Row(operation, n, d), calls[operation])
 
     def _factorisation(self, n: int, d: int) -> PhaseRows:
         call = partial(cholesky, Problem(*self._data(n, d)).moments(), RIDGE)
-        (seconds,) = interleave({d: call}, 1, self._rng, clock=self._clock)[d]
-        yield ops.Row(ops.FACTORISATION, n, d, seconds=seconds)
+        yield self._timed(ops.Row(ops.FACTORISATION, n, d), call)
 
     def _passes(self, n: int, d: int) -> PhaseRows:
         """Time a gradient step on X stored by rows, and a sweep on X stored by columns."""
         X, y = self._data(n, d)
         loss = Quadratic.of(Problem(X, y))
         step = partial(loss.sweep, np.ones(d + 1), loss.spans())
-        yield ops.Row(ops.STEP, n, d, seconds=self._from_memory(step))
+        yield self._timed(ops.Row(ops.STEP, n, d), step, from_memory=True)
         lasso = Problem(X.reshape(d, n).T, y, l1=1e-9)  # so small that every coordinate moves
         sweeps = CoordinateDescent(working_sets=False, tol=0).states(lasso, None, each=False)
         next(sweeps)  # the starting point
-        yield ops.Row(ops.SWEEP, n, d, seconds=self._from_memory(partial(next, sweeps)))
+        yield self._timed(ops.Row(ops.SWEEP, n, d), partial(next, sweeps), from_memory=True)
 
-    def _from_memory(self, call: Callable[[], object]) -> float:
-        """Time a second call, with X pushed out of the cache.
+    def _timed(
+        self, row: ops.Row, call: Callable[[], object], from_memory: bool = False
+    ) -> ops.Row:
+        """Time a second call. With `from_memory`, X is first pushed out of the cache.
 
         What the first call left there is a larger share of a small X, and would steepen the slope.
         """
+
+        def measure(clock: Clock) -> float:
+            if from_memory:
+                return sample(call, 0, clock, before=self._empty_caches)
+            return sample(call, clock=clock)
+
         call()
-        return sample(call, 0, self._clock, before=self._empty_caches)
+        settle()
+        seconds, load = clocked(measure, self._settings.threads)
+        return replace(row, seconds=seconds, load=load)
 
     def _empty_caches(self) -> None:
         self._ballast.max()
@@ -91,9 +101,8 @@ class Phases:
 
     def _roofline(self, n: int, d: int) -> PhaseRows:
         probes = roofline.probes(self._data(n, d)[0])
-        calls = {name: probe.call for name, probe in probes.items()}
-        for name, samples in interleave(calls, 2, self._rng, clock=self._clock).items():
-            yield ops.Row(name, n, d, seconds=min(samples), work=probes[name].work)
+        for name in rounds(list(probes), 2, self._rng):
+            yield self._timed(ops.Row(name, n, d, work=probes[name].work), probes[name].call)
 
     def _memory(self, n: int, d: int) -> PhaseRows:
         """Trace the peak. The resident set moves in huge pages, which would swamp small sizes."""
