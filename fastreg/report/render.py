@@ -74,6 +74,8 @@ def render(folder: str | Path, export: str | Path | None = None) -> Path:
     'index.html'
     """
     folder = Path(folder)
+    if export is not None and Path(export).is_file():
+        raise ValueError(f"{export} is a file; the export needs a folder")
     results = [load(folder, name) for name in NAMES if (folder / f"{name}.json").exists()]
     if not results:
         unfinished = any(folder.glob("*.partial-*.jsonl"))

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from fastreg.report.blocks import Table
+from fastreg.report.render import render
 from fastreg.report.tables import FormattedTable
 
 needs_tex = pytest.mark.skipif(
@@ -90,3 +91,8 @@ def test_a_table_leaves_with_its_title_and_its_note():
     assert (
         table.captioned_markdown() == "**Times**\n\n| a |\n| ---: |\n| 1 |\n\nIn \\*seconds\\*.\n"
     )
+
+
+def test_a_file_is_refused_as_the_folder(stored):
+    with pytest.raises(ValueError, match=r"compare\.csv is a file"):
+        render(stored, export=stored / "compare.csv")
