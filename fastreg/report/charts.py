@@ -159,12 +159,15 @@ def _rows(chart: Chart, layer: Layer) -> pd.DataFrame:
 def _values(column: pd.Series, axis: Axis) -> pd.Series:
     if scales.is_category(column):
         return column.astype(object).map(str, na_action="ignore")
-    numbers = pd.to_numeric(column).astype(float)
-    numbers = numbers.where(np.isfinite(numbers) & ((numbers > 0) | (not axis.log)))
+    numbers = pd.to_numeric(column).to_numpy(float, na_value=np.nan)
+    shown = np.isfinite(numbers) & ((numbers > 0) | (not axis.log))
     # Five digits of the spread are more than a screen shows, and keep the page small.
-    spread, largest = numbers.max() - numbers.min(), numbers.abs().max()
-    digits = 5 + int(np.log10(largest / spread) + 1) if spread > 0 else 12
-    return numbers.map(lambda v: v if v.is_integer() else float(f"{v:.{digits}g}"))
+    spread = np.ptp(numbers[shown]) if shown.any() else 0
+    digits = 5 + int(np.log10(np.abs(numbers[shown]).max() / spread) + 1) if spread > 0 else 12
+    values = np.where(shown, numbers, np.nan).tolist()
+    return pd.Series(
+        [v if v.is_integer() else float(f"{v:.{digits}g}") for v in values], dtype=float
+    )
 
 
 def _name(value: object) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from fastreg.core.wording import counted
 from fastreg.gate.changes import Change, HistoryFindings, Trend
 from fastreg.measure.store import Result
 from fastreg.measure.units import amount
@@ -31,10 +32,6 @@ _UNITS = {"seconds": "s", "bytes": "B"}
 def summary(result: Result) -> list[str]:
     """Count the changes, and describe the largest."""
     findings = result.read("findings", HistoryFindings)
-    return _steps(result, findings) + _caveats(result, findings)
-
-
-def _steps(result: Result, findings: HistoryFindings) -> list[str]:
     changes, threshold = findings.changes, result.settings["threshold"]
     rises = sum(change.after > change.before for change in changes)
     count = f"{rises:,} up and {len(changes) - rises:,} down" if changes else "none"
@@ -45,7 +42,21 @@ def _steps(result: Result, findings: HistoryFindings) -> list[str]:
         where = f"{change.commit[:8]} {change.subject}".strip()
         where += f" ({change.series})" if result.table["series"].nunique() > 1 else ""
         sentences.append(f"{_size(change)} in {change.benchmark}, from {values}, at {where}")
-    return sentences
+    return sentences + _caveats(result, findings)
+
+
+def _verdict(result: Result, findings: HistoryFindings) -> str:
+    changes = findings.changes
+    steps = counted(len(changes), "step") if changes else "no step"
+    sentence = (
+        f"Over {counted(findings.commits, 'commit')} and "
+        f"{counted(result.table['benchmark'].nunique(), 'benchmark')}, fastreg finds {steps} of "
+        f"more than {result.settings['threshold'] * 100:g}%."
+    )
+    for change in changes[:1]:
+        size = "" if change.ratio is None else f" {_size(change)}"
+        sentence += f" The largest is{size} in {change.benchmark}, at commit {change.commit[:8]}."
+    return sentence
 
 
 def _caveats(result: Result, findings: HistoryFindings) -> list[str]:
@@ -78,7 +89,7 @@ def write_history_page(result: Result, path: Path) -> None:
         blocks,
         _method(result.settings["reference"]),
         question="Has any benchmark changed?",
-        verdict=" ".join(_steps(result, findings)[:2]),
+        verdict=_verdict(result, findings),
     )
     write_page(path, "Benchmark history", [section], f"Updated {result.run['updated']}")
 

@@ -58,7 +58,7 @@ class _TexColumn:
     @cached_property
     def least(self) -> float:
         header, *body = self.cells
-        words = (_width(word) for cell in self.cells for word in re.split("[ \u200b]", cell))
+        words = (_width(word) for cell in set(self.cells) for word in re.split("[ \u200b]", cell))
         widest = max(map(_width, body), default=0)
         return max(*words, widest if self.numeric else min(widest, _PROSE), _width(header) / 3)
 
@@ -159,7 +159,7 @@ def _letter_width(char: str) -> float:
 def _spelled(text: str) -> str:
     """Return one line of letters that pdflatex has. Any other is written as its code point."""
     line = unicodedata.normalize("NFC", " ".join(text.split()))
-    known = "".join(char if _tex(char) else f"[U+{ord(char):04X}]" for char in line)
+    known = re.sub("[^ -~]", lambda it: it[0] if _tex(it[0]) else f"[U+{ord(it[0]):04X}]", line)
     return _LONG_WORD.sub("\\g<0>\u200b", known)
 
 
@@ -176,4 +176,4 @@ def _tex(char: str) -> str | None:
 
 def _escaped(spelled: str) -> str:
     unjoined = re.sub("-(?=-)", "-\u200c", spelled)  # --option has no dash in it
-    return "".join(_tex(char) or "" for char in unjoined)
+    return "".join(filter(None, map(_tex, unjoined)))

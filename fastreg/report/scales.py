@@ -74,10 +74,11 @@ def position(axis: Axis, values: pd.Series, channel: str, padded: bool) -> Spec:
 
 def within_reach(limits: pd.Series, estimates: pd.Series) -> pd.Series:
     """Clip limits on a log axis, where a few samples can give intervals that span decades."""
-    known = estimates.dropna()
-    if known.empty:
+    known = estimates.to_numpy(float)
+    if np.isnan(known).all():
         return limits
-    return limits.astype(float).clip(known.min() / _REACH, known.max() * _REACH)
+    reach = np.nanmin(known) / _REACH, np.nanmax(known) * _REACH
+    return pd.Series(limits.to_numpy(float).clip(*reach))
 
 
 def gradient(axis: Axis, values: pd.Series) -> Spec:

@@ -211,6 +211,8 @@ def _exponents(title: str, laws: list[CountExponent]) -> Table:
     headers |= {"censored": "Censored"}
     frame = pd.DataFrame(map(vars, laws), columns=list(headers)).replace({"variable": SYMBOLS})
     frame = frame.rename(columns=headers).dropna(axis=1, how="all")
+    if frame.get("Variable", pd.Series()).nunique() == 1:  # the title names it
+        frame = frame.drop(columns="Variable")
     formats = dict.fromkeys(["Exponent", "From", "To"], "{:z.2f}")
     return Table(title, frame, "From and To bound the 95% interval.", formats)
 
