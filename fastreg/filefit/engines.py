@@ -55,7 +55,7 @@ class Engine:
 
 
 @dataclass(frozen=True)
-class Cluster(Engine):
+class DaskEngine(Engine):
     """Workers open the files themselves, by the same paths, and send back only their results."""
 
     client: "Client"
@@ -106,7 +106,7 @@ def engine_for(
         limits = (worker["memory_limit"] for worker in client.scheduler_info()["workers"].values())
         check_width(width, folds, min(filter(None, limits), default=None))
         try:
-            yield Cluster(table, schema, progress, client)
+            yield DaskEngine(table, schema, progress, client)
         except FileNotFoundError as error:
             raise OSError(f"Workers must see the table at the same path as you: {error}") from None
         except KilledWorker as error:
