@@ -109,6 +109,16 @@ def updated(root: np.ndarray, *others: np.ndarray) -> np.ndarray:
         return lapack.dtpqrt(0, min(m, 16), upper, rows, overwrite_a=1)[0]
 
 
+def converged_svd(
+    matrix: np.ndarray, full_matrices: bool = False
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """U, s and V'. Divide and conquer can fail on a singular matrix: QR iteration then serves."""
+    try:
+        return linalg.svd(matrix, full_matrices, check_finite=False)
+    except linalg.LinAlgError:
+        return linalg.svd(matrix, full_matrices, check_finite=False, lapack_driver="gesvd")
+
+
 def inverse_norm(upper: np.ndarray) -> float:
     """LAPACK's estimate of the 1-norm of a triangle's inverse."""
     if not upper.size:

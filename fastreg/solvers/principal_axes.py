@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
 
 from fastreg.core.columns import column_precision
 from fastreg.core.layout import dense
@@ -12,6 +11,7 @@ from fastreg.core.problem import Problem
 from fastreg.core.rows import Rows
 from fastreg.core.solution import Solution
 from fastreg.core.sparse import column_entries
+from fastreg.core.triangular import converged_svd
 from fastreg.kernels.precision import SINGLE
 from fastreg.solvers.base import Request
 from fastreg.solvers.quadratic import Quadratic
@@ -95,7 +95,8 @@ def _collinear_full_columns(f: Quadratic) -> np.ndarray:
     if not (varies := root.spread > 0).any():
         return none
     full = full[varies]
-    _, singular, right = linalg.svd(root.X[:, varies] / np.sqrt(f.variance[full] * f.weight))
+    scaled = root.X[:, varies] / np.sqrt(f.variance[full] * f.weight)
+    _, singular, right = converged_svd(scaled, full_matrices=True)
     singular = np.pad(singular, (0, len(full) - len(singular)))
     inflation = (1 / (singular**2 + EPS)) @ np.square(right)
     return full[inflation > (MAX_CONDITION if centred else _NEAR_CONSTANT)]

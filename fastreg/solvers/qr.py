@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 from fastreg.core.problem import Problem
 from fastreg.core.sample import target_groups
 from fastreg.core.solution import Solution
-from fastreg.core.triangular import blas_for, inverse_norm, stack
+from fastreg.core.triangular import blas_for, converged_svd, inverse_norm, stack
 from fastreg.solvers.base import Request, Solver
 from fastreg.solvers.fit import Fit, join
 from fastreg.solvers.rank import find_dependence
@@ -85,7 +85,7 @@ def fit_by_qr(problem: Problem, root: Root) -> Fit:
 
 def fit_truncated(root: Root, cutoff: float) -> Fit:
     """Least squares on the directions whose singular values exceed `cutoff` times the largest."""
-    _, values, directions = linalg.svd(root.X, full_matrices=False)
+    _, values, directions = converged_svd(root.X)
     fit = fit_within(root, directions[values > cutoff * values[0]].T, 0.0)
     return replace(fit, route="truncated SVD")
 

@@ -20,7 +20,7 @@ from fastreg.core.rows import Rows
 from fastreg.core.sample import target_groups
 from fastreg.core.solution import Solution, Status
 from fastreg.core.sparse import shifted
-from fastreg.core.triangular import blas_for
+from fastreg.core.triangular import blas_for, converged_svd
 from fastreg.solvers.rank import are_null, find_dependence
 from fastreg.solvers.root import Root
 from fastreg.solvers.wide import row_products
@@ -197,7 +197,7 @@ def _svd(matrix: np.ndarray, least_alpha: float) -> tuple[np.ndarray, np.ndarray
     The usual method errs by a share of the largest s. Where that would matter, the slower method of
     Jacobi is taken, whose accuracy does not depend on the scales of the rows and columns.
     """
-    left, singular, right = linalg.svd(matrix, full_matrices=False, check_finite=False)
+    left, singular, right = converged_svd(matrix)
     if _condition(singular**2, least_alpha) <= MAX_CONDITION**2:
         return left, singular, right.T
     singular, left, right, scale, _, failed = lapack.dgejsv(matrix, joba=2, jobr=0, jobp=0)

@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn.model_selection import LeaveOneOut
 
 from fastreg import Problem, Ridge, RidgeCV
@@ -94,3 +94,21 @@ def test_sparse_ridge_paths(shape, limit, error, rng, monkeypatch):
     fits = search.ridge_path(Problem(sparse.csr_array(X), y), alphas, loose)
     for alpha, (coef,), (intercept,) in zip(alphas, *fits, strict=True):
         assert_allclose(X @ coef + intercept, Ridge(alpha).fit(X, y).predict(X), atol=error)
+
+
+@pytest.mark.parametrize("shape", [(12, 30), (30, 5)])
+def test_an_svd_that_does_not_converge_is_taken_another_way(shape, monkeypatch, rng):
+    X, y = rng.normal(size=shape), rng.normal(size=shape[0])
+    svd, failures = linalg.svd, []
+
+    def failing(*args, lapack_driver="gesdd", **options):
+        if lapack_driver == "gesdd":
+            failures.append(lapack_driver)
+            raise linalg.LinAlgError("SVD did not converge")
+        return svd(*args, lapack_driver=lapack_driver, **options)
+
+    monkeypatch.setattr(linalg, "svd", failing)
+    model, centred = RidgeCV([2.0], gcv_mode="svd").fit(X, y), X - X.mean(axis=0)
+    expected = np.linalg.solve(centred.T @ centred + 2 * np.eye(shape[1]), centred.T @ y)
+    assert failures
+    np.testing.assert_allclose(model.coef_, expected, atol=1e-12)
