@@ -52,7 +52,9 @@ def plan(
     if wants_gram(problem, penalties, precompute):
         return _GRAM_ALONE
     if problem.rows.is_sparse:
-        limit = factored_columns(_FEW_SWEEPS * penalties * (problem.rows.entries + 1e5))
+        # The support of a tall X is far from filling its rank, so a warm start saves most sweeps.
+        fits = penalties if d > n else max(penalties / 4, 1)
+        limit = factored_columns(_FEW_SWEEPS * fits * (problem.rows.entries + 5 * _SWEEP_COST))
         return Plan((Route.WORKING_SET, Route.SWEEPS), min(limit, d, _MAX_WORKING_SET))
     if d <= n and precompute is None:
         # The set may take about the memory that the whole Gram matrix would need instead.
