@@ -208,9 +208,9 @@ def _any_growth(found: ComplexityFindings, series: str) -> Chart:
     # The variables' names are the user's, so none becomes the name of a chart's field.
     rows, colour = sizes[["value", "modelled", "unit"]].assign(size=sizes[along]), None
     if others and sizes[others[0]].nunique() <= MOST_LEVELS:
-        rows["level"] = sizes[others[0]].map("{:,g}".format)
+        rows["level"] = f"{symbol(others[0])} = " + sizes[others[0]].map("{:,g}".format)
         levels = rows.level[sizes[others[0]].sort_values().index].unique()
-        colour = Axis("level", symbol(others[0]), domain=list(levels))
+        colour = Axis("level", "Size", domain=list(levels))
     layers, caption = _fitted(rows), FITTED
     if len(others) > (colour is not None):  # no one line passes through these sizes
         layers, caption = [Points(rows)], "Points are measured medians."
@@ -315,7 +315,10 @@ def _models(found: ComplexityFindings) -> Iterator[Block]:
         yield Table("Predictions", pd.DataFrame(rows), note=note)
     errors = [{"Measured": c.series} | _errors(c.held_out) for c in found.claims if c.held_out]
     if errors:
-        note = "Each model has its lower-order terms too. A rival marked * beats the claimed model."
+        note = (
+            "Each model has its lower-order terms too, so a steeper rival ties if its own terms "
+            "get no weight. A rival marked * beats the claimed model."
+        )
         yield Table("Median error on held-out sizes", pd.DataFrame(errors), note=note)
     formulas = [(claim.series, claim.unit, _formula(claim.model)) for claim in found.claims]
     frame = pd.DataFrame(formulas, columns=["Measured", "Unit", "Cost"])

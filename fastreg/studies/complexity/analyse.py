@@ -71,8 +71,9 @@ def analyse(table: pd.DataFrame, settings: ComplexitySettings) -> ComplexityFind
         )
     own_study = not (source or settings.solvers_alone)
     if not series or (own_study and series[0].operation != ops.TOTAL):
-        claim = spell(settings.order or ops.MAIN_CLAIM)
-        summary.insert(0, f"Too few sizes were measured to judge O({claim}).")
+        claim = ops.MAIN_CLAIM if own_study else settings.order
+        question = f"O({spell(claim)})" if claim else "the growth"
+        summary.insert(0, f"Too few sizes were measured to judge {question}.")
     return ComplexityFindings(
         summary,
         claims=[s.bound for s in series if s.bound],

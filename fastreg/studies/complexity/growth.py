@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from fastreg.core.limits import usable_cores
+from fastreg.core.wording import counted
 from fastreg.data.catalogue import Synthetic
 from fastreg.measure.calls import Instance
 from fastreg.measure.jobs import Goal
@@ -103,7 +104,7 @@ class SolverGrid:
             tasks.append(Task(key, partial(self._rows, problem, place), self._bytes(problem)))
         if wide:
             reason = "nearer to square, κ would grow with the size"
-            self.recorder.skip(f"{self.model} at the {wide} sizes with N < 2D", reason)
+            self.recorder.skip(f"{self.model} at {counted(wide, 'size')} with N < 2D", reason)
         return tasks
 
     def _check_iterations(self, entrant: Entrant, goal: Goal) -> None:
@@ -197,8 +198,8 @@ class SolverGrid:
         """Time a solver at two values of max_iter: the difference holds no set-up."""
         assert entrant.user
         never_stop = {"tol": 0.0} if "tol" in entrant.user.declared else {}
-        counted = replace(entrant, tuning=MAX_ITER, prepare=partial(entrant.prepare, **never_stop))
-        run = partial(self._call, instance, counted)
+        limited = replace(entrant, tuning=MAX_ITER, prepare=partial(entrant.prepare, **never_stop))
+        run = partial(self._call, instance, limited)
         first, found = run(1), None
         for extra in _EXTRA_ITERATIONS:
             longer = run(1 + extra)
