@@ -24,6 +24,9 @@ from fastreg.solvers.root import Root
 _HIDDEN, HIDDEN_COARSE = 3e-7, 1e-4
 # Such rounding stands far below the other distances. Those of polynomials fall step by step.
 _CLIFF, _CLIFF_SINGLE = 1e4, 30.0
+# The errors of all columns in a dependence add up. They follow the levels of a factor, as y does,
+# so they can seem to explain it.
+_SUMMED = 8.0
 _FALSE_KEEPS = 1e-6  # the chance that a direction of pure rounding seems to explain y
 
 
@@ -108,7 +111,7 @@ def find_dependence(root: Root) -> Dependence | None:
         previous = share[before].min(where=involved & ~doubtful[before], initial=1.0)
         doubtful[j] = share[j] * (_CLIFF_SINGLE if single[j] else _CLIFF) < previous
     basis = order[~doubtful[order]]
-    candidates = order[(doubtful & (distance > arithmetic))[order]]
+    candidates = order[(doubtful & (distance > _SUMMED * arithmetic))[order]]
     if len(candidates):
         basis = np.append(basis, candidates[_explain_y(root, unit, basis, candidates)])
     if len(basis) == root.d:

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from fastreg import Moments, Problem, check_rank, solve
+from fastreg import QR, Moments, Problem, check_rank, solve
 
 
 def standardised_copies(rng, offset, dtype=np.float64):
@@ -140,3 +140,10 @@ def test_the_drift_of_a_long_sum_of_equal_values_is_no_direction(fit_intercept, 
     chunks = [Moments.of(sparse.csr_array(X[k::3]), y[k::3], stable=True) for k in range(3)]
     found = solve(Problem(chunks[0] + chunks[1] + chunks[2], fit_intercept=fit_intercept))
     assert_allclose(found.coef, np.linalg.lstsq(X, y - y.mean(), rcond=1e-10)[0], atol=1e-9)
+
+
+def test_an_error_of_float64s_size_is_no_direction_even_if_it_follows_y(rng):
+    level = np.arange(300) % 10
+    y = rng.normal(size=300)
+    X = np.eye(10)[level] + 1e-15 * y[:, None]
+    assert np.abs(solve(Problem(X, y), QR()).coef).max() < 1
