@@ -31,8 +31,10 @@ runs:
       shell: bash
       run: |
         folder=$(mktemp -d "$RUNNER_TEMP/fastreg.XXXXXX")
-        python3 -m venv "$folder/venv"
-        "$folder/venv/bin/python" -m pip install --quiet "${GITHUB_ACTION_PATH}[bench]"
+        cd "$folder" || exit 2  # away from the project's own modules and settings for uv
+        python3 -m venv venv
+        venv/bin/python -m pip install --quiet uv
+        venv/bin/uv pip install --quiet --python venv "${GITHUB_ACTION_PATH}[bench]"
         echo "folder=$folder" >> "$GITHUB_OUTPUT"
     - id: check
       shell: bash
