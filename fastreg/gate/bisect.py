@@ -61,10 +61,7 @@ def bisect(workspace: Workspace, good_name: str, bad_name: str, policy: Policy) 
         ends = policy.review(experiment.compare(workspace.options.bench, policy, workspace.say))
     slower = [each for each in ends if each.verdict is Verdict.SLOWER]
     if not slower:
-        verdicts = listed(f"{each.name} is {_summary(each)}" for each in ends)
-        found.headline = f"The slowdown cannot be reproduced from {good} to {bad}: {verdicts}."
-        if any(each.interval and each.interval[0] > 1 for each in ends):
-            found.notes.append("There is a slowdown below the threshold: --threshold lowers that.")
+        found.headline = _not_slower(ends, f"from {good} to {bad}")
         return found
     worst = max(slower, key=_ratio)
     found.benchmark, found.ratio, found.reproduced = worst.name, worst.ratio, True
@@ -174,6 +171,19 @@ def _ratio(result: Comparison) -> float:
 
 def _summary(result: Comparison) -> str:
     return f"{result.verdict} (ratio {result.ratio:.3f})" if result.ratio else result.verdict
+
+
+def _not_slower(ends: list[Comparison], span: str) -> str:
+    verdicts = listed(f"{each.name} is {_summary(each)}" for each in ends)
+    if any(each.verdict is Verdict.UNDECIDED for each in ends):
+        return (
+            f"Inconclusive. The slowdown is neither reproduced nor ruled out {span}: {verdicts}. "
+            "Raise --budget, or use a quieter machine."
+        )
+    headline = f"The slowdown cannot be reproduced {span}: {verdicts}."
+    if any(each.interval and each.interval[0] > 1 for each in ends):
+        return f"{headline} There is one below the threshold, which --threshold sets."
+    return headline
 
 
 def _headline(found: Bisection) -> str:

@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from fastreg.cli.main import app
+from fastreg.gate.verdicts import Policy, Verdict
 
 
 def bisect(repo, good, bad):
@@ -62,6 +63,13 @@ def test_it_names_no_commit_that_it_cannot_confirm(repo, counts, words):
     assert (result.exit_code, found["commit"]) == (2, None)
     assert words in found["headline"]
     assert ("below the threshold" in result.output) == (counts == [101])
+
+
+def test_ends_that_stay_undecided_are_not_said_to_be_alike(repo, monkeypatch):
+    monkeypatch.setattr(Policy, "judge", lambda *_: Verdict.UNDECIDED)
+    result, found = bisect(repo, commits(repo, [100])[0], "HEAD")
+    assert (result.exit_code, found["commit"]) == (2, None)
+    assert found["headline"].startswith("Inconclusive")
 
 
 def test_ends_in_the_wrong_order_are_refused(repo):
