@@ -34,7 +34,7 @@ HERE = Path(__file__).resolve().parent
 RECORD = HERE / "runs.jsonl"
 NOISE = HERE / "noise.jsonl"  # more rounds of identical code, for the replays alone
 RATIOS = (1.05, 1.06, 1.08, 1.1)
-LOADS = {False: "idle", True: "one core busy", "shared": "shared with other jobs"}
+LOADS = {False: "idle", True: "one core busy"}
 WORK = HERE.parents[1] / "build" / "calibration"
 Run = dict[str, Any]
 

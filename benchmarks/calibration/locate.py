@@ -1,7 +1,6 @@
-"""Measure how well `check`, `bisect`, the causes and `history` locate a planted slowdown.
+"""Measure how well `bisect`, the causes and `history` locate a planted slowdown.
 
     python benchmarks/calibration/locate.py bisect CLONE fastreg --runs 20    # or: asv
-    python benchmarks/calibration/locate.py power CLONE --runs 10
     python benchmarks/calibration/locate.py steps
     python benchmarks/calibration/locate.py files
 
@@ -19,7 +18,6 @@ import numpy as np
 import typer
 from calibrate import (
     HERE,
-    RATIOS,
     WORK,
     append,
     commit,
@@ -61,7 +59,7 @@ def bisect(
         folder, commits = _reset(clone), [START]
         for k in range(1, COMMITS + 1):
             if k == culprit:
-                _plant(folder, site, 1.1)
+                _plant(folder, site)
             with (folder / "src" / "packaging" / "requirements.py").open("a") as file:
                 print(f"# commit {k}", file=file)
             commits.append(commit(folder, f"c{k}"))
@@ -84,20 +82,6 @@ def bisect(
         append(record, result)
 
 
-@app.command()
-def power(clone: Path, runs: int = 10, record: Path = HERE / "power.jsonl") -> None:
-    """Run `check` on slowdowns of each size in packaging, planted in each function in turn."""
-    trials = [(run, ratio) for run in range(runs) for ratio in RATIOS]
-    for run, ratio in trials[len(load(record)) :]:
-        folder, site = _reset(clone), list(LOOPS)[run % len(LOOPS)]
-        _plant(folder, site, ratio)
-        found = _fastreg(folder, "check", START)
-        (timing,) = found["benchmarks"]
-        result = {"planted": ratio, "ratio": timing["ratio"], "verdict": timing["verdict"]}
-        result["right_cause"] = any(cause["function"] == site[1] for cause in timing["causes"][:1])
-        append(record, result | {"seconds": round(found["seconds"], 1)})
-
-
 def _reset(clone: Path) -> Path:
     """Return our own copy of packaging, at START. asv's environment stays in it."""
     folder = WORK / "packaging"
@@ -108,15 +92,15 @@ def _reset(clone: Path) -> Path:
     return folder
 
 
-def _plant(folder: Path, site: tuple[str, str], ratio: float) -> None:
-    """Start the function with an empty loop, which multiplies the benchmark's time by `ratio`."""
+def _plant(folder: Path, site: tuple[str, str]) -> None:
+    """Start the function with an empty loop, which adds 10% to the benchmark's time."""
     path = folder / "src" / "packaging" / site[0]
     lines = path.read_text().splitlines(keepends=True)
     node = ast.parse("".join(lines))
     for name in site[1].split("."):
         node = next(each for each in node.body if getattr(each, "name", "") == name)
     first = node.body[1 if ast.get_docstring(node) else 0]
-    length = round(LOOPS[site] * (ratio - 1) / 0.1)
+    length = LOOPS[site]
     lines.insert(first.lineno - 1, " " * first.col_offset + f"for _ in [0] * {length}: pass\n")
     path.write_text("".join(lines))
 
