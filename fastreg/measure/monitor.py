@@ -44,24 +44,34 @@ class Monitor:
         self.begin(time.perf_counter)
 
     def begin(
-        self, clock: Callable[[], float], report: Callable[[TimedRun], object] | None = None
+        self,
+        clock: Callable[[], float],
+        report: Callable[[TimedRun], object] | None = None,
+        known: Sequence[int] = (),
     ) -> None:
-        """Start on a new call. `report` is told of each point of the curve as it is reached."""
+        """Start on a new call. `report` is told of each point of the curve as it is reached.
+
+        If the number of iterates that each fit takes is `known`, the earlier ones go unscored.
+        """
         self.curve: list[TimedRun] = []
         self.counts = [0] * len(self._scores)
+        self.errors = [math.inf] * len(self._scores)  # of each fit's latest scored iterate
+        self._known = known or [0] * len(self._scores)
         self._clock, self._report, self._due = clock, report, 1.0
         self._began = clock() - self.scoring_seconds
 
     def done(self, read: Callable[[], np.ndarray], fit: int = 0) -> bool:
         """Score the iterate that `read` returns, and say whether that fit should stop."""
+        self.counts[fit] += 1
+        if self.counts[fit] < self._known[fit]:
+            return False
         paused = self._clock()
         coef = read()
-        self.counts[fit] += 1
         try:
             error = float(self._scores[fit](coef))
         except ValueError:  # the wrong shape, which the harness reports from the final answer
             error = math.inf
-        count = self.counts[fit]
+        count, self.errors[fit] = self.counts[fit], error
         done = error <= self._target or not math.isfinite(error) or count >= MAX_ITERATES
         if len(self._scores) == 1 and count >= self._due and not done:
             self._record(coef, paused - self.scoring_seconds - self._began, error, count)

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -70,6 +71,11 @@ def only_sparse(X, y, l1):
 only_sparse.sparse = True
 def whole(X, y, l1_path):
     return [list(itertools.islice(cold(X, y, l1), 200))[-1] for l1 in l1_path]
+RATES = itertools.count()
+def speeds_up(X, y):
+    slow, coef = not next(RATES), right(X, y)
+    time.sleep(0.03)  # so long a call is a whole sample
+    yield from (coef * (1 - (0.5 if slow else 0.1) ** k) for k in range(1, 99))
 def freezes(X, y):
     yield from itertools.islice(halves(X, y), 5)
     time.sleep(1000)
@@ -226,6 +232,11 @@ def test_a_benchopt_class_runs_by_its_own_strategy_and_parameters(file):
     steps = found["ISTA[eta=1.0]"].best.iterations - 1  # it calls back before its first step
     assert steps <= found["counted[eta=1]"].best.setting < 4 * steps
     assert found["ISTA[eta=0.5]"].best.iterations > steps + 1
+
+
+def test_a_generator_that_varies_is_not_held_to_the_count_of_its_trial(file):
+    measurement = entered(f"{file}:speeds_up", replace(goal(), target=3e-8))
+    assert [run.iterations for run in (measurement.best, *measurement.runs)] == [13, 4, 4]
 
 
 def test_a_generator_that_stalls_keeps_its_curve(file):

@@ -13,7 +13,7 @@ from fastreg.measure.jobs import Goal, WrongShape
 from fastreg.measure.monitor import TimedRun
 from fastreg.measure.race.entrants import Entrant
 from fastreg.measure.race.serve import Failure
-from fastreg.measure.race.stopwatch import RunRequest
+from fastreg.measure.race.stopwatch import RunRequest, TimedAnswer
 from fastreg.measure.race.workers import Workers
 from fastreg.measure.status import RunStatus
 from fastreg.measure.timing import MIN_TIME, rounds
@@ -44,6 +44,7 @@ class Measurement:
         self.runs: list[TimedRun] = []
         self.best: TimedRun | None = None
         self._workers, self._goal, self._min_time = workers, goal, min_time
+        self._courses: dict[float | None, TimedAnswer] = {}  # a generator's trial at each setting
         self._last_answer = b""
         self._last_errors: tuple[float, float | None] = math.inf, None
         if lacking := entrant.lacks(goal.instance):
@@ -103,7 +104,7 @@ class Measurement:
         """Measure the extra memory of one more run. Returns None if that fails."""
         if self.best is None:
             return None
-        request = RunRequest(self.entrant, self.best.setting)
+        request = self._repeat(self.best.setting)
         timeout = self._workers.timeout * _TRACING_SLOWDOWN
         try:
             return self._workers.call(*self._place, request.peak_bytes, timeout=timeout)
@@ -177,14 +178,24 @@ class Measurement:
         self, setting: float | None, timeout: float | None = None, trial: bool = False
     ) -> list[TimedRun]:
         """Run it once. Returns a generator's curve, if any, and then the scored answer."""
-        request = RunRequest(self.entrant, setting, trial)
+        request = RunRequest(self.entrant, setting, trial=True) if trial else self._repeat(setting)
         timed = self._workers.call(*self._place, request.time, self._min_time, timeout=timeout)
+        if trial and timed.counts:
+            self._courses[setting] = timed
+        elif request.known and not timed.repeats(self._courses[setting]):
+            del self._courses[setting]  # it is random, and may have met the target sooner
+            return self._run(setting, timeout)
         # Scoring a path can cost more than finding it, and most repeats return the same bits.
         if (answer := pickle.dumps(timed.answer)) != self._last_answer:
             self._last_errors, self._last_answer = self._score(timed.answer), answer
         error, test_error = self._last_errors
         end = TimedRun(timed.seconds, error, timed.answer.iterations, setting, test_error)
         return [*timed.curve, end]
+
+    def _repeat(self, setting: float | None) -> RunRequest:
+        """Spare a generator the scoring of the iterates that fell short in its trial."""
+        known = self._courses[setting].counts if setting in self._courses else ()
+        return RunRequest(self.entrant, setting, known=known)
 
     def _score(self, answer: Answer) -> tuple[float, float | None]:
         """The answer's error, and its error on any held-out rows."""

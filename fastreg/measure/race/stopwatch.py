@@ -2,8 +2,10 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from fastreg.measure.calls import Answer, Instance
 from fastreg.measure.memory import peak_growth
@@ -18,20 +20,33 @@ WAKE_UP = 0.02
 
 @dataclass(frozen=True)
 class TimedAnswer:
-    """An answer and its time. For a generator, `curve` holds some of the earlier iterates."""
+    """An answer and its time. For a generator, `curve` holds some of the earlier iterates.
+
+    `counts` and `errors` then say where each of its fits was stopped.
+    """
 
     answer: Answer
     seconds: float
     curve: list[TimedRun] = field(default_factory=list)
+    counts: Sequence[int] = ()
+    errors: Sequence[float] = ()
+
+    def repeats(self, other: "TimedAnswer") -> bool:
+        """Say whether a generator took the same course in both runs, but for rounding."""
+        return self.counts == other.counts and np.allclose(self.errors, other.errors, 1e-3, 0)
 
 
 @dataclass(frozen=True)
 class RunRequest:
-    """One entrant at one setting. A `trial` reports its curve to the parent as it goes."""
+    """One entrant at one setting. A `trial` reports its curve to the parent as it goes.
+
+    `known` holds the iterates that each fit of a generator is expected to take.
+    """
 
     entrant: Entrant
     setting: float | None
     trial: bool = False
+    known: Sequence[int] = ()
 
     def time(self, instance: Instance, timer: SolveTimer, min_time: float) -> TimedAnswer:
         """Take one sample. If the call compiled or imported anything, take another instead."""
@@ -43,8 +58,9 @@ class RunRequest:
             timer.start()
             seconds = sample(call, min_time, call.clock, call.reset, WAKE_UP)
         answer = self.entrant.read(call.result)
-        if call.monitor and (iterations := sum(call.monitor.counts)):
-            return TimedAnswer(replace(answer, iterations=iterations), seconds, call.monitor.curve)
+        if (monitor := call.monitor) and any(monitor.counts):
+            answer = replace(answer, iterations=sum(monitor.counts))
+            return TimedAnswer(answer, seconds, monitor.curve, monitor.counts, monitor.errors)
         return TimedAnswer(answer, seconds)
 
     def first_call(self, instance: Instance, timer: SolveTimer) -> tuple[float, float]:
@@ -78,7 +94,7 @@ class _RepeatableCall:
 
     def __call__(self) -> None:
         if self.monitor:
-            self.monitor.begin(time.perf_counter, self._report)
+            self.monitor.begin(time.perf_counter, self._report, self._request.known)
         self.result = self._call()
 
     def clock(self) -> float:
