@@ -1,19 +1,22 @@
 """What decides the headline: a workload's race and its speed-up, on a simulated clock."""
 
 import itertools
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from fastreg.data.catalogue import Synthetic
+from fastreg.data.catalogue import RealData, Synthetic, checked_arrays
 from fastreg.measure.race import stopwatch
 from fastreg.measure.race.entrants import TOL, Entrant
 from fastreg.measure.race.harness import Harness
 from fastreg.measure.workloads import WORKLOADS, Workload
 from fastreg.studies.compare import CompareSettings, workloads
 from fastreg.studies.compare.analyse import analyse
+from fastreg.studies.compare.grid import Race
+from fastreg.studies.compare.races import race_rows
 
 DATA = Synthetic(30, 2)
 WORKLOAD = Workload("ols", DATA, "test")
@@ -127,6 +130,23 @@ def test_a_drift_in_the_machines_speed_falls_on_both_sides(bench):
     _, cells = bench.race(slowing(1), bench.entrant("peer", slowing(1)), repeats=20)
     assert bench.now > 100  # the machine ended at less than half its speed
     assert cells.speedup.tolist() == pytest.approx([1, 1], abs=0.01)
+
+
+def test_a_real_set_is_tuned_on_once_and_a_solver_far_behind_runs_once_a_draw(bench):
+    problem = RealData("real", checked_arrays(*DATA.draw()))
+    race, settings = Race(problem, "ols", epsilon=0.9), CompareSettings(standardise=False)
+    clock = itertools.count(20)
+    entrants = [bench.entrant("quick", 1), bench.entrant("slow", lambda *_: next(clock))]
+    harness = Harness(bench, np.random.default_rng(0), repeats=3, patience=100)
+    bench.call = partial(without_memory, bench.call)
+    table = pd.DataFrame(race_rows(race, entrants, harness, settings))
+    runs = table[table.kind == "run"].groupby("solver").seconds.agg(list)
+    assert runs.to_dict() == {"quick": [1] * 9, "slow": [20, 21, 22]}
+    assert set(table.draw[table.kind == "trial"]) == {0}
+
+
+def without_memory(call, library, instance, function, *arguments, timeout):
+    return 0 if function.__name__ == "peak_bytes" else call(library, instance, function, *arguments)
 
 
 def test_short_runs_are_repeated_twice_as_often(bench):

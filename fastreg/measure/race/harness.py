@@ -4,7 +4,7 @@ import math
 import pickle
 import statistics
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -87,6 +87,12 @@ class Measurement:
                 self.best = self._search(cutoff, start)
             except Failure as failure:
                 self.fail(failure.status, failure.detail)
+
+    def take_over(self, earlier: "Measurement") -> bool:
+        """Keep the tuning of an earlier measurement, if that was of this very goal."""
+        if earlier._goal is self._goal:
+            self.best, self._courses = earlier.best, earlier._courses
+        return self.best is not None
 
     def time(self) -> None:
         """Add one verified run at the best setting, unless the entrant has failed."""
@@ -226,7 +232,8 @@ class Harness:
     """Runs races in worker processes, under one set of rules.
 
     An entrant is cut off at `patience` times the fastest one's time, plus `grace` seconds: so short
-    a run costs little, and could be slow by accident. The others are timed `repeats` times.
+    a run costs little, and could be slow by accident. The others are timed `repeats` times, but
+    only once if they are `single_run` times behind.
     """
 
     workers: Workers
@@ -234,6 +241,7 @@ class Harness:
     repeats: int
     patience: float = math.inf
     grace: float = 0.02
+    single_run: float = math.inf
     short_repeats: int | None = None  # the repeats if the cut-off is below SHORT_CUTOFF
     long_repeats: int | None = None  # and if it is above LONG_CUTOFF
     min_time: float = MIN_TIME
@@ -259,16 +267,21 @@ class Harness:
         """
         everyone = [Measurement(self.workers, entrant, goal, self.min_time) for entrant in entrants]
         rivals = [m for m in everyone if m.entrant not in subjects]
-        self._tune(rivals, {m.entrant: m.best for m in earlier if m.best}, spared)
+        self._tune(rivals, {m.entrant: m for m in earlier if m.best}, spared)
         for measurement in everyone:
             if measurement.entrant in subjects:
                 measurement.tune()
 
         cutoff = self.cutoff(rivals)
-        behind = [m for m in rivals if m.converged and m.fastest > cutoff]
+        far = replace(self, patience=min(self.patience, self.single_run)).cutoff(rivals)
+        behind = [m for m in rivals if m.converged and m.fastest > far]
         for measurement in behind:
             assert measurement.best
-            measurement.runs, measurement.detail = [measurement.best], "far behind, so not repeated"
+            measurement.runs, measurement.detail = [], "far behind, so not repeated"
+            if measurement.trials:
+                measurement.runs = [measurement.best]
+            else:
+                measurement.time()
         close = [m for m in everyone if m.converged and m not in behind]
         repeats = self._repeats(cutoff)
         self._time(close, repeats)
@@ -285,13 +298,19 @@ class Harness:
         return (self.long_repeats if cutoff > LONG_CUTOFF else None) or self.repeats
 
     def _tune(
-        self, rivals: list[Measurement], known: dict[Entrant, TimedRun], spared: Collection[Entrant]
+        self,
+        rivals: list[Measurement],
+        known: dict[Entrant, Measurement],
+        spared: Collection[Entrant],
     ) -> None:
         """Tune one after another, each against the cut-off that those before it have set."""
         unknown = TimedRun(seconds=math.inf, error=math.inf)
-        for measurement in sorted(rivals, key=lambda m: known.get(m.entrant, unknown).seconds):
+        bests = {entrant: earlier.best or unknown for entrant, earlier in known.items()}
+        for measurement in sorted(rivals, key=lambda m: bests.get(m.entrant, unknown).seconds):
+            if measurement.entrant in known and measurement.take_over(known[measurement.entrant]):
+                continue
             cutoff = self.cutoff(rivals)
-            start = known.get(measurement.entrant, unknown).setting
+            start = bests.get(measurement.entrant, unknown).setting
             measurement.tune(math.inf if measurement.entrant in spared else cutoff, start)
             if not known and self.cutoff(rivals) < min(cutoff, LONG_CUTOFF):
                 measurement.time()  # a new leader's cold first run would set too lax a cut-off

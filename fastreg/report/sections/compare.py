@@ -78,7 +78,8 @@ _RACE_METHOD = [
     "generator is stopped by the harness, so it alone pays for no stopping rule.",
     "Each library runs in a process of its own with the same thread limit, and is suspended while "
     "another is timed. There are {draws} draws of each synthetic problem and {repeats} repeats on "
-    "each, in random order; a real set is the same in every draw. Intervals are Student's at 95%, "
+    "each, in random order; a real set is the same in every draw. A solver that is far behind runs "
+    "once on each, and its row says so. Intervals are Student's at 95%, "
     "on the logarithms of the draws' medians, and ratios are paired by draw. A ratio within 3% "
     "of 1 is a tie. So is one whose interval holds 1, unless the times are over 1.5 times apart: "
     "that is undecided. Intervals are not adjusted for the number of comparisons.",
@@ -316,12 +317,13 @@ def _podium(race: pd.DataFrame) -> dict[str, object]:
 
 
 def _speedups(gains: pd.DataFrame, best: str, rival: str) -> Chart:
+    users_first = sorted(set(gains["solver"]), key=lambda name: (name in AUTOMATIC_NAMES, name))
     return Chart(
         f"Speed-up over {best}, by race",
         x=Axis("speedup", "Speed-up", "x", log=True),
         y=Axis("race", "Race"),
         layers=[Rule(x=1), Whiskers(gains, "low", "high"), Points(gains)],
-        color=Axis("solver", "Solver"),
+        color=Axis("solver", "Solver", domain=users_first),
         caption=f"Right of the line is faster than every {rival}. Whiskers are 95% intervals.",
         tooltip=[Axis("peer", f"Fastest {rival}"), _VERDICT],
     )

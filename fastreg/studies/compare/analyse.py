@@ -273,9 +273,11 @@ def _conditions(runs: pd.DataFrame) -> Iterator[str]:
 def _without_recipes(runs: pd.DataFrame, ranked: pd.DataFrame) -> Iterator[str]:
     """Hand-written code checks no input, so say also how fastreg stands among library calls."""
     recipes = ranked["solver"].isin([recipe.name for recipe in RECIPES])
+    if not recipes.any():
+        return
     gains = against_peers(runs, ranked[~recipes])
     gains = gains[gains["solver"] == AUTOMATIC.name]
-    if recipes.any() and len(gains):
+    if len(gains):
         yield (
             "Against library calls alone, leaving out hand-written NumPy with no input checks, "
             f"fastreg.solve {_record(gains)}."

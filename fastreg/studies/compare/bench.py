@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from fastreg.core.limits import usable_cores
 from fastreg.data.catalogue import Synthetic
-from fastreg.measure import cluster, machine, roofline
+from fastreg.measure import cluster, machine
 from fastreg.measure.race.entrants import AUTOMATIC_SOLVERS, PUBLIC_CALLS, SOLVERS, Entrant
 from fastreg.measure.race.harness import Harness, Measurement
 from fastreg.measure.race.peers import PEERS, RECIPES, installed
@@ -145,6 +145,8 @@ class Bench:
 
     def gemm_rows(self, wanted: int | None) -> Rows:
         """Time BLAS's matrix product on the workers' threads, as the yardstick for a large fit."""
+        from fastreg.measure import roofline  # loads Numba
+
         probe = roofline.gemm(*self._rng.random((2, GEMM_ORDER, GEMM_ORDER)))
         with threadpool_limits(threads := self._threads(wanted)):
             samples = interleave({"gemm": probe.call}, GEMM_REPEATS, self._rng)["gemm"]

@@ -21,6 +21,10 @@ from fastreg.studies.compare import PATH, CompareSettings
 from fastreg.studies.compare.findings import DENSE_COPY
 from fastreg.studies.compare.grid import Race
 
+# An interval is over the draws' medians. Repeats within a draw only steady those, which cannot
+# matter to a solver this many times behind, and they would be most of the study's time.
+_FAR_BEHIND, _DRAWS_FOR_AN_INTERVAL = 10.0, 3
+
 
 def race_rows(
     race: Race, entrants: Sequence[Entrant], harness: Harness, settings: CompareSettings
@@ -28,6 +32,8 @@ def race_rows(
     """Race the entrants on each draw. One that fails on a draw does not see the next."""
     problem, first = race.problem, None
     context = {"part": "race", "problem": race.name, "model": race.model, "target": race.epsilon}
+    if settings.draws >= _DRAWS_FOR_AN_INTERVAL:
+        harness = replace(harness, single_run=max(_FAR_BEHIND, settings.patience / 10))
     for draw in range(settings.draws):
         if not entrants:
             break

@@ -5,6 +5,7 @@ from dataclasses import astuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import DataFrameGroupBy
 
 from fastreg.measure.race.entrants import AUTOMATIC_SOLVERS
 from fastreg.measure.status import RunStatus
@@ -37,24 +38,25 @@ def verdict(speedup: Interval) -> str:
 
 def mean_time(runs: pd.DataFrame) -> Interval:
     """Return the geometric mean of one solver's times."""
-    return geometric_interval([(1, _samples(runs).to_numpy())])
+    return geometric_interval([(1, _samples(runs))])
 
 
 def ratio(slow: pd.DataFrame, fast: pd.DataFrame) -> Interval:
     """Return the ratio of two solvers' times, paired by draw so that a hard draw cancels."""
     if slow["draw"].nunique() > 1:
-        return geometric_interval([(1, (_samples(slow) / _samples(fast)).to_numpy())])
+        return geometric_interval([(1, _samples(slow) / _samples(fast))])
     return geometric_interval([(1, slow["seconds"].to_numpy()), (-1, fast["seconds"].to_numpy())])
 
 
-def _samples(runs: pd.DataFrame) -> pd.Series:
+def _samples(runs: pd.DataFrame) -> np.ndarray:
     """Return a solver's independent times: each draw's median, or a lone draw's repeats.
 
     The spread between draws' medians carries both the problem's and the clock's variation.
     """
-    if runs["draw"].nunique() > 1:
-        return runs.groupby("draw")["seconds"].median()
-    return runs["seconds"]
+    seconds, draws = runs["seconds"].to_numpy(), runs["draw"].to_numpy()
+    if len(distinct := np.unique(draws)) > 1:
+        return np.array([np.median(seconds[draws == draw]) for draw in distinct])
+    return seconds
 
 
 def standings(runs: pd.DataFrame) -> pd.DataFrame:
@@ -87,7 +89,7 @@ def against_peers(runs: pd.DataFrame, table: pd.DataFrame, role: str = "peer") -
 
     With the `role` "fastreg", it is that of users' solvers over the fastest of fastreg's.
     """
-    by_solver = runs.groupby([*RACE, "solver"], sort=False)
+    by_solver = _times_by_solver(runs)
     rows = []
     verified = table[table["status"] == RunStatus.CONVERGED]
     for (model, problem), race in verified.groupby(RACE, sort=False):
@@ -98,6 +100,10 @@ def against_peers(runs: pd.DataFrame, table: pd.DataFrame, role: str = "peer") -
                 gain = ratio(*(by_solver.get_group((model, problem, s)) for s in (peer, solver)))
                 rows.append((model, problem, solver, peer, *astuple(gain), verdict(gain), given))
     return pd.DataFrame(rows, columns=[*AGAINST_PEERS, "input"])
+
+
+def _times_by_solver(runs: pd.DataFrame) -> DataFrameGroupBy:
+    return runs[[*RACE, "solver", "draw", "seconds"]].groupby([*RACE, "solver"], sort=False)
 
 
 def best_of_libraries(table: pd.DataFrame) -> pd.DataFrame:
@@ -131,15 +137,17 @@ def curves(rows: pd.DataFrame) -> pd.DataFrame:
 
 def scaling(runs: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     """Find each solver's speed-up over its own time on the fewest threads, on the same machine."""
-    by_solver = runs.groupby([*RACE, "solver"], sort=False)
+    by_solver = _times_by_solver(runs)
     verified = table[table["status"] == RunStatus.CONVERGED].merge(
         runs[[*RACE, "any_threads"]].drop_duplicates()
     )
     rows = []
     for (model, name, solver), own in verified.groupby(["model", "any_threads", "solver"]):
+        if len(own) == 1:
+            continue
         own = own.sort_values("threads")
         times = [by_solver.get_group((model, problem, solver)) for problem in own["problem"]]
-        for k, row in enumerate(own.to_dict("records") if len(own) > 1 else []):
+        for k, row in enumerate(own.to_dict("records")):
             gain = astuple(ratio(times[0], times[k])) if k else (1.0, np.nan, np.nan)
             rows.append(row | {"problem": name} | dict(zip(SCALING[-3:], gain, strict=True)))
     return pd.DataFrame(rows, columns=SCALING)
