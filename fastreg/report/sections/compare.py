@@ -270,11 +270,13 @@ def _race_winners(findings: CompareFindings) -> Iterator[Block]:
 def _races(findings: CompareFindings, standings: pd.DataFrame) -> Iterator[Block]:
     for model, races in standings.groupby("model", sort=False):
         yield Heading(f"{model}: every solver")
-        targets = list(races["target"].unique())
-        of_epsilon = len(targets) == 1 and "workload" not in set(races.get("part", []))
-        goal = f"ε = {scientific(targets[0])}" if of_epsilon else "the target"
-        yield _times(races.dropna(subset="seconds"), f"{model}: time to {goal}")
-        yield from _curves(findings, str(model), targets)
+        measures = races.reindex(columns=["measure"])["measure"].astype(object).fillna("ε")
+        goals = races.groupby([measures, "target"], sort=False)
+        for (measure, target), alike in goals:
+            goal = f"{measure} = {scientific(target)}"
+            yield _times(alike.dropna(subset="seconds"), f"{model}: time to {goal}")
+            title = f"{model} to {goal}" if len(goals) > 1 else str(model)
+            yield from _curves(findings, alike, title, measure)
         for race, entries in races.groupby("race", sort=False):
             yield _every_solver(entries, str(race))
 
@@ -355,8 +357,12 @@ def _times(finishers: pd.DataFrame, title: str) -> Chart:
     )
 
 
-def _curves(findings: CompareFindings, model: str, targets: list[float]) -> Iterator[Chart]:
-    curves = _titled(findings.curves).query("model == @model")
+def _curves(
+    findings: CompareFindings, races: pd.DataFrame, title: str, measure: str
+) -> Iterator[Chart]:
+    """Draw races of one model that share a target."""
+    model, target = races[["model", "target"]].iloc[0]
+    curves = _titled(findings.curves).merge(races[["race", "solver"]])
     curves = curves.assign(error=curves["error"].clip(lower=_SMALLEST_DRAWN))
     best = curves.merge(_titled(findings.best_of_libraries)[["race", "solver"]])
     drawn = {"each library's fastest solver": (best, _libraries(best))}
@@ -365,10 +371,10 @@ def _curves(findings: CompareFindings, model: str, targets: list[float]) -> Iter
         drawn["the iterative solvers"] = tuned, Axis("solver", "Solver")
     for subject, (frame, color) in drawn.items():
         yield Chart(
-            f"{model}: error against time, for {subject}",
+            f"{title}: error against time, for {subject}",
             x=_TIME,
-            y=Axis("error", "Error ε", log=True),
-            layers=[*(Rule(y=target, label="target") for target in targets), Line(frame)],
+            y=Axis("error", "Error ε" if measure == "ε" else f"Error: {measure}", log=True),
+            layers=[Rule(y=target, label="target"), Line(frame)],
             color=color,
             panel="problem",
             caption="A point is one run at one setting on the first draw, or one iterate of a "
@@ -377,7 +383,7 @@ def _curves(findings: CompareFindings, model: str, targets: list[float]) -> Iter
         )
     if "test_error" in best and len(tested := best.dropna(subset="test_error")):
         yield Chart(
-            f"{model}: test error against time, for each library's fastest solver",
+            f"{title}: test error against time, for each library's fastest solver",
             x=_TIME,
             y=Axis("test_error", "Test error"),
             layers=[Line(tested)],

@@ -100,7 +100,8 @@ class Problems:
 
     def _checked(self, problem: RealData) -> RealData:
         """Pass on the reader's notes, and refuse data that leaves nothing to fit."""
-        self._recorder.note(*(f"{problem.title}: {note}" for note in problem.dataset.notes))
+        prefix = f"{problem.title}: "
+        self._recorder.note(*(prefix + note.removeprefix(prefix) for note in problem.dataset.notes))
         if not Centred(*problem.draw()).l1_max:
             raise ValueError(
                 f"{problem.title} leaves nothing to fit: its target or every feature is constant"

@@ -19,7 +19,7 @@ def speedups(runs: pd.DataFrame) -> Speedups:
     """Find the speed-up of each cell and group. The runs' `gemm_rate` is in flops a second."""
     by_cell = runs.groupby(["problem", "order"], sort=False)
     rows = [_cell(cell) for _, cell in by_cell if (cell["role"] == "fastreg").any()]
-    cells = pd.DataFrame(rows, columns=[*CELLS, "origin", "gemm_rate"])
+    cells = pd.DataFrame(rows, columns=[*CELLS, "origin", "gemm_rate", "data"])
     decided = cells.dropna(subset="speedup")
     by_group = decided.groupby(["origin", "group"], sort=False)
     groups = pd.DataFrame([_group(it) for _, it in by_group], columns=[*GROUPS, "origin"])
@@ -37,8 +37,8 @@ def speedups(runs: pd.DataFrame) -> Speedups:
 
 
 def _group(cells: pd.DataFrame) -> tuple[object, ...]:
-    """Return a row of `groups`. A workload's two orders are alike, so they count as one sample."""
-    workloads = cells.groupby("workload")["speedup"].agg(geometric_mean)
+    """Return a row of `groups`. A workload's cells are alike, so they count as one sample."""
+    workloads = cells.groupby("data")["speedup"].agg(geometric_mean)
     mean, first = geometric_interval([(1, workloads.to_numpy(float))]), cells.iloc[0]
     worst, counted = cells["speedup"].min(), bool(first["counted"])
     return first["group"], counted, *astuple(mean), worst, len(cells), first["origin"]

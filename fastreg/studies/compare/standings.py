@@ -62,7 +62,9 @@ def _samples(runs: pd.DataFrame) -> np.ndarray:
 def standings(runs: pd.DataFrame) -> pd.DataFrame:
     """Rank the solvers of each race, fastest first. A solver that fails on any draw has failed."""
     rows = [row for _, race in runs.groupby(RACE, sort=False) for row in _one_race(race)]
-    return pd.DataFrame(rows, columns=[*STANDINGS, *PLACE, "part", "input", "test_error", "drift"])
+    return pd.DataFrame(
+        rows, columns=[*STANDINGS, *PLACE, "part", "measure", "input", "test_error", "drift"]
+    )
 
 
 def _one_race(race: pd.DataFrame) -> Iterator[dict[str, object]]:
