@@ -428,6 +428,7 @@ def _machines(machines: dict[str, dict[str, Any]], table: pd.DataFrame) -> Table
             "System": machine["system"],
             "Python": machine["python"],
             "NumPy": machine["versions"].get("numpy"),
+            "Variables": " ".join(f"{k}={v}" for k, v in machine["environment"].items()) or None,
             "Measurements": (table["machine"] == label).sum(),
         }
         for label, machine in machines.items()
