@@ -1,12 +1,10 @@
 """The options of every command that reads a user's table."""
 
-import functools
-import inspect
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from fastreg.cli.option_groups import with_options
 from fastreg.data.options import ReadOptions
 
 
@@ -45,21 +43,4 @@ def _read_options(
     )
 
 
-def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace the command's `reading: ReadOptions` parameter by one option for each field."""
-    added = inspect.signature(_read_options).parameters
-    own = inspect.signature(command, eval_str=True).parameters
-
-    @functools.wraps(command)
-    def run(**given: Any) -> None:
-        reading = _read_options(**{name: given.pop(name) for name in added})
-        command(reading=reading, **given)
-
-    parameters = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for parameter in (*own.values(), *added.values())
-        if parameter.name != "reading"
-    ]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+with_read_options = with_options("reading", _read_options)
