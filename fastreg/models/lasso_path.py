@@ -12,7 +12,7 @@ from fastreg.core.checks import MatrixLike
 from fastreg.core.columns import mean_and_variance
 from fastreg.core.problem import Problem
 from fastreg.core.rows import Rows
-from fastreg.solvers.lasso.path import MAX_ITER, TOL, Options, Path, largest_l1, solve_path
+from fastreg.solvers.lasso.path import MAX_ITER, TOL, LassoPath, Options, largest_l1, solve_path
 from fastreg.solvers.lasso.route import wants_gram
 
 Precompute: TypeAlias = bool | str | ArrayLike
@@ -206,7 +206,7 @@ def alpha_grid(
     return largest * eps ** (np.arange(alphas) / max(alphas - 1, 1))
 
 
-def report(name: str, path: Path, verbose: int = 0) -> None:
+def report(name: str, path: LassoPath, verbose: int = 0) -> None:
     """Warn if a penalty did not converge; with `verbose`, say how the path went in any case."""
     if path.converged and not verbose:
         return

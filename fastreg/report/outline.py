@@ -12,7 +12,7 @@ _OPENING_SENTENCES = 3
 
 
 @dataclass(frozen=True)
-class Fold:
+class Disclosure:
     """A part of a section that is closed at first. A string is a paragraph."""
 
     title: str
@@ -26,7 +26,7 @@ class Outline:
     section: Section
     headline: Chart | None
     opening: list[Block | str]
-    folds: list[Fold]
+    folds: list[Disclosure]
 
     @classmethod
     def of(cls, section: Section) -> Self:
@@ -38,11 +38,14 @@ class Outline:
         for block in blocks:
             if isinstance(block, Heading):
                 current = []
-                folds.append(Fold(block.text, current))
+                folds.append(Disclosure(block.text, current))
             elif not any(block is chart for chart in leading):
                 current.append(block)
         further = [*section.findings[_OPENING_SENTENCES:], *section.details]
-        folds += [Fold("Findings in detail", [*further]), Fold("Method", [*section.method])]
+        folds += [
+            Disclosure("Findings in detail", [*further]),
+            Disclosure("Method", [*section.method]),
+        ]
         headline = leading[0] if leading else None
         return cls(section, headline, opening, [fold for fold in folds if fold.content])
 

@@ -14,7 +14,7 @@ from fastreg.core.solution import Solution, Status
 from fastreg.solvers.base import Request, each_target
 from fastreg.solvers.fit import DirectSolution
 from fastreg.solvers.iterative import Iterative, State
-from fastreg.solvers.lasso.path import MAX_ITER, TOL, Path, objective, solve_without_l1
+from fastreg.solvers.lasso.path import MAX_ITER, TOL, LassoPath, objective, solve_without_l1
 from fastreg.solvers.lasso.route import Plan, Route, plan, wants_gram
 
 
@@ -136,13 +136,13 @@ class CoordinateDescent(Iterative):
         """Moments for each of many targets would take D^2 memory apiece."""
         return replace(self._run_one(problem, request), moments=None)
 
-    def _path(self, problem: Problem, start: np.ndarray | None) -> Path:
-        return Path(problem, [problem.l1], [problem.l2], start, self.tol, self.max_iter)
+    def _path(self, problem: Problem, start: np.ndarray | None) -> LassoPath:
+        return LassoPath(problem, [problem.l1], [problem.l2], start, self.tol, self.max_iter)
 
     def _plan(self, problem: Problem) -> Plan:
         return plan(problem, 1, self.precompute, self.working_sets)
 
-    def _states(self, path: Path, each: bool) -> Iterator[State]:
+    def _states(self, path: LassoPath, each: bool) -> Iterator[State]:
         problem = path.problem
         loss = objective(problem, path.start)[0] if each else np.nan
         yield State(path.start, 0.0, 0, 0.0, loss, np.inf)

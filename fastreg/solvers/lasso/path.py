@@ -1,4 +1,4 @@
-"""`Path`: the lasso's one driver, which follows a plan and keeps the answers."""
+"""`LassoPath`: the lasso's one driver, which follows a plan and keeps the answers."""
 
 from collections.abc import Iterator
 from typing import TypedDict, Unpack
@@ -28,7 +28,7 @@ from fastreg.solvers.lasso.sweeps import PlainSweeps, Sweeps
 from fastreg.solvers.lasso.working_set import DenseSet, SparseSet, WorkingSet
 
 
-class Path:
+class LassoPath:
     """The answers for one target at each pair of penalties, which come largest first.
 
     Attributes
@@ -199,10 +199,10 @@ def solve_path(
     l2s: ArrayLike,
     start: np.ndarray | None = None,
     **options: Unpack[Options],
-) -> Path:
+) -> LassoPath:
     """Solve for one target at each pair of penalties. The problem's own are not used."""
     tol, max_iter = options.get("tol", TOL), options.get("max_iter", MAX_ITER)
-    path = Path(problem, l1s, l2s, start, tol, max_iter)
+    path = LassoPath(problem, l1s, l2s, start, tol, max_iter)
     for _ in path.follow(plan(problem, len(path.l1s), options.get("precompute"))):
         pass
     if not path.converged:
