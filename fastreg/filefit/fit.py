@@ -225,6 +225,8 @@ def _score_left_out(
     if not validation.errors:
         raise ValueError("Each row alone fixes a coefficient, so --cv needs a number of folds")
     errors, notes = validation.errors[0], []
+    if job.folds.seed and not job.recipe.tuned:
+        notes.append("--seed changes no result here: leave-one-out draws no folds.")
     if errors.count < whole.n:
         notes.append(
             f"Leave-one-out skips {whole.n - errors.count:,} rows that alone fix a coefficient, "

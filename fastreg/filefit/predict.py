@@ -38,7 +38,7 @@ def predict_file(
         options,
         missing=(*model.missing, *options.missing),
         categorical=categorical,
-        exact_labels=True,  # whether `NA` or `?` is a level is for the model to say
+        exact_labels=not encoding.sparse,  # the model says whether `NA` or `?` is a level
     )
     table = open_table(path, () if encoding.sparse else (*encoding.numeric, *categorical), options)
     if table.header.matches(column):

@@ -11,7 +11,7 @@ from fastreg.core.wording import listed
 from fastreg.gate import checkout
 from fastreg.gate.checkout import Revision
 from fastreg.gate.evidence import Estimate, Evidence
-from fastreg.gate.options import exactly
+from fastreg.gate.options import exactly, unmatched
 from fastreg.gate.verdicts import Comparison, Policy, Verdict
 from fastreg.gate.workspace import Workspace
 
@@ -59,6 +59,8 @@ def bisect(workspace: Workspace, good_name: str, bad_name: str, policy: Policy) 
     found = Bisection(good.commit, bad.commit)
     with workspace.experiment(good, bad, bad) as experiment:
         ends = policy.review(experiment.compare(workspace.options.bench, policy, workspace.say))
+    for note in unmatched([each.name for each in ends], bench=workspace.options.bench):
+        workspace.say(note)
     slower = [each for each in ends if each.verdict is Verdict.SLOWER]
     if not slower:
         found.headline = _not_slower(ends, f"from {good} to {bad}")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from fastreg.core.wording import listed
 from fastreg.gate import checkout
 from fastreg.gate.checkout import Revision
-from fastreg.gate.options import as_pattern
+from fastreg.gate.options import as_pattern, unmatched
 from fastreg.gate.verdicts import FALSE_ALARM_RATE, Outcome, Policy
 from fastreg.gate.workspace import Workspace
 from fastreg.measure.machine import fingerprint
@@ -31,13 +31,16 @@ def check(
     start = time.monotonic()
     base, head = _revisions(workspace, base_name, head_name)
     declared = checkout.trailers(workspace.root, base, head, "Accept-Slowdown")
-    policy = replace(policy, accept=[*policy.accept, *map(as_pattern, declared)])
+    accepted = policy.accept
+    policy = replace(policy, accept=[*accepted, *map(as_pattern, declared)])
     with workspace.experiment(base, head, head, overrides) as experiment:
         comparisons = experiment.compare(
             workspace.options.bench, policy, workspace.say, profile=True
         )
         old, new = (side.environment for side in experiment.sides)
-    notes = _changed_packages(old.packages, new.packages)
+    names = [each.name for each in comparisons]
+    notes = unmatched(names, bench=workspace.options.bench, accept=accepted)
+    notes += _changed_packages(old.packages, new.packages)
     if declared:
         notes.append(f"Commit messages accept a slowdown of: {listed(declared)}.")
     notes.append(

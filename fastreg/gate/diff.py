@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import ndtri
 
-from fastreg.gate.options import check_patterns, selected
+from fastreg.gate.options import check_patterns, selected, unmatched
 from fastreg.gate.stored import StoredRun, StoredValue, read_stored
 from fastreg.gate.verdicts import FALSE_ALARM_RATE, Comparison, Outcome, Policy, Verdict, log_ratio
 from fastreg.stats.intervals import Interval
@@ -38,6 +38,7 @@ def diff(old_path: Path, new_path: Path, policy: Policy, bench: Sequence[str] = 
         for name in names
     ]
     notes = [f"Ratios are new / old, and the threshold is {policy.threshold * 100:g}%.", _CAVEAT]
+    notes[:0] = unmatched(names, bench=bench, accept=policy.accept)
     if changed := _differences(old.software, new.software):
         notes.insert(0, f"The software or the host differs: {changed}.")
     refusal = ""

@@ -15,7 +15,7 @@ from fastreg.gate import checkout
 from fastreg.gate.changes import find_changes
 from fastreg.gate.checkout import Revision
 from fastreg.gate.evidence import Estimate
-from fastreg.gate.options import exactly, matches
+from fastreg.gate.options import exactly, matches, unmatched
 from fastreg.gate.verdicts import Comparison, Policy, Verdict
 from fastreg.measure import store
 from fastreg.measure.foreign import read_runs
@@ -117,6 +117,7 @@ def measure_history(
         raise ValueError(f"the history in {folder} has lost its reference: {error}") from None
     with workspace.experiment(reference, newest, newest) as experiment:
         names = experiment.names(workspace.options.bench)
+        history.notes += unmatched(names, bench=workspace.options.bench)
         history.notes.append(f"The reference ran on {experiment.sides[0].environment}.")
     for number, commit in enumerate(commits, 1):
         rows = history.table[history.table["commit"] == commit]
@@ -161,6 +162,7 @@ def import_history(
     if not rows:
         raise ValueError(f"no stored benchmark matches {' or '.join(bench) or 'anything'}")
     history = History(folder, policy, paired=False)
+    history.notes += unmatched({row.benchmark for row in rows}, bench=bench)
     history.add(rows)
     return history.save([Path(), *(path if path.is_dir() else path.parent for path in paths)])
 

@@ -1,7 +1,7 @@
 """What the user selects: which benchmarks, and how to build the project."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -42,6 +42,16 @@ def selected(patterns: Sequence[str], names: Iterable[str]) -> list[str]:
 def matches(patterns: Sequence[str], name: str) -> bool:
     """Say whether a pattern matches, as a regular expression or as a piece of the name."""
     return any(pattern in name or _regex(pattern).search(name) for pattern in patterns)
+
+
+def unmatched(names: Collection[str], **options: Sequence[str]) -> list[str]:
+    """Write a note on each pattern of these options that matches no benchmark."""
+    return [
+        f"--{option} {pattern} matches no benchmark."
+        for option, patterns in options.items()
+        for pattern in patterns
+        if not selected([pattern], names)
+    ]
 
 
 def as_pattern(text: str) -> str:

@@ -307,3 +307,11 @@ def test_the_loss_of_most_rows_is_said_first_with_the_option_that_keeps_them(sal
     first = run("fit sales.csv --target price").splitlines()[0]
     assert "32 of 40 rows were left out" in first
     assert first.endswith("give --ignore 'pool size' --ignore fence")
+
+
+def test_options_that_change_nothing_are_named():
+    Path("t.svm").write_text("".join(f"{k % 7} 1:{k} 2:{k * k % 11}\n" for k in range(1, 30)))
+    said = " ".join(run("fit t.svm --cv loo --seed 3 --exact-labels --save m.json").split())
+    assert "--exact-labels does not apply" in said
+    assert "--seed changes no result" in said
+    assert "does not apply" not in run("predict m.json t.svm --out out.csv")

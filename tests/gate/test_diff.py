@@ -172,6 +172,15 @@ def test_a_folder_stands_for_its_latest_run_unless_it_mixes_environments(tmp_pat
         diff(old, new, Policy())
 
 
+def test_a_pattern_that_matches_nothing_is_named(tmp_path):
+    old = write_asv(tmp_path, {"time_fit": 1.0})
+    outcome = diff(old, old, Policy(accept=["fit", "predcit"]), ["fit", "solv"])
+    assert [note for note in outcome.notes if "matches no" in note] == [
+        "--bench solv matches no benchmark.",
+        "--accept predcit matches no benchmark.",
+    ]
+
+
 def test_results_of_two_tools_are_refused(tmp_path):
     old, new = write_asv(tmp_path / "old", {"time_a": 1}), write_pytest(tmp_path / "b.json", 1, 1)
     with pytest.raises(ValueError, match="asv with results of pytest-benchmark"):

@@ -128,6 +128,7 @@ def _idle_options(parts: Sequence[Part], options: ReadOptions) -> list[str]:
         "--header-row": options.header_row is not None and formats <= {RowGroups, LibsvmFile},
         "--encoding": options.encoding != "utf-8" and formats <= {RowGroups, Sheet},
         "--decimal": options.decimal == "," and formats == {LibsvmFile},
+        "--exact-labels": options.exact_labels and formats == {LibsvmFile},
     }
     return [flag for flag in idle if idle[flag]]
 
