@@ -14,6 +14,7 @@ from fastreg.measure.race.entrants import L1, PUBLIC_CALLS, SMOOTH, SOLVERS
 from fastreg.measure.race.peers import PEERS, RECIPES, installed
 from fastreg.measure.workloads import WORKLOADS, Workload
 from fastreg.studies.compare import CompareSettings
+from fastreg.studies.compare.grid import races
 from fastreg.studies.compare.races import goal_for
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -58,7 +59,9 @@ def goal_of(job, problem):
     + cells(RECIPES, ["ridge"], [WIDE]),  # with no guard, it fails on a singular Gram matrix
 )
 def test_every_solver_is_asked_for_the_problem_that_is_scored(entrant, model, problem):
-    goal = goal_for(*problem.draw(), model, CompareSettings(l2=0.3))
+    settings = CompareSettings(model=model, l2=0.3)
+    (race,) = races(settings, [problem], workloads={}, users=[])
+    goal = goal_for(race, *problem.draw(), settings)
     noise_floor = 1e-2 if entrant.name == "fastreg SGD" else 0
     assert goal.error(answer_of(entrant, goal.instance)) <= max(1e-8, noise_floor)
 
