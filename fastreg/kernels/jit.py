@@ -8,6 +8,7 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.sigutils import normalize_signature
 
 if vars(numba.config)["DISABLE_JIT"]:
     raise ValueError(
@@ -53,10 +54,14 @@ class _ForgivingCache(FunctionCache):
 
     def load_overload(self, signature: object, context: object) -> object:
         try:
-            return super().load_overload(signature, context)
+            stored = super().load_overload(signature, context)
         except Exception:  # a damaged pickle can raise anything
             self._empty_index()
             return None
+        # Two processes that compile different argument types at once may claim the same file.
+        if stored and tuple(stored.signature.args) != tuple(normalize_signature(signature)[0]):
+            return None
+        return stored
 
     def save_overload(self, signature: object, compiled: object) -> None:
         try:

@@ -130,6 +130,20 @@ call(), call()
     assert python(code, copy, NUMBA_CACHE_DIR=cache).splitlines() == ["1 0", "1 0", "1 1"]
 
 
+def test_code_cached_for_other_argument_types_is_not_run(copy):
+    source = "from fastreg.kernels.jit import kernel\n@kernel\ndef last(a): return a[-1]\n"
+    (copy / "fastreg" / "kernels" / "last.py").write_text(source)
+    code = """
+import importlib, pathlib, numpy as np, fastreg.kernels.last as module
+whole, real = np.arange(3), np.arange(3.0)
+module.last(whole), module.last(real)
+first, second = sorted(pathlib.Path("cache").rglob("*.nbc"))
+first.write_bytes(second.read_bytes())
+print(importlib.reload(module).last(whole))
+"""
+    assert python(code, copy, NUMBA_CACHE_DIR=copy / "cache").split() == ["2"]
+
+
 def test_kernels_run_on_a_full_disk(copy):
     pytest.importorskip("resource")
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
