@@ -11,7 +11,7 @@ report: $(VENV)/.core
 	$(BIN)/fastreg report --quick --out $(OUT)
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-sklearn: $(VENV)/.dev
 	$(BIN)/python tests/sklearn_suite.py $(ARGS)

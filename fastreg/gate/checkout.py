@@ -27,6 +27,7 @@ def clean_environment() -> dict[str, str]:
     """Return our variables, less those that lead a child to the user's code or git index."""
     leaks = {"PYTHONPATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "ASV_PYTHONPATH"}
     leaks |= {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"}
+    leaks |= {"PYTEST_XDIST_WORKER"}  # pytest-benchmark would switch itself off
     return {name: value for name, value in os.environ.items() if name not in leaks}
 
 
