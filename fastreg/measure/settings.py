@@ -4,10 +4,10 @@ import math
 import operator
 import types
 import typing
-from collections.abc import Iterable
-from dataclasses import Field, dataclass, field, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import Field, dataclass, field, fields, replace
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from fastreg.data.options import ReadOptions
 
@@ -60,6 +60,10 @@ class Settings:
     def __post_init__(self) -> None:
         for setting in fields(self):
             object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
+
+    def overridden(self, options: Mapping[str, Any]) -> Self:
+        """Return this preset with the options that the user gave."""
+        return replace(self, **options)
 
     def unused(self) -> dict[str, str]:
         """Return the settings that have no effect beside the others, each with the reason."""

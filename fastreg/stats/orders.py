@@ -169,6 +169,8 @@ class _OrderParser:
             return _raised(self._group(), self._exponent())
         if _NAME.fullmatch(self._next):
             name = self._tokens.pop(0)
+            if self._next == "(" and name == "min":
+                raise ValueError("min() is not one order of growth; claim the case that you time")
             if self._next == "(" and len(name) > 1 and name != "nnz":
                 raise ValueError(f"{name}() is not log, sqrt or max; for a product, write {name}*(")
             return (single(name) ** self._exponent(),)

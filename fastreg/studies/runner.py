@@ -6,7 +6,7 @@ import logging
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -130,7 +130,7 @@ class Study:
         known = [setting.name for setting in fields(self.default)]
         if unknown := [name for name in options if name not in known]:
             raise ValueError(f"{self.name} has no setting {unknown[0]!r}, only {', '.join(known)}")
-        chosen = replace(presets[preset], **options)
+        chosen = presets[preset].overridden(options)
         chosen.refuse_unused(given)
         if preset and file is not None and options.keys() >= self._changed_by(presets[preset]):
             raise ValueError(f"--{preset} cannot apply: {file} overrides all that it sets")

@@ -182,6 +182,39 @@ def test_reuse_measures_what_changed_beside_the_fastest_that_did_not_and_merge_c
     assert len(measured(out="first")[1]) == 3
 
 
+def test_reuse_on_a_narrower_grid_loses_no_stored_race(folder):
+    options = ALONE | {
+        "solver": "mine.py:ista",
+        "data": "tall:50x3",
+        "model": "lasso",
+        "out": "out",
+    }
+    for shares in [0.3, 0.1], [0.1, 0.3]:
+        whole = compare.run(reuse=True, l1_share=shares, **options)[0]
+    assert not list(Path("out").glob("earlier-*"))
+    assert set(results(compare.run(reuse=True, l1_share=0.3, **options)[0]).l1_share) == {0.3}
+    (kept,) = Path("out").glob("earlier-*")
+    assert list(results(load(kept, "compare").table).seconds) == pytest.approx(
+        list(results(whole).seconds)
+    )
+
+
+@pytest.mark.parametrize("preset", [None, "quick", "full"])
+@pytest.mark.parametrize("own", [{"data": "boston"}, {"workload": "real"}])
+def test_a_preset_adds_no_problems_to_the_users_own(preset, own):
+    assert compare.run.configure(preset, **own).problems == ()
+    assert compare.run.configure(preset, problem="tall", **own).problems == ("tall",)
+
+
+def test_tables_of_one_name_are_told_apart_by_folder_and_target(folder):
+    for name in "ab":
+        (folder / name).mkdir()
+        pd.DataFrame(gaussian(30, 3)[0], columns=[*"xyz"]).to_csv(f"{name}/t.csv", index=False)
+    data = ["a/t.csv:x", "a/t.csv:y", str(folder / "b/t.csv:x")]
+    table = compare.run(**ALONE | {"peer": "numpy"}, data=data, model="ols")[0]
+    assert set(results(table).problem) == {"a/t.csv:x 30x2", "a/t.csv:y 30x2", "b/t.csv:x 30x2"}
+
+
 def test_a_cluster_gets_the_solvers_files_and_a_lost_worker_costs_only_its_race(folder):
     distributed = pytest.importorskip("distributed")
     (code := folder / "code").mkdir()

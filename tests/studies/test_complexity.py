@@ -159,6 +159,13 @@ def test_a_users_iterations_are_studied_alone_on_sparse_lassos(tmp_path, mine):
     assert "Does the cost grow as O(nnz)?" in render(tmp_path).read_text(encoding="utf-8")
 
 
+def test_the_iterations_of_a_function_that_returns_a_generator_are_timed(tmp_path):
+    (tmp_path / "mine.py").write_text(SOLVERS + "\ndef made(X, y, l1): return ista(X, y, l1)\n")
+    solver = f"{tmp_path / 'mine.py'}:made"
+    table = complexity.run(solver=solver, claim="n*d", per_iteration=True, **SMALL)[0]
+    assert (table.seconds > 0).sum() == 4
+
+
 def test_a_lasso_solver_is_given_no_bound_that_was_not_claimed(mine):
     table, found = complexity.run(solver=mine("ista"), model="lasso", **SMALL)
     assert (table.epsilon.dropna() <= 1e-8).sum() == 4

@@ -32,6 +32,12 @@ def test_a_csv_gives_two_exponents_and_a_prediction(tmp_path):
     assert found["predictions"][0]["value"] == pytest.approx(4.0, rel=0.15)
 
 
+@pytest.mark.parametrize(("power", "verdict"), [(2, "contradicted"), (0, "supported")])
+def test_an_unclaimed_column_is_a_size_if_the_times_grow_with_it(tmp_path, power, verdict):
+    table = timings(lambda n, d: n * d**power).rename(columns={"d": "k"}).assign(note="a, b")
+    assert study(tmp_path, table, claim="n")["claims"][0]["verdict"] == verdict
+
+
 @pytest.mark.parametrize("law", [lambda n, d: n**2 * d, lambda n, d: d**4])
 def test_faster_growth_is_contradicted_and_predicted_by_the_better_rival(tmp_path, law):
     found = study(tmp_path, timings(law), predict=["64000x160"])

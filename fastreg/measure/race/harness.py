@@ -61,6 +61,11 @@ class Measurement:
         return self.status is RunStatus.CONVERGED
 
     @property
+    def yielded(self) -> bool:
+        """Whether its trials gave iterates: only a run shows that a function returns them."""
+        return bool(self._courses)
+
+    @property
     def fastest(self) -> float:
         """The seconds of its fastest verified run; infinite if it has none."""
         return min(run.seconds for run in (self.best, *self.runs)) if self.best else math.inf

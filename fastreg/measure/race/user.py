@@ -322,7 +322,11 @@ def _describe_point(code: UserCode, solver: Any, point: dict[str, object]) -> Us
         raise TypeError("a generator fits one penalty at a time: declare l1 and w0, not l1_path")
     if not estimator:
         tuned = declared & {"tol", "max_iter"}
-        inspect.signature(solver).bind("X", "y", **dict.fromkeys(supplied | tuned), **point)
+        try:
+            inspect.signature(solver).bind("X", "y", **dict.fromkeys(supplied | tuned), **point)
+        except TypeError as error:
+            advice = "Call a penalty l1 or l2, and give other values as in name[eta=1]"
+            raise Failure(RunStatus.ERROR, f"{error}. {advice}") from None
     return UserSolver(
         code,
         point,

@@ -2,9 +2,10 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
 from fastreg.measure.settings import MAX_REPEATS, MAX_TIMEOUT, ReadingSettings, option
 from fastreg.studies.runner import Study, Tracked
@@ -98,6 +99,11 @@ class CompareSettings(ReadingSettings):
                 raise ValueError(f"--{name.replace('_', '-')} needs at least one value")
         axes = "data", "problem", "model", "l1_share", "l2", "epsilon", "threads"
         self.limit_grid(*(name for name in axes if len(vars(self)[name]) > 1), "draws", "repeats")
+
+    def overridden(self, options: Mapping[str, Any]) -> Self:
+        """A preset's problems give way to the user's own data or workloads."""
+        own = options.get("data") or options.get("workload")
+        return super().overridden({"problem": (), **options} if own else options)
 
     @property
     def problems(self) -> tuple[str, ...]:

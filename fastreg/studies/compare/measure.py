@@ -13,7 +13,7 @@ from fastreg.studies.compare import L1_MODELS, CompareSettings, grid
 from fastreg.studies.compare.bench import Bench, Setup, bench_for, close_bench, on_bench
 from fastreg.studies.compare.grid import Race
 from fastreg.studies.compare.problems import Problems
-from fastreg.studies.compare.reuse import Row, stored_rows
+from fastreg.studies.compare.reuse import Row, keep_if_narrower, stored_rows
 from fastreg.studies.compare.speedups import GEMM_COLUMNS
 from fastreg.studies.compare.workloads import select
 
@@ -37,6 +37,7 @@ def measure(settings: CompareSettings, recorder: Recorder) -> None:
             cluster = Cluster(settings.scheduler, partial(close_bench, setup.token), recorder.note)
             resources.enter_context(cluster)
         stored = stored_rows(recorder) if settings.reuse else {}
+        keep_if_narrower(stored, {(it.digest(settings), it.threads) for it in races}, recorder)
         tasks = {_race_task(setup, bench, race, stored): race for race in races}
         real = {
             task for task, race in tasks.items() if race.workload and race.workload.origin == "real"

@@ -68,9 +68,16 @@ class Problems:
         return catalogue.from_family(family, n, d, self._settings.kappa, self._settings.correlation)
 
     def _own(self, specs: list[str]) -> list[NamedProblem]:
-        """Load files and functions. Two that would share a label are numbered."""
+        """Load files and functions. Those that would share a label get more of their spec."""
         self._refuse_idle_options(specs)
-        found = [problem for spec in specs for problem in self._load(spec)]
+        loaded = [(spec, problem) for spec in specs for problem in self._load(spec)]
+        found = [problem for _, problem in loaded]
+        uses = Counter(map(label, found))
+        for spec, problem in loaded:
+            if uses[label(problem)] > 1 and not names_function(spec):
+                path, column = _file_and_column(spec)
+                problem.title = Path(path.parent.name, path.name).as_posix()
+                problem.title += f":{column}" if column else ""
         uses = Counter(map(label, found))
         for number, problem in enumerate(found, 1):
             if uses[label(problem)] > 1:

@@ -7,11 +7,12 @@ kept, by which the analysis scales them, so that every ratio rests on runs that 
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import pandas as pd
 
+from fastreg.core.wording import counted
 from fastreg.measure import store
 from fastreg.measure.machine import with_machines
 from fastreg.measure.race.entrants import Entrant
@@ -37,6 +38,28 @@ def stored_rows(recorder: Recorder) -> dict[str, list[Row]]:
     if not found:
         recorder.note("--reuse found no stored races to reuse, so everything was measured.")
     return found
+
+
+def keep_if_narrower(
+    stored: Mapping[str, Sequence[Row]],
+    planned: Collection[tuple[str, int | None]],
+    recorder: Recorder,
+) -> None:
+    """Copy the stored study aside if it has races that are not planned, by digest and threads."""
+    races = {
+        (row["race"], row["threads"]) for rows in stored.values() for row in rows if "race" in row
+    }
+    if dropped := [
+        race for race in races if race not in planned and (race[0], None) not in planned
+    ]:
+        earlier = store.load(recorder.folder, "compare")
+        folder = recorder.folder / f"earlier-{earlier.run['finished'].replace(':', '')}"
+        folder.mkdir(exist_ok=True)
+        store.save(earlier, folder)
+        recorder.note(
+            f"This grid leaves out {counted(len(dropped), 'stored race')}. The earlier study is "
+            f"kept whole in the folder {folder.name}, which `fastreg merge` can join to this one."
+        )
 
 
 class Stored:

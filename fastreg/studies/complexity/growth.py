@@ -50,6 +50,10 @@ def surviving(entrants: list[Entrant], recorder: Recorder, n: int, d: int) -> li
     return [entrant for entrant in entrants if entrant.name not in lost]
 
 
+def _takes_max_iter(entrant: Entrant) -> bool:
+    return bool(entrant.user and "max_iter" in entrant.user.declared)
+
+
 @dataclass(frozen=True)
 class SolverGrid:
     """The tasks that time some solvers on one model."""
@@ -109,11 +113,10 @@ class SolverGrid:
 
     def _check_iterations(self, entrant: Entrant, goal: Goal) -> None:
         """A few iterations give no answer to verify, so one whole solve is verified instead."""
-        assert entrant.user
-        if not (entrant.yields or "max_iter" in entrant.user.declared):
-            raise ValueError(f"--per-iteration needs {entrant.name} to yield, or to take max_iter")
         solve = Measurement(self.workers, entrant, goal)
         solve.tune()
+        if not (entrant.yields or solve.yielded or _takes_max_iter(entrant)):
+            raise ValueError(f"--per-iteration needs {entrant.name} to yield, or to take max_iter")
         if not solve.converged:
             raise ValueError(
                 f"{entrant.name} ended as '{solve.status}' on a small {self.model} problem "
@@ -183,7 +186,7 @@ class SolverGrid:
 
     def _iteration(self, instance: Instance, entrant: Entrant, row: ops.Row) -> Iterator[ops.Row]:
         run: ClockedAnswer
-        if entrant.yields:
+        if entrant.yields or not _takes_max_iter(entrant):
             run = self.workers.call(
                 entrant.library, instance, time_iterates, entrant, self._threads
             )
