@@ -7,7 +7,7 @@ from pathlib import Path
 from fastreg.core.wording import listed
 from fastreg.measure.foreign import read_runs
 from fastreg.measure.status import RunStatus
-from fastreg.measure.store import Result, load
+from fastreg.measure.store import Result, load, table_file
 from fastreg.studies import NAMES, study_named
 
 _FAILURES = (
@@ -40,7 +40,7 @@ def read_stored(path: Path) -> StoredRun:
     if not path.exists():
         raise ValueError(f"{path} does not exist")
     files = [path / f"{name}.json" for name in NAMES] if path.is_dir() else [path]
-    found = [file for file in files if file.stem in NAMES and file.with_suffix(".csv").exists()]
+    found = [file for file in files if file.stem in NAMES and table_file(file).exists()]
     return _read_studies(path, found) if found else _read_foreign(path)
 
 

@@ -91,8 +91,14 @@ def load(folder: str | Path, name: str) -> Result:
     for part, kind in (_PARTS | {"text_columns": list}).items():
         if not isinstance(record.get(part), kind):
             raise ValueError(f"{path} is not the result of a study: it lacks {part!r}")
-    table = _read_table(path.with_suffix(".csv"), record["text_columns"])
+    table = _read_table(table_file(path), record["text_columns"])
     return Result(name, table, **{part: record[part] for part in _PARTS})
+
+
+def table_file(record: Path) -> Path:
+    """Return the CSV file beside a study's JSON file, or the one that gzip made of it."""
+    plain_text, compressed = record.with_suffix(".csv"), record.with_suffix(".csv.gz")
+    return compressed if compressed.exists() and not plain_text.exists() else plain_text
 
 
 def read_record(path: Path) -> dict[str, Any]:

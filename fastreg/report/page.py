@@ -1,9 +1,9 @@
 """Sections as one HTML file that needs no network."""
 
+import base64
+import gzip
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
-from urllib.parse import quote
 
 import jinja2
 from markupsafe import Markup
@@ -30,7 +30,7 @@ def write_page(path: Path, title: str, sections: Sequence[Section], subtitle: st
     )
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     templates.filters |= {"figure": figure, "grid": FormattedTable.of, "slug": slug, "kind": _kind}
-    templates.filters |= {"standalone": standalone, "url": partial(quote, safe=" |\\{}[]$,:;=@+()")}
+    templates.filters |= {"standalone": standalone, "packed": _packed}
     html = templates.get_template("page.html").render(
         title=title,
         subtitle=subtitle,
@@ -48,6 +48,11 @@ def without_folder(note: str, file: Path) -> str:
         if len(path.parts) > 1:
             note = note.replace(str(path), path.name)
     return note
+
+
+def _packed(text: str) -> str:
+    """Compress a chart's data or a download, which would otherwise be most of the page."""
+    return base64.b64encode(gzip.compress(text.encode(errors="replace"), mtime=0)).decode()
 
 
 def _kind(block: object) -> str:

@@ -104,7 +104,7 @@ def _documented(result: Result) -> tuple[Section, str]:
         section = Section(result.name.capitalize(), findings.summary, [_medians(result)])
     method = [
         *section.method,
-        f"The measurements are in {result.name}.csv and the findings in {result.name}.json. "
+        f"The measurements and the findings are in the files {result.name}.*, beside this page. "
         f"To repeat them: fastreg {result.name} --settings {result.name}.json --out DIR",
         _listing("Settings", _settings(result)),
     ]

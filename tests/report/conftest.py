@@ -1,3 +1,6 @@
+import base64
+import gzip
+import re
 import shutil
 from pathlib import Path
 
@@ -23,3 +26,14 @@ def published(tmp_path_factory):
     with pytest.raises(SystemExit, match="0"):
         main(["render", str(folder), "--export", str(folder / "paper")])
     return folder
+
+
+@pytest.fixture
+def unpacked():
+    """The charts' JSON and the tables' downloads that a page's HTML holds."""
+
+    def unpack(html):
+        packed = re.findall(r'data-packed="(.*?)"', html)
+        return [gzip.decompress(base64.b64decode(text)).decode() for text in packed]
+
+    return unpack

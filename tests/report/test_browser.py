@@ -119,13 +119,13 @@ class TestOnADesktop:
 
     def test_a_marker_of_any_chart_shows_its_own_data(self, page):
         page.unfold()
-        hovered = page.run("""return all(".panels > *").flatMap((panel) => {
-          const { tooltip } = JSON.parse(all("script", panel.closest("figure"))[0].textContent);
+        hovered = page.run("""return Promise.all(all(".panels > *").map(async (panel) => {
+          const { tooltip } = JSON.parse(await unpack(panel.closest("figure")));
           const places = markers(panel).map(centre);
           const near = ([x, y]) => places.filter(([u, v]) => Math.hypot(u - x, v - y) < 5);
           return markers(panel).slice(0, 30).filter((marker) => near(centre(marker)).length === 1)
             .map((marker) => [tooltip, marker.__data__.datum, hover(marker)]);
-        })""")
+        })).then((panels) => panels.flat())""")
         assert len(hovered) > 300
         for fields, row, tip in hovered:
             for field, title, _ in fields:
@@ -155,6 +155,15 @@ class TestOnADesktop:
         (saved,) = page.wait(lambda: list(tmp_path.glob("*.svg")))
         text = " ".join(ElementTree.parse(saved).getroot().itertext())
         assert "Points are measured medians; lines are the fitted cost model." in text
+
+    @pytest.mark.parametrize("suffix", ["md", "tex"])
+    def test_a_downloaded_table_is_the_exported_one(self, page, published, tmp_path, suffix):
+        saving = {"behavior": "allow", "downloadPath": str(tmp_path)}
+        page.driver.execute_cdp_cmd("Browser.setDownloadBehavior", saving)
+        page.run(f"""all("[data-file='the-fastest-verified-solver.{suffix}']")[0].click()""")
+        (saved,) = page.wait(lambda: list(tmp_path.glob(f"*.{suffix}")))
+        assert saved.read_bytes() == (published / f"paper/compare-{saved.name}").read_bytes()
+        assert "A margin is a time over the shortest" in saved.read_text("utf-8")
 
     @pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
     def test_a4_has_every_cell_of_every_table_folded_or_not(self, page):

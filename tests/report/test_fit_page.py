@@ -39,10 +39,10 @@ def test_a_lasso_and_its_path_prefer_the_same_of_two_multiples(table, rng):
 
 
 @pytest.mark.parametrize("given", ["absolute", "relative", "folder"])
-def test_the_page_names_the_file_without_its_folder(table, tmp_path, monkeypatch, given):
+def test_the_page_names_the_file_without_its_folder(table, tmp_path, monkeypatch, unpacked, given):
     monkeypatch.chdir(tmp_path)
     sources = {"absolute": table, "relative": table.relative_to(tmp_path), "folder": table.parent}
     write_fit_page(tmp_path / "page.html", fit_file(Job(sources[given], "price")), sources[given])
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert f"(first: {'private/' * (given == 'folder')}t.csv, row 5)" in page
-    assert tmp_path.name not in page
+    assert tmp_path.name not in "".join([page, *unpacked(page)])

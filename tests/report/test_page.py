@@ -68,16 +68,16 @@ def test_each_kind_of_chart_draws_and_shows_names_as_text(kind):
     assert kind == "winners" or any(re.fullmatch(r"[\d.]+ [mµ]s", text) for text in svg.itertext())
 
 
-def test_the_page_is_self_contained_and_names_stay_text(tmp_path, monkeypatch):
+def test_the_page_is_self_contained_and_names_stay_text(tmp_path, monkeypatch, unpacked):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     empty = Chart("Empty", N, TIME, [Line(ROWS[:0])], WHO)
     blocks = [Text(NAME), Table(NAME, ROWS, NAME), CHARTS["lines"], empty]
     write_page(tmp_path / "index.html", NAME, [Section(NAME, [NAME], blocks, [NAME])], NAME)
-    page = Parsed((tmp_path / "index.html").read_text(encoding="utf-8"))
+    page = Parsed(html := (tmp_path / "index.html").read_text(encoding="utf-8"))
     assert "img" not in page.tags
-    assert page.tags.count("script") == 3
+    assert page.tags.count("script") == 2
     assert all(link.startswith(("#", "data:")) for link in page.links)
-    stored = next(json.loads(text) for text in page.text if text.startswith('{"title"'))
+    stored = next(json.loads(text) for text in unpacked(html) if text.startswith('{"title"'))
     assert stored["legend"][0]["name"] == NAME
 
 

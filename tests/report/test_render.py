@@ -1,5 +1,6 @@
 """Stored studies, from their files to the page. fastreg 0.1.0 wrote the fixture."""
 
+import gzip
 import json
 import re
 from html import unescape
@@ -59,6 +60,22 @@ def test_a_stored_study_loses_nothing_to_its_types_or_to_being_saved_again(store
     assert json.loads((stored / "again" / f"{name}.json").read_bytes()) == record
     before, after = (pd.read_csv(folder / f"{name}.csv") for folder in (stored, stored / "again"))
     pd.testing.assert_frame_equal(after, before, check_exact=True)
+
+
+def test_a_study_whose_table_was_compressed_serves_every_command(stored):
+    before = load(stored, "complexity").table
+    for table in stored.glob("*.csv"):
+        table.with_suffix(".csv.gz").write_bytes(gzip.compress(table.read_bytes()))
+        table.unlink()
+    pd.testing.assert_frame_equal(load(stored, "complexity").table, before, check_exact=True)
+    with pytest.raises(SystemExit, match="0"):
+        main(["diff", str(stored), str(stored)])
+    with pytest.raises(SystemExit, match="0"):
+        main(["complexity", "--from", str(stored), "--out", str(stored / "again")])
+    assert (
+        "complexity.csv.gz (fastreg complexity"
+        in load(stored / "again", "complexity").findings["source"]
+    )
 
 
 def test_the_page_has_every_stored_sentence_and_every_chart(published):

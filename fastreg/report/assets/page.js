@@ -1,5 +1,5 @@
 "use strict";
-// Draws each figure from the JSON inside it. Data reaches the document only as textContent.
+// Draws each figure from the JSON packed in it. Data reaches the document only as textContent.
 
 const tooltip = document.getElementById("tooltip");
 const REACH = 24; // pixels from a marker, so that a finger can hit it
@@ -60,15 +60,24 @@ async function view(spec, chosen) {
   return (await vegaEmbed(document.createElement("div"), whole, options)).view;
 }
 
+function unpack(element) {
+  const bytes = Uint8Array.from(atob(element.dataset.packed), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text();
+}
+
+function save(download, text, type) {
+  const href = URL.createObjectURL(new Blob([text], { type }));
+  Object.assign(document.createElement("a"), { href, download }).click();
+}
+
 async function saveSvg(figure, name, chosen) {
   const concat = figure.panels.map((panel, k) => ({ ...panel, ...figure.narrow[k].size }));
   const svg = await (await view({ ...figure.paper, concat, columns: 2 }, chosen)).toSVG();
-  const href = URL.createObjectURL(new Blob([svg], { type: "image/svg+xml" }));
-  Object.assign(document.createElement("a"), { href, download: `${name}.svg` }).click();
+  save(`${name}.svg`, svg, "image/svg+xml");
 }
 
-function mount(card) {
-  const figure = JSON.parse(card.querySelector("script").textContent);
+async function mount(card) {
+  const figure = JSON.parse(await unpack(card));
   const holders = [...card.querySelector(".panels").children];
   const buttons = [...card.querySelectorAll(".legend button")];
   // Series are named once, above the panels. An exported chart keeps a legend of its own.
@@ -132,6 +141,9 @@ addEventListener("afterprint", () => {
   for (const fold of unfolded) fold.open = false;
 });
 addEventListener("scroll", () => { tooltip.hidden = true; });
+for (const button of document.querySelectorAll("[data-file]")) {
+  button.addEventListener("click", async () => save(button.dataset.file, await unpack(button), "application/octet-stream"));
+}
 // A task a figure: the page answers while they are drawn, and one that fails spares the rest.
 for (const where of ["figure:not(.fold *)", ".fold figure"]) {
   for (const card of document.querySelectorAll(where)) setTimeout(mount, 0, card);

@@ -118,7 +118,7 @@ def section(result: Result) -> Section:
     findings = result.read("findings", CompareFindings)
     workloads, standings = findings.workloads, _titled(findings.standings)
     leading: list[Block] = []
-    blocks: list[Block] = list(shortfalls(findings))
+    blocks: list[Block] = list(_shortfalls(findings))
     method: list[str] = []
     sentences = list(_on_workloads(workloads))
     question = "Is fastreg faster than other libraries?"
@@ -259,12 +259,12 @@ def _spans(
 def _race_winners(findings: CompareFindings) -> Iterator[Block]:
     profiles = _titled(findings.profiles)
     yield Heading("Which solver is fastest in each race")
-    yield _speedups(_titled(findings.against_peers), "the fastest peer", "peer")
-    yield _speedups(_titled(findings.against_fastreg), "fastreg's fastest", "solver of fastreg")
+    yield _speedups(findings, findings.against_peers, "the fastest peer", "peer")
+    yield _speedups(findings, findings.against_fastreg, "fastreg's fastest", "solver of fastreg")
     yield _winners(_titled(findings.standings))
     for _, frame in profiles.groupby(profiles["model"].map(_FAMILIES), sort=False):
         if frame["library"].nunique() > 1:
-            yield _profiles(frame)
+            yield _profiles(findings, frame)
 
 
 def _races(findings: CompareFindings, standings: pd.DataFrame) -> Iterator[Block]:
@@ -281,12 +281,16 @@ def _races(findings: CompareFindings, standings: pd.DataFrame) -> Iterator[Block
             yield _every_solver(entries, str(race))
 
 
-def _libraries(frame: pd.DataFrame) -> Axis:
-    """Colour only the libraries drawn. The two that are on every chart keep their colours."""
-    everywhere = ["fastreg", "sklearn"]
-    return Axis(
-        "library", "Library", domain=everywhere + sorted({*frame["library"]} - {*everywhere})
-    )
+def _users(findings: CompareFindings, column: str) -> list[str]:
+    """The user's solvers, by either of their names. They take the first colours of every chart."""
+    standings = _titled(findings.standings)
+    return sorted({*standings.loc[standings["role"] == "user", column]})
+
+
+def _libraries(findings: CompareFindings, frame: pd.DataFrame) -> Axis:
+    """Colour only the libraries drawn. Those that are on most charts keep their colours."""
+    fixed = [*_users(findings, "library"), "fastreg", "sklearn"]
+    return Axis("library", "Library", domain=fixed + sorted({*frame["library"]} - {*fixed}))
 
 
 def _winners(standings: pd.DataFrame) -> Table:
@@ -318,8 +322,9 @@ def _podium(race: pd.DataFrame) -> dict[str, object]:
     return row
 
 
-def _speedups(gains: pd.DataFrame, best: str, rival: str) -> Chart:
-    users_first = sorted(set(gains["solver"]), key=lambda name: (name in AUTOMATIC_NAMES, name))
+def _speedups(findings: CompareFindings, gains: pd.DataFrame, best: str, rival: str) -> Chart:
+    gains, users = _titled(gains), _users(findings, "solver")
+    users_first = users + sorted({*gains["solver"]} - {*users})
     return Chart(
         f"Speed-up over {best}, by race",
         x=Axis("speedup", "Speed-up", "x", log=True),
@@ -331,13 +336,13 @@ def _speedups(gains: pd.DataFrame, best: str, rival: str) -> Chart:
     )
 
 
-def _profiles(profiles: pd.DataFrame) -> Chart:
+def _profiles(findings: CompareFindings, profiles: pd.DataFrame) -> Chart:
     return Chart(
         f"Performance profiles: {listed(profiles['model'].unique())}",
         x=Axis("factor", "Allowed multiple of the best time", "x", log=True),
         y=Axis("share", "Share of problems solved", domain=(0, 1)),
         layers=[Line(profiles, step=True)],
-        color=_libraries(profiles),
+        color=_libraries(findings, profiles),
         panel="model",
         caption="Each library enters its fastest solver for each problem. Higher is better; a "
         "curve that ends below 1 failed some problems, was outpaced, or cannot take them.",
@@ -365,7 +370,7 @@ def _curves(
     curves = _titled(findings.curves).merge(races[["race", "solver"]])
     curves = curves.assign(error=curves["error"].clip(lower=_SMALLEST_DRAWN))
     best = curves.merge(_titled(findings.best_of_libraries)[["race", "solver"]])
-    drawn = {"each library's fastest solver": (best, _libraries(best))}
+    drawn = {"each library's fastest solver": (best, _libraries(findings, best))}
     if model == "OLS":
         tuned = curves[curves["setting"].notna() & (curves["solver"] != "sklearn LinearRegression")]
         drawn["the iterative solvers"] = tuned, Axis("solver", "Solver")
@@ -387,7 +392,7 @@ def _curves(
             x=_TIME,
             y=Axis("test_error", "Test error"),
             layers=[Line(tested)],
-            color=_libraries(best),
+            color=_libraries(findings, best),
             panel="problem",
             caption="The mean squared error on the held-out rows, in the units of y, of the same "
             "runs and iterates. A path counts by its last penalty.",
@@ -410,7 +415,7 @@ def _thread_scaling(findings: CompareFindings) -> Iterator[Block]:
             x=Axis("threads", "Threads", domain=sorted(set(best["threads"]), key=float)),
             y=Axis("speedup", "Speed-up", "x", log=True),
             layers=[Rule(y=1), Whiskers(best, "low", "high"), Line(best)],
-            color=_libraries(best),
+            color=_libraries(findings, best),
             panel="problem",
             caption="A solver's time on the fewest threads, over its time on these. Whiskers are "
             "95% intervals. Each number of threads is a race of its own.",
@@ -486,7 +491,7 @@ def _workloads(workloads: Speedups) -> Iterator[Block]:
         if len(cells):
             yield Heading(f"Each workload on {origin} data")
             yield _by_workload(cells.dropna(subset="speedup"), origin)
-            yield cell_table(cells, f"Every workload on {origin} data")
+            yield _cell_table(cells, f"Every workload on {origin} data")
     entries = workloads.entries
     entries = entries.assign(task=_in_order(entries, "problem"), solver=shown_names(entries))
     headers = {"task": "Workload", "solver": "Solver", "status": "Status", "seconds": "Time"}
@@ -510,7 +515,7 @@ def group_table(groups: pd.DataFrame, origin: str) -> Table:
     return Table(title, rows, note, formats, headers=headers)
 
 
-def cell_table(cells: pd.DataFrame, title: str) -> Table:
+def _cell_table(cells: pd.DataFrame, title: str) -> Table:
     """Tabulate workloads, a row for each memory order. Every time is of a verified answer."""
     rows = cells.assign(
         task=_in_order(cells, "workload"),
@@ -545,7 +550,7 @@ def _losses(findings: CompareFindings) -> pd.DataFrame:
     return losses.sort_values("speedup", na_position="first")
 
 
-def shortfalls(findings: CompareFindings) -> Iterator[Block]:
+def _shortfalls(findings: CompareFindings) -> Iterator[Block]:
     """Tabulate every loss, and every peer that failed or was cut off on some workload."""
     if len(losses := _losses(findings)):
         headers = {"task": "Workload or race", "solver": "Solver", "verdict": "Outcome"}

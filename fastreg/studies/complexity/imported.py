@@ -2,14 +2,17 @@
 
 import logging
 import re
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fastreg.core.wording import listed
 from fastreg.data.options import ReadOptions
 from fastreg.measure.foreign import BenchmarkResult, Run, read_runs
-from fastreg.measure.store import load
+from fastreg.measure.store import load, table_file
 from fastreg.stats.orders import Order, variables_of
 from fastreg.studies.complexity.operations import IMPORTED, MAP
 
@@ -31,6 +34,9 @@ RESERVED = (
     *("load", "entry_seconds", "value", "modelled", "series", "unit", "variable", "slope"),
 )
 LARGEST = 1e20
+# An unclaimed column is a size if the logarithms of repeated times scatter by this much, as those
+# of times a factor of two apart do, and correlate with its own by this much.
+_BEYOND_NOISE, _FOLLOWS = 0.3, 0.9
 _OUR_HEADER = b"operation,n,d,seconds,bytes,work,solver,kappa,status,epsilon,detail"
 
 log = logging.getLogger(__name__)
@@ -41,8 +47,8 @@ def imported_rows(path: Path, claim: Order, options: ReadOptions) -> pd.DataFram
 
     The sizes are the claim's variables, and any of N, D and nnz that the timings have.
     """
-    stored = path / "complexity.csv" if path.is_dir() else path
-    if _is_ours(stored := stored.with_suffix(".csv") if path.suffix == ".json" else stored):
+    stored = path / "complexity.json" if path.is_dir() else path
+    if _is_ours(stored := table_file(stored) if stored.suffix == ".json" else stored):
         return _stored_rows(stored)
     claimed = variables_of(claim)
     from_a_suite = path.is_dir() or path.suffix.lower() == ".json"
@@ -79,18 +85,19 @@ def _check_values(path: Path, numbers: pd.DataFrame) -> None:
 def _is_ours(path: Path) -> bool:
     if not path.is_file():
         return False
-    with path.open("rb") as file:
+    with pa.input_stream(path) as file:
         return file.read(len(_OUR_HEADER)) == _OUR_HEADER
 
 
 def _stored_rows(path: Path) -> pd.DataFrame:
     """Read an earlier run of this study, less its map, which holds only for that run's ε."""
-    if not path.with_suffix(".json").exists():
+    name = Path(path.name.removesuffix(".gz")).stem
+    if not path.with_name(f"{name}.json").exists():
         raise ValueError(
-            f"{path} was written by this study, and needs {path.stem}.json beside it. "
+            f"{path} was written by this study, and needs {name}.json beside it. "
             "Or keep only the rows of one operation, and the columns n, d and seconds"
         )
-    earlier = load(path.parent, path.stem)
+    earlier = load(path.parent, name)
     origin = f"{path.name} (fastreg complexity, on {earlier.machine['cpu']})"
     rows = earlier.table[earlier.table.operation != MAP]
     if "claim" not in rows:
@@ -114,12 +121,11 @@ def _table_rows(path: Path, claimed: list[str], options: ReadOptions) -> pd.Data
     if not sizes or not {*claimed} - {"nnz"} <= sizes.keys():
         absent = next((name for name in claimed if name not in sizes), "n")
         raise ValueError(
-            f"{path} has no column {absent}: --claim names the sizes. {header.describe()}"
+            f"{path} has no column {absent}: --claim names the sizes, with * between factors. "
+            f"{header.describe()}"
         )
     if taken := [name for name in sizes if name in RESERVED]:
         raise ValueError(f"{path}: a size cannot be called {taken[0]}; rename that column")
-    if others:
-        log.warning("Rows that differ only in %s count as repeats of one size.", listed(others))
     text = [name for name in SERIES_COLUMNS if name not in sizes]
     columns = read_columns(path, [*sizes.values(), "seconds"], text, text, options)
     labels = [
@@ -129,7 +135,27 @@ def _table_rows(path: Path, claimed: list[str], options: ReadOptions) -> pd.Data
     ]
     series = [", ".join(parts) for parts in zip(*labels, strict=True)] or "timings"
     rows = pd.DataFrame({name: columns[column] for name, column in sizes.items()})
-    return rows.assign(seconds=columns["seconds"], solver=series, source=path.name)
+    rows = rows.assign(seconds=columns["seconds"], solver=series, source=path.name)
+    for name in (name for name in others if name not in RESERVED):
+        with suppress(ValueError):  # not all numbers
+            (values,) = read_columns(path, [spelled[name]], options=options).values()
+            if _is_a_size(values, rows):
+                rows[name] = values
+                log.warning("The times follow the column %s, so it counts as a size.", name)
+    if pooled := [name for name in others if name in RESERVED or name not in rows]:
+        log.warning("Rows that differ only in %s count as repeats of one size.", listed(pooled))
+    return rows
+
+
+def _is_a_size(values: np.ndarray, rows: pd.DataFrame) -> bool:
+    """Say whether the times of what would pass for repeats grow with these values."""
+    if len(values) != len(rows) or (values <= 0).any() or (rows.seconds <= 0).any():
+        return False
+    logs = pd.DataFrame({"size": np.log(values), "time": np.log(rows.seconds)})
+    repeats = logs.groupby([rows[name] for name in rows if name != "seconds"])
+    size, time = (logs - repeats.transform("mean")).to_numpy().T
+    follows = size @ time > _FOLLOWS * np.linalg.norm(size) * np.linalg.norm(time)
+    return bool(follows and time.std() > _BEYOND_NOISE and size.std() > 1e-9)
 
 
 def _variable(name: str, claimed: list[str]) -> str:
