@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fastreg.core import checks
 from fastreg.core.columns import column_precision, with_printed
 from fastreg.core.layout import Matrix, by_rows
-from fastreg.core.limits import MAX_CONDITION, SAFE_CONDITION, check_summary_fits
+from fastreg.core.limits import MAX_CANCELLATION, MAX_CONDITION, SAFE_CONDITION, check_summary_fits
 from fastreg.core.predict import predict
 from fastreg.core.products import guess_means, shifted_products
 from fastreg.core.sample import ALL, Index
@@ -23,8 +23,6 @@ from fastreg.core.triangular import (
 )
 from fastreg.kernels.gram import centre
 from fastreg.kernels.merge import Part, merge
-
-_MAX_CANCELLATION = 16.0  # beyond this the guessed shift has cost a digit: use the measured mean
 
 
 class IllConditioned(ValueError):
@@ -111,7 +109,7 @@ class Moments:
             cancellation = centre(products, mean, low, cross)
             if math.isnan(cancellation):
                 checks.refuse_values(given, Y, names)
-            if cancellation <= _MAX_CANCELLATION:
+            if cancellation <= MAX_CANCELLATION:  # else start again from the measured mean
                 break
             # Only columns that cancelled move: the mostly empty ones of a sparse X never do.
             shift = np.where(products.diagonal()[:m] > 4 * cross.diagonal(), mean, shift)

@@ -179,7 +179,7 @@ def ridge_fits(found: Decomposition, alphas: np.ndarray) -> tuple[np.ndarray, np
 def ridge_by_target(found: Decomposition, alphas: np.ndarray) -> Solution:
     """The solution in which each target has its own alpha."""
     (coef,), (intercept,) = ridge_fits(found, alphas[None])
-    return Solution(coef, intercept, Status.CONVERGED, "NormalEquations", 1, 1)
+    return Solution(coef, intercept, Status.CONVERGED, "NormalEquations", 1, 1, route="decomposed")
 
 
 def _condition(values: np.ndarray, alpha: float) -> float:
