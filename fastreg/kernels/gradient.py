@@ -23,7 +23,7 @@ Rows = tuple[Any, np.ndarray, np.ndarray, np.ndarray]
 Span = tuple[int, int]
 
 BLOCK = 512  # the most rows of a column-major X that are read twice before moving on
-_BLOCK_ELEMENTS = 1 << 15  # such a block and the next, which is prefetched, fit in a level-2 cache
+_BLOCK_ELEMENTS = 1 << 16  # such a block stays in the cache, and a smaller one has too short runs
 _AHEAD = 128  # elements by which prefetching leads along a row
 _BEYOND_CACHE = 1 << 23  # elements: twice what a large level-3 cache holds
 TILE = 4 * LANES  # rows

@@ -48,11 +48,19 @@ def padded_shift(origin: np.ndarray, size: int) -> np.ndarray:
     return shift
 
 
-@kernel
-def prefetch_steps(matrix: Flat) -> tuple[int, int]:
-    """Steps in memory order: a line from each row, or 16 lines from each of 8 columns."""
+@uncounted_kernel
+def panel_ahead(matrix: Flat, top: int, left: int, d: int) -> tuple[int, int, int]:
+    """What `add_tile` takes to prefetch the panel at this row and column, of a matrix d wide.
+
+    It goes in memory order: a line from each row, or 16 lines from each of 8 columns. It names no
+    column past the last: on some processors, prefetching unmapped memory costs a page walk.
+    """
     _, row_step, column_step = matrix
-    return (row_step, 16 * row_step) if column_step == 1 else (LANES * row_step, column_step)
+    if left >= d or (column_step != 1 and d < LANES):
+        return 0, 0, 0
+    if column_step == 1:
+        return top * row_step + left, row_step, 16 * row_step
+    return top * row_step + min(left, d - LANES) * column_step, LANES * row_step, column_step
 
 
 @kernel
@@ -75,7 +83,6 @@ def add_products(
     first, last = stripe
     side = len(out)
     panels, shift = scratch(last * PANEL), padded_shift(origin, side)
-    fine, coarse = prefetch_steps(x)
     for top in range(0, n, BLOCK):
         rows = min(BLOCK, n - top)
         for p in range(last):
@@ -92,19 +99,18 @@ def add_products(
             for at in range(i * LANES, last * PANEL, PANEL):
                 store(panels, at, load(panels, at) * root)
 
-        wanted = 0  # each tile prefetches one panel of the next block
+        wanted = np.intp(0)  # each tile prefetches one panel of the next block
         for group in range(first, last, WIDEST):
             end = min(group + WIDEST, last)
             for p in range(end):
                 q = max(group, p)
-                base = (top + BLOCK) * x_row + wanted * x_column
                 add_tile(
                     panels,
                     (p * PANEL, q * PANEL, PANEL, rows, end - q),
                     out,
                     ((p * side + q) * LANES, side),
                     xs,
-                    (base, fine, coarse) if wanted < d else (0, 0, 0),
+                    panel_ahead(x, top + BLOCK, wanted, d),
                 )
                 wanted += LANES
 

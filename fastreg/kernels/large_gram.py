@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from fastreg.kernels.gram import BLOCK, PANEL, Flat, padded_shift, prefetch_steps
+from fastreg.kernels.gram import BLOCK, PANEL, Flat, padded_shift, panel_ahead
 from fastreg.kernels.jit import kernel
 from fastreg.kernels.pack import pack_panel, scratch
 from fastreg.kernels.simd import LANES, fma, load, splat, store
@@ -37,7 +37,6 @@ def add_single_products(
     first, last = stripe
     panels, panel = scratch(last * _SINGLE_PANEL).view(np.float32), scratch(_SINGLE_PANEL)
     roots, shift = scratch(_SINGLE_BLOCK if len(weights) else 0), padded_shift(origin, len(out))
-    (xs, x_row, x_column), (fine, coarse) = x, prefetch_steps(x)
     side, distance, zero, one = len(out), 2 * _SINGLE_PANEL, np.intp(0), np.intp(1)
     for top in range(0, n, _SINGLE_BLOCK):
         rows = min(_SINGLE_BLOCK, n - top)
@@ -50,19 +49,19 @@ def add_single_products(
                 store(panels, at + 2 * i * LANES, load(panel, i * LANES))
             if half >= 2 * first:
                 _add_powers(panel, zero, rows, roots, powers, j)
-        wanted = 0  # each tile prefetches 8 columns of the next block
+        wanted = zero  # each tile prefetches 8 columns of the next block
         for group in range(first, last, WIDEST):
             end = min(group + WIDEST, last)
             for half in range(2 * end):
                 p = half // 2
-                q, base = max(group, p), (top + rows) * x_row + wanted * x_column
+                q = max(group, p)
                 add_tile(
                     panels,
                     (p * distance + half % 2 * LANES, q * distance, distance, rows, end - q),
                     out,
                     ((half * side + 2 * q) * LANES, side),
-                    xs,
-                    (base, fine, coarse) if wanted < d else (0, 0, 0),
+                    x[0],
+                    panel_ahead(x, top + rows, wanted, d),
                 )
                 wanted += LANES
 
@@ -83,13 +82,12 @@ def add_target_products(
     Both are padded to whole panels. 2 N D K flops for K targets, and one read of X and Y.
     """
     n, d, targets = shape
-    (height, side), (ys, y_row, y_column) = out.shape, y
+    height, side = out.shape
     left, right = height // LANES, side // LANES
     panels, roots = scratch((left + WIDEST) * PANEL), scratch(BLOCK if len(weights) else 0)
     x_shift, y_shift = padded_shift(x_origin, height), padded_shift(y_origin, side)
     zero = np.intp(0)
     x_shape, y_shape = (n, d, zero), (n, targets, zero)
-    fine, coarse = prefetch_steps(y)
     for top in range(0, n, BLOCK):
         rows = min(BLOCK, n - top)
         if len(weights):
@@ -102,14 +100,14 @@ def add_target_products(
             for q in range(width):
                 _add_powers(panels, (left + q) * PANEL, rows, roots, powers, (group + q) * LANES)
             for p in range(left):  # the first tiles prefetch the next group
-                base = top * y_row + (group + WIDEST + p) * LANES * y_column
+                wanted = (group + WIDEST + p) * LANES if p < WIDEST else targets
                 add_tile(
                     panels,
                     (p * PANEL, left * PANEL, PANEL, rows, width),
                     out,
                     ((p * side + group) * LANES, side),
-                    ys,
-                    (base, fine, coarse) if p < WIDEST else (0, 0, 0),
+                    y[0],
+                    panel_ahead(y, top, wanted, targets),
                 )
 
 
