@@ -114,6 +114,7 @@ def test_a_wide_ols_fit_is_set_against_the_best_gemm_rate():
     assert found.workloads.cells["gemm_share"].tolist() == pytest.approx([0.5])
     assert any("4 GFLOP/s" in text and "50% of that in C order" in text for text in found.summary)
     assert "gemm" not in str(findings(fit).summary)
+    assert "gemm" not in str(findings([row | {"order": "CSR"} for row in fit] + gemm).summary)
 
 
 def test_real_data_comes_first_and_apart_with_an_interval_from_the_spread_of_groups():

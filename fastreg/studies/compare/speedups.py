@@ -59,7 +59,8 @@ def _cell(cell: pd.DataFrame) -> dict[str, object]:
     if row["status"] != RunStatus.CONVERGED:
         return row | {"verdict": f"fastreg: {row['status']}"}
     row |= {"seconds": mean_time(ours).estimate, "error": ours["error"].max()}
-    if row["model"] == "ols" and row["n"] > row["d"] >= GEMM_COLUMNS:
+    is_dense = row["order"] in ("C", "F")  # a sparse fit does nothing like N D^2 flops
+    if row["model"] == "ols" and is_dense and row["n"] > row["d"] >= GEMM_COLUMNS:
         row["gemm_share"] = row["n"] * row["d"] ** 2 / row["seconds"] / row["gemm_rate"]
     verified = cell[(cell["role"] == "peer") & (cell["status"] == RunStatus.CONVERGED)]
     if verified.empty:
