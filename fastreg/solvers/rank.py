@@ -122,23 +122,28 @@ def find_dependence(root: Root) -> Dependence | None:
 
 
 def earliest_dependence(root: Root, found: Dependence) -> Dependence:
-    """The same rank, with the basis taken from the left, so that later columns get the blame."""
+    """The same rank, with the basis taken from the left, so that later columns get the blame.
+
+    A column that needs a later one takes its place in the basis, by a pivot of the simplex method.
+    There is at most one for each place, so the time is linear in the columns of a wide X.
+    """
     errors = rounding_errors(root)[1]
     spread = np.where(root.spread > 0, root.spread, 1.0)
-    # Each null vector's last column is the one to blame: eliminate from the right.
-    null = np.zeros((len(found.dependent), root.d))
-    null[:, found.basis] = found.combination.T * spread[found.basis] / spread[found.dependent, None]
-    null[np.arange(len(null)), found.dependent] = -1.0
-    blamed = []
-    for j in reversed(range(root.d)):
-        sizes = np.abs(null[:, j]) / np.abs(null).max(axis=1)
-        if len(null) and sizes.max() > 1e-6:
-            pivot, null = null[sizes.argmax()], np.delete(null, sizes.argmax(), axis=0)
-            involved = np.flatnonzero(null[:, j])
-            null[involved] -= np.outer(null[involved, j] / pivot[j], pivot)
-            blamed.append(j)
-    basis = np.delete(np.arange(root.d), blamed)
-    return _on_basis(root, basis, np.where(errors > 0, errors, 1.0))
+    tableau = found.combination * spread[found.basis, None] / spread[found.dependent]
+    basis, places = found.basis.copy(), {j: k for k, j in enumerate(found.dependent.tolist())}
+    for j in range(basis.max(initial=0)):
+        if j not in places or not (later := basis > j).any():
+            continue
+        k = places.pop(j)
+        column = tableau[:, k].copy()
+        i = np.abs(column * later).argmax()
+        if later[i] and abs(column[i]) > 1e-6 * np.abs(column).max(initial=1.0):
+            tableau[:, k], tableau[i, k] = 0.0, 1.0
+            row = tableau[i] / column[i]
+            tableau = linalg.blas.dger(-1.0, column, row, a=tableau, overwrite_a=True)
+            tableau[i] = row
+            places[basis.item(i)], basis[i] = k, j
+    return _on_basis(root, np.sort(basis), np.where(errors > 0, errors, 1.0))
 
 
 def chance(degrees: int) -> float:

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,6 +65,29 @@ def test_dependent_columns_are_named_whatever_their_units(seed):
 def test_an_ill_conditioned_x_still_has_full_rank():
     assert check_rank(nist()["Filip"].X).strictly_convex
     assert check_rank(conditioned(100, 8, 1e16)[0]).kappa == pytest.approx(1e16, rel=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_dependent_columns_are_those_that_add_nothing_to_the_earlier_ones(seed):
+    rng = np.random.default_rng(seed)
+    n, d, rank = rng.integers(3, 30, 3)
+    mix = rng.integers(-2, 3, (rank, d)) * (rng.random((rank, d)) < 0.2)
+    X = rng.integers(-9, 10, (n, rank)) @ mix
+    ranks = [0, *(np.linalg.matrix_rank(X[:, : j + 1]) for j in range(d))]
+    found = check_rank(X * 10.0 ** rng.integers(-3, 4, d), fit_intercept=False).dependent
+    assert sorted(found) == np.flatnonzero(np.diff(ranks) == 0).tolist()
+    assert all(earlier < j for j, others in found.items() for earlier in others)
+
+
+def test_the_rank_of_a_wide_x_needs_no_square_of_its_columns(rng):
+    X = rng.normal(size=(5, 5_000))
+    check_rank(X[:, :10])  # compiles
+    tracemalloc.start()
+    found = check_rank(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert list(found.dependent) == list(range(4, 5_000))
+    assert peak < 50 * X.nbytes
 
 
 def test_rank_of_wide_constant_and_sparse_input(rng):
