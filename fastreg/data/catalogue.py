@@ -126,8 +126,10 @@ def load_arrays(path: Path) -> RealData:
                 X = arrays["X"] if "X" in arrays else _sparse_in(arrays, path)
                 return RealData(path.name, checked_arrays(X, arrays["y"]))
         except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            advice = ". Store a sparse X as data, indices, indptr, shape and format"
-            raise ValueError(f"{path}: {error}{advice * ('pickle' in str(error))}") from None
+            message = f"{path}: {error}"
+            if "pickle" in str(error):
+                message += ". Store a sparse X as data, indices, indptr, shape and format"
+            raise ValueError(message) from None
 
 
 def _sparse_in(arrays: Mapping[str, np.ndarray], path: Path) -> Matrix:

@@ -283,8 +283,8 @@ def _races(findings: CompareFindings, standings: pd.DataFrame) -> Iterator[Block
 
 def _users(findings: CompareFindings, column: str) -> list[str]:
     """The user's solvers, by either of their names. They take the first colours of every chart."""
-    standings = _titled(findings.standings)
-    return sorted({*standings.loc[standings["role"] == "user", column]})
+    standings = findings.standings
+    return sorted({*shown_names(standings, column)[standings["role"] == "user"]})
 
 
 def _libraries(findings: CompareFindings, frame: pd.DataFrame) -> Axis:

@@ -36,8 +36,10 @@ def measure(settings: CompareSettings, recorder: Recorder) -> None:
             setup = Setup(settings, files)
             cluster = Cluster(settings.scheduler, partial(close_bench, setup.token), recorder.note)
             resources.enter_context(cluster)
-        stored = stored_rows(recorder) if settings.reuse else {}
-        keep_if_narrower(stored, {(it.digest(settings), it.threads) for it in races}, recorder)
+        stored: dict[str, list[Row]] = {}
+        if settings.reuse:
+            stored = stored_rows(recorder)
+            keep_if_narrower(stored, {(it.digest(settings), it.threads) for it in races}, recorder)
         tasks = {_race_task(setup, bench, race, stored): race for race in races}
         real = {
             task for task, race in tasks.items() if race.workload and race.workload.origin == "real"

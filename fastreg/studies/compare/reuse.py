@@ -49,9 +49,10 @@ def keep_if_narrower(
     races = {
         (row["race"], row["threads"]) for rows in stored.values() for row in rows if "race" in row
     }
-    if dropped := [
-        race for race in races if race not in planned and (race[0], None) not in planned
-    ]:
+    dropped = [
+        (race, threads) for race, threads in races - {*planned} if (race, None) not in planned
+    ]
+    if dropped:
         earlier = store.load(recorder.folder, "compare")
         folder = recorder.folder / f"earlier-{earlier.run['finished'].replace(':', '')}"
         folder.mkdir(exist_ok=True)
