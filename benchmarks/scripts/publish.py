@@ -14,7 +14,7 @@ from fastreg.core.wording import listed
 from fastreg.measure.store import load
 from fastreg.report.markdown import markdown_text
 from fastreg.report.render import render
-from fastreg.report.sections.compare import group_table
+from fastreg.report.sections.compare.workloads import group_table
 from fastreg.report.tables import FormattedTable
 from fastreg.studies.compare.findings import ORIGINS, CompareFindings
 
