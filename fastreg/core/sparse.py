@@ -7,8 +7,9 @@ from such a column at most doubles its entries.
 import numpy as np
 
 from fastreg.core import threads
-from fastreg.core.layout import Matrix, Sparse, read_only
+from fastreg.core.layout import Matrix, Sparse, flat, read_only
 from fastreg.kernels.differences import compress
+from fastreg.kernels.gather import count_columns
 
 # A dense Gram matrix takes D^2 flops a row. In the time of one flop each, a sparse one of k entries
 # a row takes this much for each of the k^2 products, and finding them this much for each of D.
@@ -25,7 +26,11 @@ def compressed(X: Sparse) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def column_entries(X: Sparse) -> np.ndarray:
     """The number of entries that each column stores."""
-    return np.diff(X.indptr) if X.format == "csc" else np.bincount(X.indices, minlength=X.shape[1])
+    if X.format == "csc":
+        return np.diff(X.indptr)
+    counts = np.zeros(X.shape[1], np.intp)
+    count_columns(compressed(X)[1], counts)
+    return counts
 
 
 def full_column_shift(X: Sparse, weights: np.ndarray | None) -> np.ndarray:
@@ -64,6 +69,8 @@ def compressed_differences(X: Matrix) -> tuple[Sparse, np.ndarray] | None:
     n, d = X.shape
     if not isinstance(X, np.ndarray) or d <= _SCAN_COST or n < 8 * _SAMPLED_ROWS:
         return None
+    if X.itemsize not in X.strides:  # vectors need neighbours in memory
+        return None
     entries = (d * (d - _SCAN_COST) / _PRODUCT_COST) ** 0.5  # the most that a row may have
     if np.count_nonzero(X[n // 3] != X[n // 2]) > 4 * entries:
         return None
@@ -75,15 +82,14 @@ def compressed_differences(X: Matrix) -> tuple[Sparse, np.ndarray] | None:
         return None
     from scipy import sparse
 
-    by_columns = X.strides[0] < X.strides[1]
-    lines = read_only(X.T if by_columns else X)
+    by_columns = X.strides[1] != X.itemsize
+    lines = X.T if by_columns else X
 
     def part(span: slice) -> sparse.csr_array | None:
         own, room = lines[span], int(1.5 * entries * n) + lines.shape[1]
         out = np.empty(room), np.empty(room, np.int32), np.zeros(len(own) + 1, np.int32)
-        if room >= 2**31 or not compress(
-            own, usual[span] if by_columns else usual, by_columns, out
-        ):
+        expected = usual[span] if by_columns else usual
+        if room >= 2**31 or not compress(flat(own), own.shape[1], expected, by_columns, out):
             return None
         return sparse.csr_array((out[0][: out[2][-1]], out[1][: out[2][-1]], out[2]), own.shape)
 

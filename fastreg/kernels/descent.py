@@ -110,11 +110,12 @@ def advance(
     """Take in a pass's `out` and `squares`. True if the run may be over, or the log is full."""
     run, d = runs[0], vectors.shape[1] - 1
     run.passes += 1
-    penalty = 0.0
+    weight, l2, penalty = run.weight, run.l2, 0.0  # as locals, they let the loop vectorise
     for j in range(d):
         probe = vectors[PROBE, j]
-        out[j] = out[j] / run.weight + run.l2 * probe if vectors[METRIC, j] else 0.0
-        penalty += run.l2 * probe * probe
+        value = out[j] / weight + l2 * probe
+        out[j] = value if vectors[METRIC, j] else 0.0
+        penalty += l2 * probe * probe
     form, before = squares / run.weight + penalty, run.loss
     fresh = vectors[PROBE, d] != 0
     stable = True
@@ -212,7 +213,8 @@ def _line_search(run: Any, vectors: np.ndarray, product: np.ndarray, curvature: 
     """
     square = 0.0
     for j in range(len(vectors[0]) - 1):
-        square += vectors[PROBE, j] ** 2 / vectors[METRIC, j] if vectors[METRIC, j] else 0.0
+        term = vectors[PROBE, j] ** 2 / vectors[METRIC, j]
+        square += term if vectors[METRIC, j] else 0.0
     if curvature < _FLAT * square and run.slope < _MAX_MARGIN * run.noise * math.sqrt(square):
         run.slope, run.margin = 0.0, min(2 * run.margin, _MAX_MARGIN)
     step = run.slope / curvature if curvature > 0 else 0.0
@@ -232,10 +234,14 @@ def _next_direction(run: Any, vectors: np.ndarray, restart: bool, finished: bool
         for j in range(d):
             slope += run.step * vectors[SCALE, j] * vectors[GRADIENT, j] ** 2
     beta = 0.0 if restart or run.slope == 0 else slope / run.slope
-    for j in range(d):
-        # Any fixed step gives the same iterates; one near 1 / L keeps p'Hp within float64's range.
-        direction = beta * vectors[PROBE, j] - run.step * vectors[SCALE, j] * vectors[GRADIENT, j]
-        vectors[PROBE, j] = vectors[COEF, j] if run.recheck else direction
+    # Any fixed step gives the same iterates; one near 1 / L keeps p'Hp within float64's range.
+    probe, step = vectors[PROBE], run.step
+    if run.recheck:
+        for j in range(d):
+            probe[j] = vectors[COEF, j]
+    else:
+        for j in range(d):
+            probe[j] = beta * probe[j] - step * vectors[SCALE, j] * vectors[GRADIENT, j]
     vectors[PROBE, d], run.slope = run.recheck, slope
     run.iteration += not run.recheck
 
@@ -256,8 +262,8 @@ def _error_bound(run: Any, vectors: np.ndarray) -> float:
 @kernel
 def _log(run: Any, vectors: np.ndarray, log: np.ndarray) -> None:
     run.logged = min(run.logged + 1, len(log))  # a log of one row keeps the latest iterate
-    row = log[run.logged - 1]
-    for j in range(len(vectors[0]) - 1):
-        row[j] = vectors[COEF, j] if run.loss < math.inf else 0.0
+    row, coef, is_finite = log[run.logged - 1], vectors[COEF], run.loss < math.inf
+    for j in range(len(coef) - 1):
+        row[j] = coef[j] if is_finite else 0.0
     row[LOSS], row[ERROR] = run.loss, run.error
     row[ITERATION], row[PASSES] = run.iteration, run.passes

@@ -10,7 +10,7 @@ from numba import types
 from fastreg.kernels.jit import kernel
 from fastreg.kernels.residual import two_sum
 from fastreg.kernels.simd import intrinsic, lowering
-from fastreg.kernels.sweep import Compressed
+from fastreg.kernels.sparse_line import Compressed
 
 
 @intrinsic

@@ -3,9 +3,9 @@
 import numpy as np
 
 from fastreg.kernels.gram import Flat
-from fastreg.kernels.jit import kernel, reassociating_kernel
+from fastreg.kernels.jit import kernel, reassociating_kernel, uncounted_kernel
 from fastreg.kernels.simd import LANES
-from fastreg.kernels.sweep import Compressed
+from fastreg.kernels.sparse_line import Compressed, add_line
 
 
 @reassociating_kernel
@@ -125,11 +125,17 @@ def select_columns(
 
 
 @kernel
+def count_columns(columns: np.ndarray, counts: np.ndarray) -> None:
+    """Add to `counts` how often each column occurs. `np.bincount` would copy the indices first."""
+    for j in columns:
+        counts[j] += 1
+
+
+@kernel
 def sort_by_column(triples: Compressed, out: Compressed) -> None:
     """Sort (values, rows, columns) into a CSC matrix, whose starts come in as zeros."""
     (values, rows, columns), (new_values, new_rows, starts) = triples, out
-    for j in columns:
-        starts[j] += 1
+    count_columns(columns, starts)
     for j in range(1, len(starts)):
         starts[j] += starts[j - 1]
     for at in range(len(values) - 1, -1, -1):
@@ -151,17 +157,14 @@ def gather_sparse(
         new_starts[c + 1] = count
 
 
-@kernel
+@uncounted_kernel
 def add_rows(
     matrix: Compressed, span: tuple[int, int], factors: np.ndarray, out: np.ndarray
 ) -> None:
     """Add factors[i] times row i of a CSR matrix to `out`: 2 flops and one read an entry."""
-    values, columns, starts = matrix
     for i in range(span[0], span[1]):
-        factor = factors[i]
-        if factor:
-            for at in range(starts[i], starts[i + 1]):
-                out[columns[at]] += factor * values[at]
+        if factors[i]:
+            add_line(matrix, i, factors[i], out)
 
 
 @reassociating_kernel

@@ -15,9 +15,11 @@ from numba import types
 from numba.extending import overload
 
 from fastreg.kernels.gram import Flat, sample_means
-from fastreg.kernels.jit import kernel
+from fastreg.kernels.jit import kernel, uncounted_kernel
 from fastreg.kernels.pack import pack_panel, scratch
 from fastreg.kernels.simd import LANES, fma, load, load_first, prefetch, splat, store, total
+from fastreg.kernels.sparse_line import add_line, line_dot
+from fastreg.kernels.triangle import dot
 
 Rows = tuple[Any, np.ndarray, np.ndarray, np.ndarray]
 Span = tuple[int, int]
@@ -34,6 +36,13 @@ _ONES = np.ones(LANES)
 def sweep(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray, r: np.ndarray) -> float:
     """The pass for any layout of X. `r` is scratch of `BLOCK` places."""
     return _by_layout(rows, span, probe, out, r)
+
+
+@kernel
+def fresh_sweep(rows: Rows, span: Span, probe: np.ndarray) -> tuple[np.ndarray, float]:
+    """`sweep` into a new `out`, which a thread thus allocates without holding the GIL."""
+    out = scratch(len(probe) + LANES)
+    return out, sweep(rows, span, probe, out, scratch(BLOCK))
 
 
 def _by_layout(*arguments: Any) -> float:
@@ -221,24 +230,18 @@ def by_tiles(tiles: np.ndarray, probe: np.ndarray, out: np.ndarray, sums: np.nda
     return total(squares)
 
 
-@kernel
+@uncounted_kernel
 def by_entries(rows: Rows, span: Span, probe: np.ndarray, out: np.ndarray) -> float:
     """CSR X as (data, indices, indptr), centred by algebra: 4 flops and one read an entry."""
-    (values, columns, starts), y, weights, mean = rows
+    X, y, weights, mean = rows
     d = len(mean) - 1
-    offset = residuals = squares = 0.0
-    for j in range(d):
-        offset += mean[j] * probe[j]
+    offset, residuals, squares = dot(mean, d * 0, probe, d * 0, d), 0.0, 0.0
     for i in range(span[0], span[1]):
-        entries = range(np.uintp(starts[i]), np.uintp(starts[i + 1]))
-        r = -offset - probe[d] * (y[i] - mean[d])
-        for k in entries:
-            r += values[k] * probe[np.uintp(columns[k])]
+        r = line_dot(X, i, probe) - offset - probe[d] * (y[i] - mean[d])
         weighted = r * weights[i] if len(weights) else r
         residuals += weighted
         squares += weighted * r
-        for k in entries:
-            out[np.uintp(columns[k])] += values[k] * weighted
+        add_line(X, i, weighted, out)
     for j in range(d):
         out[j] -= mean[j] * residuals
     return squares

@@ -11,6 +11,7 @@ import numpy as np
 from fastreg.kernels.jit import kernel, uncounted_kernel
 from fastreg.kernels.pack import pack_panel, scratch
 from fastreg.kernels.simd import LANES, load, load_transposed, splat, store
+from fastreg.kernels.sparse_line import add_entries
 from fastreg.kernels.tile import WIDEST, add_tile
 
 Flat = tuple[np.ndarray, int, int]
@@ -156,7 +157,7 @@ def centre(products: np.ndarray, mean: np.ndarray, low: np.ndarray, cross: np.nd
     return worst
 
 
-@kernel
+@uncounted_kernel
 def add_sparse_products(
     starts: np.ndarray,
     columns: np.ndarray,
@@ -175,8 +176,7 @@ def add_sparse_products(
         weight, end = weights[i] if len(weights) else 1.0, np.uintp(starts[i + 1])
         for p in range(np.uintp(starts[i]), end):
             row, value = out[np.uintp(columns[p])], weight * values[p]
-            for q in range(p, end):
-                row[np.uintp(columns[q])] += value * values[q]
+            add_entries(values, columns, p, end, value, row)
             for t in range(targets):
                 row[np.uintp(d + t)] += value * Y[i, t]
         for s in range(targets):

@@ -169,6 +169,23 @@ def total(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def unequal_lanes(_: Any, a: Any, b: Any) -> Any:
+    """An integer whose bit k is set if lane k differs, or is NaN."""
+
+    def emit(e: Emitter, a: Any, b: Any) -> Any:
+        bits = e.builder.bitcast(e.builder.fcmp_unordered("!=", a, b), ir.IntType(LANES))
+        return e.builder.zext(bits, ir.IntType(64))
+
+    return lowering(types.int64(vector, vector), emit)
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return lowering(types.int64(types.int64), lambda e, x: e.builder.cttz(x, cgutils.false_bit))
+
+
+@intrinsic
 def load_transposed(_: Any, array: Any, offset: Any, step: Any, runs: Any, count: Any) -> Any:
     """Eight vectors: lane k of vector i is `array[offset + k * step + i]`.
 

@@ -6,9 +6,9 @@ CSR matrix. Columns are centred by algebra, never in memory.
 
 import numpy as np
 
-from fastreg.kernels.jit import kernel
+from fastreg.kernels.jit import kernel, uncounted_kernel
 from fastreg.kernels.simd import LANES, fma, load, splat, store
-from fastreg.kernels.sweep import Compressed
+from fastreg.kernels.sparse_line import Compressed, add_entries, add_line, line_dot
 
 ENTRIES, SUM, SQUARES, WITH_Y = range(4)  # the statistics of a column
 STATISTICS = 4
@@ -100,8 +100,7 @@ def add_new_products(
         if high - low > 1:
             for p in range(middle, high):
                 row, value = out[places[p] - np.uintp(old)], listed[p] * (roots[i] * roots[i])
-                for q in range(low, p):
-                    row[places[q]] += value * listed[q]
+                add_entries(listed, places, low, p, value, row)
 
 
 @kernel
@@ -127,7 +126,7 @@ def centre_new_products(
                 row[np.uintp(slots[k])] = products[np.uintp(k - old), other]
 
 
-@kernel
+@uncounted_kernel
 def add_gradient_by_rows(
     matrix: Compressed,
     span: tuple[int, int],
@@ -137,14 +136,10 @@ def add_gradient_by_rows(
     out: np.ndarray,
 ) -> None:
     """Add X'r to `out` for the residual r of (slopes, intercept): 4 flops and one read an entry."""
-    (values, columns, starts), (coef, intercept) = matrix, model
+    coef, intercept = model
     for i in range(span[0], span[1]):
-        fitted = intercept
-        for at in range(starts[i], starts[i + 1]):
-            fitted += values[at] * coef[columns[at]]
-        factor = roots[i] * (y[i] - roots[i] * fitted)
-        for at in range(starts[i], starts[i + 1]):
-            out[columns[at]] += factor * values[at]
+        fitted = intercept + line_dot(matrix, i, coef)
+        add_line(matrix, i, roots[i] * (y[i] - roots[i] * fitted), out)
 
 
 @kernel

@@ -5,9 +5,8 @@ import numpy as np
 from fastreg.kernels.gap import Penalty
 from fastreg.kernels.jit import reassociating_kernel, uncounted_kernel
 from fastreg.kernels.residual import two_sum
+from fastreg.kernels.sparse_line import Compressed, add_line, line_dot
 from fastreg.kernels.triangle import dot
-
-Compressed = tuple[np.ndarray, np.ndarray, np.ndarray]  # values, indices and starts
 
 
 @uncounted_kernel
@@ -42,25 +41,6 @@ def sweep_dense(
 
 
 @uncounted_kernel
-def sparse_dot(columns: Compressed, j: int, vector: np.ndarray) -> float:
-    """Column j of a CSC matrix times a vector, in four sums that do not wait for each other."""
-    values, rows, starts = columns
-    at, end = np.uintp(starts[j]), np.uintp(starts[j + 1])
-    one, two, three, four = np.uintp(1), np.uintp(2), np.uintp(3), np.uintp(4)
-    a = b = c = d = 0.0
-    is_long = end - at > 32  # a short one would lose more to a second mispredicted loop
-    while is_long and at + four <= end:
-        a += values[at] * vector[rows[at]]
-        b += values[at + one] * vector[rows[at + one]]
-        c += values[at + two] * vector[rows[at + two]]
-        d += values[at + three] * vector[rows[at + three]]
-        at += four
-    for last in range(at, end):
-        a += values[last] * vector[rows[last]]
-    return (a + b) + (c + d)
-
-
-@uncounted_kernel
 def sweep_sparse(
     columns: Compressed,
     centring: tuple[np.ndarray, np.ndarray, float],
@@ -73,16 +53,15 @@ def sweep_sparse(
 
     Column j stands for itself less means[j] u. The residual gets its multiples of u at the end.
     """
-    (values, rows, starts), (means, roots, weight) = columns, centring
+    means, roots, weight = centring
     short = 0.0
     for j in range(len(coef)):
-        gradient = means[j] * weight * short + sparse_dot(columns, j, residual)
+        gradient = means[j] * weight * short + line_dot(columns, j, residual)
         new = _minimiser(coef[j], gradient, norms[j] * norms[j], penalty)
         change, coef[j] = new - coef[j], new
         if change:
             short += change * means[j]
-            for at in range(starts[j], starts[j + 1]):
-                residual[rows[at]] -= change * values[at]
+            add_line(columns, j, -change, residual)
     if short:
         for i in range(len(residual)):
             residual[i] += short * roots[i]

@@ -24,8 +24,8 @@ _MAX_REST = 8000  # columns, whose Gram matrix takes half a gigabyte
 
 
 def solve_absorbed(problem: Problem) -> Solution | None:
-    """The answer for one target. None if iterating would be cheaper, or this less accurate."""
-    rows = problem.rows.by_rows()
+    """The answer for a CSR X and one target. None if iterating is cheaper or more accurate."""
+    rows = problem.rows
     levels = _disjoint_columns(rows.X)
     rest = np.delete(np.arange(rows.d), levels)
     if not 0 < len(rest) <= min(_MAX_REST, rows.d // 2):
@@ -38,7 +38,7 @@ def solve_absorbed(problem: Problem) -> Solution | None:
     if not variance.all():  # a constant column's slope must be exactly zero
         return None
     with blas_for(len(rest)):
-        system = _Reduced(problem.on(rows), levels, rest)
+        system = _Reduced(problem, levels, rest)
         if system.factor.condition > MAX_CONDITION:
             return None
         null, spread = system.null, np.sqrt(variance * rows.weight)

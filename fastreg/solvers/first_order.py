@@ -79,7 +79,9 @@ class FirstOrder(Iterative):
                 count = descent.iterate(f.rows, tiles, runs, vectors, log, most)
             else:
                 runs["logged"] = 0
-                descent.advance(runs, vectors, log, *f.sweep(vectors[descent.PROBE], spans))
+                for _ in range(most):
+                    if descent.advance(runs, vectors, log, *f.sweep(vectors[descent.PROBE], spans)):
+                        break
                 count = runs["logged"][0]
             logged = log[:count]
             if origin is not None and count and logged[-1, descent.LOSS] > runs["first_loss"][0]:

@@ -47,7 +47,7 @@ class LeastNorm(Solver):
 
     def run(self, problem: Problem, request: Request) -> Solution:
         self.require_smooth(problem)
-        return each_target(self._run_one, problem, request)
+        return each_target(self._run_one, problem.on(problem.rows.by_rows()), request)
 
     def _run_one(self, problem: Problem, request: Request) -> Solution:
         may_absorb = self.absorb and problem.rows.is_sparse and not request.follows_each

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastreg.core import threads
 from fastreg.core.columns import column_precision, mean_and_variance, with_unit_step
-from fastreg.core.layout import UNWEIGHTED, Matrix, aligned_zeros, by_rows, flat, read_only
+from fastreg.core.layout import UNWEIGHTED, Matrix, by_rows, flat, read_only
 from fastreg.core.limits import MAX_CONDITION
 from fastreg.core.problem import Problem
 from fastreg.core.sparse import compressed, full_column_shift, shifted
@@ -103,12 +103,8 @@ class Quadratic:
 
     def sweep(self, probe: np.ndarray, spans: list[gradient.Span]) -> tuple[np.ndarray, float]:
         """One pass: X'Sr and r'Sr, as `kernels.gradient` defines them."""
-
-        def part(span: gradient.Span) -> tuple[np.ndarray, float]:
-            out, scratch = aligned_zeros(len(probe) + LANES), aligned_zeros(gradient.BLOCK)
-            return out, gradient.sweep(self.rows, span, probe, out, scratch)
-
-        (out, squares), *others = threads.run(part, spans, len(spans))
+        parts = threads.run(lambda s: gradient.fresh_sweep(self.rows, s, probe), spans, len(spans))
+        (out, squares), *others = parts
         for other, more in others:
             out += other
             squares += more

@@ -119,3 +119,14 @@ def test_columns_that_are_mostly_one_value_have_the_same_moments(layout, late_en
     X[600, 200] = np.nan
     with pytest.raises(ValueError, match="column 200, row 600"):
         Moments.of(LAYOUTS[layout](X), y)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("d", [255, 256, 321])
+def test_differences_from_the_usual_values_are_all_found(order, d, rng):
+    whole = np.asarray((rng.random((600, d + 3)) < 0.01) + np.arange(d + 3.0), order=order)
+    X = whole[5:, 2:-1]  # its lines end within a vector, and other values follow them
+    X[-1, -1] = X[0, 0] = -7
+    differences, usual = compressed_differences(X)
+    assert differences.nnz == np.count_nonzero(X != usual)
+    assert (differences.toarray() + usual == X).all()

@@ -24,7 +24,8 @@ from fastreg.kernels.gather import (
     select_largest,
     sort_by_column,
 )
-from fastreg.kernels.sweep import Compressed, sparse_gradient, sweep_dense, sweep_sparse
+from fastreg.kernels.sparse_line import Compressed
+from fastreg.kernels.sweep import sparse_gradient, sweep_dense, sweep_sparse
 from fastreg.solvers.lasso.method import sum_rounding
 
 R = TypeVar("R")
@@ -81,7 +82,7 @@ class DenseColumns(Columns):
     def gradient(self, residual: np.ndarray) -> np.ndarray:
         """Several residuals may be given, a row each."""
         X, factors = self.X, self._weighted(residual)
-        if X.dtype == np.float64 and X.flags.forc:
+        if X.dtype == np.float64 and X.itemsize in X.strides:  # which BLAS reads in place
             gradient = factors @ X
         else:
             blocks = row_blocks(slice(0, len(X)), X.shape[1], at_least=16)

@@ -10,7 +10,7 @@ from fastreg.kernels import sparse_set
 from fastreg.kernels.gap import GAP, NOISE, Totals, include_columns
 from fastreg.kernels.gather import add_rows, scatter, score_columns
 from fastreg.kernels.simd import LANES
-from fastreg.kernels.sweep import Compressed
+from fastreg.kernels.sparse_line import Compressed
 from fastreg.solvers.lasso.columns import (
     Columns,
     DenseColumns,
