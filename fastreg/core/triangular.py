@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from fastreg.core import threads
 from fastreg.core.layout import Matrix, by_rows, dense, read_only, row_blocks
@@ -13,9 +13,12 @@ from fastreg.core.limits import EPS, SAFE_CONDITION
 from fastreg.kernels.normal import equilibrate
 
 
-def blas_for(d: int) -> AbstractContextManager[None]:
-    """One BLAS thread for factorisations big enough to wake the others but too small to gain."""
-    return threads.serial_blas() if 64 <= d < 1500 else nullcontext()
+def blas_for(d: int, eigenvectors: bool = False) -> AbstractContextManager[None]:
+    """One BLAS thread for factorisations big enough to wake the others but too small to gain.
+
+    `eigenvectors` take some fifteen times as long as a Cholesky factor, and so gain sooner.
+    """
+    return threads.serial_blas() if 64 <= d < (600 if eigenvectors else 1500) else nullcontext()
 
 
 def scaled_cholesky(
@@ -67,7 +70,8 @@ def pivoted_cholesky(gram: np.ndarray, d: int, squares: np.ndarray | None = None
         if not 0 < rank < d:
             return None
         head = np.asfortranarray(lower[:rank, :rank])
-        combination = lapack.dtrtrs(head, lower[rank:, :rank].T, lower=1, trans=1)[0]
+        # OpenBLAS's dtrtrs would wake its threads, however small the matrix.
+        combination = blas.dtrsm(1.0, head, lower[rank:, :rank].T, lower=1, trans_a=1)
         condition = 1 / lapack.dpocon(head, 1.0, uplo="L")[0]
     return Pivoted(order[:rank] - 1, order[rank:] - 1, head, combination, scale, condition)
 

@@ -17,6 +17,7 @@ from fastreg.core.limits import EPS
 from fastreg.core.problem import Problem
 from fastreg.core.rows import Rows
 from fastreg.core.sample import Sample, merge, target_groups
+from fastreg.core.sparse import compressed_differences
 from fastreg.core.triangular import blas_for, stack
 from fastreg.solvers.qr import fit_within
 from fastreg.solvers.ridge import Decomposition, DualRidge, PrimalRidge
@@ -114,8 +115,12 @@ def leave_one_out(
     """The sums of squared residuals, (targets, penalties). `out` takes the residuals themselves."""
     if isinstance(found, DualRidge):
         return _sum_of_squares(_dual_residuals(found, alphas, out))
-    leverages, rows = Leverages(found, problem, alphas), problem.rows.by_rows()
-    sums, is_extreme = leverages.scan(rows, out)
+    rows = scanned = problem.rows.by_rows()
+    # With weights, a column's usual value may lie far from its mean, and centring would cancel.
+    if rows.weights is None and (sparse := compressed_differences(rows.X)):
+        scanned, found = replace(rows, X=sparse[0]), found.for_differences(sparse[1])
+    leverages = Leverages(found, problem, alphas)
+    sums, is_extreme = leverages.scan(scanned, out)
     if is_extreme.any():
         residuals = leverages.extreme_residuals(rows.take(is_extreme), _without(rows, is_extreme))
         sums += _sum_of_squares(residuals)

@@ -6,7 +6,7 @@ digits, the SVD is taken of a root instead.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -46,7 +46,7 @@ class PrimalRidge:
         group = problem.sample.select(targets=first)
         if group.rows and not group.rows.is_wide:
             group = group.rows.keeping_moments()
-        with blas_for(min(problem.n, problem.d)):
+        with blas_for(min(problem.n, problem.d), eigenvectors=True):
             found = None
             if not svd and not (group.rows and group.rows.is_wide):
                 found = cls._by_eigenvectors(problem.on(group), least_alpha)
@@ -101,6 +101,12 @@ class PrimalRidge:
             return (X - mean) @ self.vectors
         return shifted(X, self.offset) @ self.vectors - (mean - self.offset) @ self.vectors
 
+    def for_differences(self, usual: np.ndarray) -> "PrimalRidge":
+        """The same decomposition, to rotate the rows of `compressed_differences`."""
+        mean = self.mean - np.pad(usual, (0, len(self.mean) - len(usual)))
+        vectors = np.ascontiguousarray(self.vectors)  # as a sparse product reads them
+        return replace(self, vectors=vectors, mean=mean, offset=np.zeros(len(usual)))
+
     def coefs(self, alphas: np.ndarray) -> np.ndarray:
         """The slopes (penalties, targets, d), for `alphas` of shape (penalties, 1 or targets)."""
         return np.tensordot(self.products.T / (self.values + alphas[..., None]), self.vectors.T, 1)
@@ -126,7 +132,7 @@ class DualRidge:
 
         # The slopes X'u of huge columns would cancel, so the SVD keeps their rows of V diag(s).
         self.large, self.loadings = np.empty(0, np.intp), np.empty((0, rows.n - first))
-        with blas_for(rows.n):
+        with blas_for(rows.n, eigenvectors=True):
             self.values, vectors = eigenvectors(self.X)
             if svd or _condition(self.values, least_alpha) > MAX_CONDITION:
                 self.large, small = _split_columns(self.X)

@@ -7,6 +7,7 @@ from scipy import linalg, sparse
 from sklearn.model_selection import LeaveOneOut
 
 from fastreg import Problem, Ridge, RidgeCV
+from fastreg.core.sparse import compressed_differences
 from fastreg.selection import search
 from fastreg.solvers import ridge
 from fastreg.solvers.conjugate import ConjugateGradient
@@ -112,3 +113,16 @@ def test_an_svd_that_does_not_converge_is_taken_another_way(shape, monkeypatch, 
     expected = np.linalg.solve(centred.T @ centred + 2 * np.eye(shape[1]), centred.T @ y)
     assert failures
     np.testing.assert_allclose(model.coef_, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_columns_that_are_mostly_one_value_give_the_hat_matrix_errors(fit_intercept, rng):
+    X = np.eye(200)[rng.integers(0, 200, 600)] * 8 + rng.normal(size=200) / 4
+    y, alphas = X @ rng.normal(size=200) + rng.normal(size=600), [0.1, 30.0]
+    assert compressed_differences(X) is not None
+    found = RidgeCV(alphas, fit_intercept=fit_intercept, store_cv_results=True).fit(X, y)
+    centred = X - X.mean(axis=0) * fit_intercept
+    for alpha, squares in zip(alphas, found.cv_results_.T, strict=True):
+        hat = centred @ np.linalg.solve(centred.T @ centred + alpha * np.eye(200), centred.T)
+        hat += fit_intercept / 600
+        assert_allclose(squares**0.5, np.abs(y - hat @ y) / (1 - hat.diagonal()), atol=1e-8)
