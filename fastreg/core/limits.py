@@ -20,6 +20,8 @@ SAFE_CONDITION = 1e5  # up to here, a Cholesky factor is as good as a QR factor 
 MAX_CONDITION = 1e7  # up to here Cholesky keeps nine digits, and one correction restores the rest
 MAX_CANCELLATION = 16.0  # centring that shrinks a sum of squares by more has cost a digit
 
+MAX_KEPT_COLUMNS = 256  # above this, a model from `fit` stores no D x D matrix
+
 # Limits on a user's table, which docs/limits.md lists.
 MAX_COLUMNS = 200_000  # ten times the human genes; each column costs kilobytes before any row
 MAX_SPARSE_COLUMNS = 5_000_000  # of a libsvm file; its model must stay within MAX_JSON_BYTES

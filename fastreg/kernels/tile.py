@@ -12,7 +12,8 @@ from fastreg.kernels.simd import LANES, Emitter, intrinsic, lowering
 # The accumulators must stay in registers. AVX-512 has room for 32 vectors, other processors for 8.
 _CHOSEN = vars(config)["CPU_FEATURES"]
 _FEATURES = get_host_cpu_features() if _CHOSEN is None else _CHOSEN
-_HEIGHT, WIDEST = (8, 3) if "+avx512f" in _FEATURES else (4, 1)
+REGISTER_LANES = 8 if "+avx512f" in _FEATURES else 4  # float64 numbers multiplied at once, at most
+_HEIGHT, WIDEST = (8, 3) if REGISTER_LANES == 8 else (4, 1)
 
 
 @intrinsic

@@ -10,8 +10,8 @@ from scipy import linalg, special
 
 from fastreg.core.checks import check_count, check_number
 from fastreg.core.columns import mean_and_variance
+from fastreg.core.limits import MAX_KEPT_COLUMNS
 from fastreg.core.rows import Rows
-from fastreg.models.streaming import MAX_KEPT_COLUMNS
 from fastreg.solvers.fit import Fit, RowProducts
 
 if TYPE_CHECKING:

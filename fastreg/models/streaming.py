@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from fastreg.core import checks
 from fastreg.core.checks import MatrixLike
+from fastreg.core.limits import MAX_KEPT_COLUMNS
 from fastreg.core.moments import IllConditioned, Moments
 from fastreg.core.problem import Problem
 from fastreg.core.sample import merge
@@ -17,7 +18,6 @@ from fastreg.core.solution import Solution
 from fastreg.models.base import LinearModel, all_or_nothing
 from fastreg.models.partitions import Partitions
 
-MAX_KEPT_COLUMNS = 256  # above this, a model from `fit` stores no D x D matrix
 _BASE = 32
 
 

@@ -13,6 +13,7 @@ from fastreg.solvers.coordinate import CoordinateDescent
 from fastreg.solvers.least_norm import LeastNorm
 from fastreg.solvers.nonnegative import NonNegative
 from fastreg.solvers.normal import NormalEquations
+from fastreg.solvers.uncorrelated import Uncorrelated, favours_passes
 
 _DIRECT, _ANSWER_ALONE = NormalEquations(), Request()
 
@@ -76,7 +77,7 @@ def choose(problem: Problem, tol: float | None = None, max_iter: int | None = No
     rows = problem.sample.rows
     if rows and rows.is_sparse and not _worth_factoring(problem):
         return LeastNorm(tol, max_iter, absorb=True)
-    return _DIRECT
+    return Uncorrelated() if max_iter is None and favours_passes(problem) else _DIRECT
 
 
 def _worth_factoring(problem: Problem) -> bool:

@@ -128,5 +128,5 @@ def test_differences_from_the_usual_values_are_all_found(order, d, rng):
     X = whole[5:, 2:-1]  # its lines end within a vector, and other values follow them
     X[-1, -1] = X[0, 0] = -7
     differences, usual = compressed_differences(X)
-    assert differences.nnz == np.count_nonzero(X != usual)
+    assert differences.nnz == np.count_nonzero(usual != X)
     assert (differences.toarray() + usual == X).all()

@@ -129,6 +129,8 @@ def test_a_large_support_is_handed_over(shape, share, l2_per_l1):
     [
         ("gram", lambda: gaussian(100, 10), 0.1, {}),
         ("gram", lambda: gaussian(600, 300), 1e-3, {}),  # after a working set
+        ("gram", lambda: gaussian(600, 250, support=5), 0.3, {}),
+        ("working set", lambda: gaussian(17_000, 250, support=5), 0.3, {}),
         ("working set", lambda: gaussian(600, 300, support=5), 0.3, {}),
         ("working set", lambda: gaussian(40, 200), 0.1, {}),
         ("working set", lambda: sparse_gaussian(200, 400, density=0.05), 0.1, {}),

@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastreg import QR, LinearRegression, Problem, solve
+from fastreg.core.limits import MAX_KEPT_COLUMNS
 from fastreg.core.rows import Rows
-from fastreg.models.streaming import MAX_KEPT_COLUMNS
 from fastreg.solvers import mixed
 
 MIXED, MANY = "mixed precision", "many targets"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastreg.core.limits import MAX_KEPT_COLUMNS
 from fastreg.core.problem import Problem
 from fastreg.core.rows import Rows
 from fastreg.core.sparse import compressed_differences
@@ -14,7 +15,8 @@ from fastreg.solvers.lasso.method import factor_cost, factored_columns
 from fastreg.solvers.lasso.working_set import SMALL_SHARE, sparse_intake
 
 _TINY = 64  # columns: so few that nothing else is worth starting
-_NARROW = 256  # their Gram matrix costs no more than the passes of a working set
+_NARROW = 128  # their Gram matrix costs no more than the passes of a working set
+_QUICK_GRAM = 1e9  # flops: too few to give up the summary from which `partial_fit` goes on
 _MAX_SPARSE_GRAM = 1000
 _SHORT_ROW = 40  # with more entries a row, a sparse Gram matrix costs more than one fit's sweeps
 _MAX_WORKING_SET = 6000
@@ -110,4 +112,6 @@ def wants_gram(problem: Problem, penalties: int, precompute: bool | None) -> boo
         return d <= max(_TINY, min(n, _MAX_SPARSE_GRAM))
     if rows.is_sparse and rows.entries > _SHORT_ROW * max(n, 1000):
         return False
-    return d <= max(_TINY, n if penalties > 1 else min(n, _NARROW))
+    is_cheap = rows.is_sparse or n * d * d <= _QUICK_GRAM
+    narrow = MAX_KEPT_COLUMNS if is_cheap else _NARROW
+    return d <= max(_TINY, n if penalties > 1 else min(n, narrow))
