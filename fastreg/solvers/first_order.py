@@ -50,6 +50,10 @@ class FirstOrder(Iterative):
         check_choice("stop", self.stop, ("error", "loss_change"))
 
     @property
+    def route(self) -> str:
+        return "gram" if self.precompute else "rows"
+
+    @property
     def _needs_spectrum(self) -> bool:
         return False
 

@@ -36,6 +36,11 @@ class Iterative(Solver):
         of a second, but yield as soon as the error reaches `tol`.
         """
 
+    @property
+    def route(self) -> str:
+        """What a step reads."""
+        return "rows"
+
     def run(self, problem: Problem, request: Request) -> Solution:
         return each_target(self._run_one, problem, request)
 
@@ -62,6 +67,7 @@ class Iterative(Solver):
             n_passes=state.n_passes,
             error=state.error,
             history=np.array(losses) if request.history else None,
+            route=self.route,
         )
 
     def _verdict(self, state: State, request: Request) -> Status | None:

@@ -282,3 +282,9 @@ def test_an_l1_penalty_is_refused(solver):
 def test_the_examples_print_what_they_show(module):
     results = doctest.testmod(importlib.import_module(f"fastreg.solvers.{module}"))
     assert results.attempted and not results.failed
+
+
+def test_a_solution_says_what_its_steps_read(rng):
+    problem = Problem(rng.normal(size=(50, 3)), rng.normal(size=50))
+    routes = [solve(problem, Momentum(precompute=flag)).route for flag in (False, True)]
+    assert routes == ["rows", "gram"]
