@@ -15,7 +15,9 @@ from fastreg.measure.race.harness import Harness
 from fastreg.measure.workloads import WORKLOADS, Workload
 from fastreg.studies.compare import CompareSettings, workloads
 from fastreg.studies.compare.analyse import analyse
+from fastreg.studies.compare.bench import Setup
 from fastreg.studies.compare.grid import Race
+from fastreg.studies.compare.measure import _gemm_tasks
 from fastreg.studies.compare.races import race_rows
 
 DATA = Synthetic(30, 2)
@@ -160,3 +162,9 @@ def test_workloads_are_named_once_and_chosen_by_pattern():
     assert [w.name for w in workloads.select(("sgd-*",))] == ["sgd-200000x50", "sgd-20000x500"]
     with pytest.raises(ValueError, match=r"'typo' matches none of: .*ols-506x13"):
         workloads.select(("typo",))
+
+
+@pytest.mark.parametrize(("density", "tasks"), [(None, 1), (0.01, 0)])
+def test_gemm_is_timed_only_beside_a_dense_fit(density, tasks):
+    race = Race(Synthetic(2000, 1000, density=density), "ols", workload=WORKLOADS[0])
+    assert len(list(_gemm_tasks(Setup(CompareSettings()), [race]))) == tasks

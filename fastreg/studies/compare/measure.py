@@ -14,7 +14,7 @@ from fastreg.studies.compare.bench import Bench, Setup, bench_for, close_bench, 
 from fastreg.studies.compare.grid import Race
 from fastreg.studies.compare.problems import Problems
 from fastreg.studies.compare.reuse import Row, keep_if_narrower, stored_rows
-from fastreg.studies.compare.speedups import GEMM_COLUMNS
+from fastreg.studies.compare.speedups import is_compute_bound
 from fastreg.studies.compare.workloads import select
 
 _HARNESS_COPIES = 6
@@ -101,8 +101,8 @@ def _task(
 
 
 def _gemm_tasks(setup: Setup, races: Sequence[Race]) -> Iterator[Task]:
-    fits = (race for race in races if race.workload and race.model == "ols")
-    large = (race for race in fits if race.problem.n > race.problem.d >= GEMM_COLUMNS)
+    fits = ((race, race.problem) for race in races if race.workload)
+    large = (race for race, X in fits if is_compute_bound(race.model, X.n, X.d, X.sparse))
     for threads in dict.fromkeys(race.threads for race in large):
         rows = partial(on_bench, setup, Bench.gemm_rows, threads)
         yield Task(f"gemm rate, threads={threads or 'all'}", rows)

@@ -11,8 +11,12 @@ from fastreg.stats.intervals import geometric_interval
 from fastreg.studies.compare.findings import CELLS, ENTRY, GROUPS, Headline, Speedups
 from fastreg.studies.compare.standings import mean_time, ratio, verdict
 
-GEMM_COLUMNS = 500
-"""From so many columns, arithmetic limits an OLS fit, and it is set against BLAS's best rate."""
+_GEMM_COLUMNS = 500
+
+
+def is_compute_bound(model: str, n: int, d: int, sparse: bool) -> bool:
+    """Say whether N D² flops limit a fit, which is then set against BLAS's best rate."""
+    return model == "ols" and not sparse and n > d >= _GEMM_COLUMNS
 
 
 def speedups(runs: pd.DataFrame) -> Speedups:
@@ -59,8 +63,7 @@ def _cell(cell: pd.DataFrame) -> dict[str, object]:
     if row["status"] != RunStatus.CONVERGED:
         return row | {"verdict": f"fastreg: {row['status']}"}
     row |= {"seconds": mean_time(ours).estimate, "error": ours["error"].max()}
-    is_dense = row["order"] in ("C", "F")  # a sparse fit does nothing like N D^2 flops
-    if row["model"] == "ols" and is_dense and row["n"] > row["d"] >= GEMM_COLUMNS:
+    if is_compute_bound(row["model"], row["n"], row["d"], sparse=row["order"] not in ("C", "F")):
         row["gemm_share"] = row["n"] * row["d"] ** 2 / row["seconds"] / row["gemm_rate"]
     verified = cell[(cell["role"] == "peer") & (cell["status"] == RunStatus.CONVERGED)]
     if verified.empty:
