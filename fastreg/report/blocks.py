@@ -140,14 +140,8 @@ class Heading:
     text: str
 
 
-@dataclass(frozen=True)
-class Text:
-    """A paragraph."""
-
-    text: str
-
-
-Block = Heading | Text | Table | Chart
+Block = Heading | Table | Chart | str
+"""A string is a paragraph."""
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,7 @@ import pandas as pd
 
 from fastreg.data.tables.encoding import MOST_ROWS_UNUSED
 from fastreg.filefit.fit import FileFit, PenaltyPath
-from fastreg.report.blocks import (
-    Axis,
-    Block,
-    Chart,
-    Heading,
-    Line,
-    Points,
-    Rule,
-    Section,
-    Table,
-    Text,
-)
+from fastreg.report.blocks import Axis, Block, Chart, Heading, Line, Points, Rule, Section, Table
 from fastreg.report.fit_text import headline, shown_columns
 from fastreg.report.page import without_folder, write_page
 from fastreg.selection.metrics import METRICS
@@ -39,7 +28,7 @@ def write_fit_page(path: Path, fit: FileFit, source: Path) -> None:
     if fit.path:
         blocks += [Heading("The effect of a penalty"), *_penalties(fit, fit.path)]
     if not any(fit.rank in note for note in notes):
-        blocks += [Heading("Rank"), Text(fit.rank)]
+        blocks += [Heading("Rank"), fit.rank]
     method = [
         "Each fold's model takes its category levels, and any scaling and alpha, from the other "
         "folds alone. The coefficients shown are fitted to all complete rows."
@@ -72,7 +61,7 @@ def _metrics(fit: FileFit) -> Table:
 def _residuals(fit: FileFit) -> list[Block]:
     scatter, target = fit.scores.scatter, fit.model.target
     if not len(scatter.actual):
-        return [Text("Predictions and residuals need the second pass, which --one-pass skips.")]
+        return ["Predictions and residuals need the second pass, which --one-pass skips."]
     rows = pd.DataFrame({"actual": scatter.actual, "predicted": scatter.predicted})
     rows["residual"] = rows.actual - rows.predicted
     ends = [rows.actual.min(), rows.actual.max()]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,10 +14,10 @@ _OPENING_SENTENCES = 3
 
 @dataclass(frozen=True)
 class Disclosure:
-    """A part of a section that is closed at first. A string is a paragraph."""
+    """A part of a section that is closed at first."""
 
     title: str
-    content: list[Block | str]
+    content: Sequence[Block]
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Outline:
 
     section: Section
     headline: Chart | None
-    opening: list[Block | str]
+    opening: list[Block]
     folds: list[Disclosure]
 
     @classmethod
@@ -33,7 +34,7 @@ class Outline:
         """Arrange a section as its class describes."""
         blocks = [b for b in section.blocks if not (isinstance(b, Chart) and is_blank(b))]
         leading = [block for block in blocks if isinstance(block, Chart)][:2]
-        opening: list[Block | str] = [*leading[1:], *section.findings[:_OPENING_SENTENCES]]
+        opening: list[Block] = [*leading[1:], *section.findings[:_OPENING_SENTENCES]]
         folds, current = [], opening
         for block in blocks:
             if isinstance(block, Heading):
@@ -42,15 +43,12 @@ class Outline:
             elif not any(block is chart for chart in leading):
                 current.append(block)
         further = [*section.findings[_OPENING_SENTENCES:], *section.details]
-        folds += [
-            Disclosure("Findings in detail", [*further]),
-            Disclosure("Method", [*section.method]),
-        ]
+        folds += [Disclosure("Findings in detail", further), Disclosure("Method", section.method)]
         headline = leading[0] if leading else None
         return cls(section, headline, opening, [fold for fold in folds if fold.content])
 
     @property
-    def blocks(self) -> list[Block | str]:
+    def blocks(self) -> list[Block]:
         """Everything that is shown, folded or not."""
         folded = [block for fold in self.folds for block in fold.content]
         return [*([self.headline] if self.headline else []), *self.opening, *folded]

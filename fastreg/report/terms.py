@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from fastreg.report.blocks import Block, Chart, Rule, Table
+from fastreg.report.blocks import Block, Chart, Heading, Rule, Table
 
 COMMON_TERMS = {
     r"\b(N|D|ND)\b|N?D[²³]": "N counts rows, and D columns.",
@@ -33,7 +33,7 @@ class Glossary:
         self._folded: set[str] = set()
 
     def introduce(
-        self, terms: Mapping[str, str], *blocks: Block | str | None, folded: bool = False
+        self, terms: Mapping[str, str], *blocks: Block | None, folded: bool = False
     ) -> str:
         """Define the blocks' new terms. A definition inside a fold counts only for other folds."""
         given = self._folded if folded else self._shown
@@ -59,7 +59,7 @@ def standalone(block: Chart | Table, terms: Mapping[str, str]) -> Chart | Table:
     return replace(block, note=f"{block.note} {definitions}".strip())
 
 
-def _words(block: Block | str) -> Iterator[str]:
+def _words(block: Block) -> Iterator[str]:
     """Yield the text that a reader sees."""
     if isinstance(block, Chart):
         axes = [axis for axis in (block.x, block.y, block.color) if axis]
@@ -70,7 +70,7 @@ def _words(block: Block | str) -> Iterator[str]:
         yield from (block.title, block.note, *map(str, block.headers.values() or block.frame))
         names, frames = list(block.headers or block.frame), [block.frame]
     else:
-        yield block if isinstance(block, str) else block.text
+        yield block.text if isinstance(block, Heading) else block
         names, frames = [], []
     for frame in frames:
         for name in names:

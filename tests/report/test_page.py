@@ -22,7 +22,6 @@ from fastreg.report.blocks import (
     Rule,
     Section,
     Table,
-    Text,
     Whiskers,
 )
 from fastreg.report.charts import figure
@@ -71,7 +70,7 @@ def test_each_kind_of_chart_draws_and_shows_names_as_text(kind):
 def test_the_page_is_self_contained_and_names_stay_text(tmp_path, monkeypatch, unpacked):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     empty = Chart("Empty", N, TIME, [Line(ROWS[:0])], WHO)
-    blocks = [Text(NAME), Table(NAME, ROWS, NAME), CHARTS["lines"], empty]
+    blocks = [NAME, Table(NAME, ROWS, NAME), CHARTS["lines"], empty]
     write_page(tmp_path / "index.html", NAME, [Section(NAME, [NAME], blocks, [NAME])], NAME)
     page = Parsed(html := (tmp_path / "index.html").read_text(encoding="utf-8"))
     assert "img" not in page.tags
