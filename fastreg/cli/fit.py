@@ -11,36 +11,34 @@ import typer
 from rich.progress import SpinnerColumn
 
 from fastreg.cli.console import display, err, out
+from fastreg.cli.option_groups import option
 from fastreg.cli.reading import with_read_options
+from fastreg.core.wording import counted
 from fastreg.data.options import ReadOptions
 
 _TABLE = typer.Argument(help="CSV, TSV, Parquet, Excel or libsvm, or a folder of them.")
 _LOG_SECONDS = 10
 
 
-def _option(text: str, metavar: str) -> typer.models.OptionInfo:
-    return typer.Option(help=text, metavar=metavar)
-
-
 @with_read_options
 def fit(
     file: Annotated[Path, _TABLE],
     reading: ReadOptions,
-    target: Annotated[str | None, _option("What to predict; libsvm needs none.", "COLUMN")] = None,
-    features: Annotated[list[str] | None, _option("Use only these columns.", "A,B")] = None,
-    model: Annotated[str, _option("ols, ridge, lasso or elastic-net.", "NAME")] = "ols",
+    target: Annotated[str | None, option("What to predict; libsvm needs none.", "COLUMN")] = None,
+    features: Annotated[list[str] | None, option("Use only these columns.", "A,B")] = None,
+    model: Annotated[str, option("ols, ridge, lasso or elastic-net.", "NAME")] = "ols",
     alpha: Annotated[
-        float | None, _option("The penalty on standardised features; else cross-validated.", "X")
+        float | None, option("The penalty on standardised features; else cross-validated.", "X")
     ] = None,
-    l1_ratio: Annotated[float | None, _option("The elastic net's L1 share (0.5).", "X")] = None,
-    cv: Annotated[str, _option("Folds, or 'loo' for leave-one-out.", "K")] = "5",
-    seed: Annotated[int, _option("Decides which rows share a fold.", "N")] = 0,
+    l1_ratio: Annotated[float | None, option("The elastic net's L1 share (0.5).", "X")] = None,
+    cv: Annotated[str, option("Folds, or 'loo' for leave-one-out.", "K")] = "5",
+    seed: Annotated[int, option("Decides which rows share a fold.", "N")] = 0,
     one_pass: Annotated[
         bool, typer.Option("--one-pass", help="Read the table once: no MAE or MedAE.")
     ] = False,
-    save: Annotated[Path | None, _option("Store the model for `predict`.", "MODEL.json")] = None,
-    report: Annotated[Path | None, _option("Write a page of diagnostics here.", "DIR")] = None,
-    scheduler: Annotated[str | None, _option("Run on this Dask cluster.", "ADDRESS")] = None,
+    save: Annotated[Path | None, option("Store the model for `predict`.", "MODEL.json")] = None,
+    report: Annotated[Path | None, option("Write a page of diagnostics here.", "DIR")] = None,
+    scheduler: Annotated[str | None, option("Run on this Dask cluster.", "ADDRESS")] = None,
 ) -> None:
     """Fit a linear model to a table of any length, and cross-validate it."""
     from fastreg.filefit.fit import Job, fit_file
@@ -80,10 +78,8 @@ def predict(
     model: Annotated[Path, typer.Argument(help="A model stored by `fit --save`.")],
     file: Annotated[Path, _TABLE],
     reading: ReadOptions,
-    output: Annotated[
-        Path, typer.Option("--out", metavar="FILE", help="A .csv, .tsv, .parquet or .xlsx file.")
-    ],
-    column: Annotated[str, _option("The new column's name.", "NAME")] = "prediction",
+    output: Annotated[Path, option("A .csv, .tsv, .parquet or .xlsx file.", "FILE", "--out")],
+    column: Annotated[str, option("The new column's name.", "NAME")] = "prediction",
 ) -> None:
     """Write a table's rows, in order, with a prediction beside each."""
     from fastreg.filefit.model import TableModel
@@ -95,7 +91,7 @@ def predict(
     fitted = TableModel.load(model)
     with _row_counter() as progress:
         rows, notes = predict_file(fitted, file, output, reading, column, progress)
-    out.print("\n".join([*notes, f"Wrote {rows:,} row{'s' * (rows > 1)} to {output}"]))
+    out.print("\n".join([*notes, f"Wrote {counted(rows, 'row')} to {output}"]))
 
 
 def _check_output(output: Path, *inputs: Path) -> None:

@@ -13,7 +13,7 @@ import typer
 from rich.console import Console
 
 from fastreg.cli.console import err, out
-from fastreg.cli.option_groups import with_options
+from fastreg.cli.option_groups import option, with_options
 from fastreg.gate.options import SuiteOptions
 from fastreg.gate.verdicts import Outcome, Policy, Verdict
 
@@ -30,41 +30,37 @@ def _fraction(text: str) -> float:
     return float(text)
 
 
-def _option(help: str, metavar: str, *names: str) -> typer.models.OptionInfo:
-    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
-
-
 Threshold = Annotated[
     float, typer.Option(parser=_fraction, metavar="X%", help="The smallest change that matters.")
 ]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on an undecided benchmark too.")]
 Bench = Annotated[
     list[str] | None,
-    _option("Only the benchmarks that match. Repeatable.", "PATTERN", "--bench", "-b"),
+    option("Only the benchmarks that match. Repeatable.", "PATTERN", "--bench", "-b"),
 ]
 Accept = Annotated[
     list[str] | None,
-    _option("Report a slowdown of these benchmarks without failing. Repeatable.", "PATTERN"),
+    option("Report a slowdown of these benchmarks without failing. Repeatable.", "PATTERN"),
 ]
-Json = Annotated[Path | None, _option("Write the verdicts and measurements as JSON.", "FILE")]
-Markdown = Annotated[Path | None, _option("Write Markdown for a pull request.", "FILE")]
+Json = Annotated[Path | None, option("Write the verdicts and measurements as JSON.", "FILE")]
+Markdown = Annotated[Path | None, option("Write Markdown for a pull request.", "FILE")]
 
 
 def _suite_options(
     bench: Bench = None,
     budget: Annotated[
-        float | None, _option("A cap on the time for two commits, builds included.", "SECONDS")
+        float | None, option("A cap on the time for two commits, builds included.", "SECONDS")
     ] = None,
     config: Annotated[
-        Path | None, _option("The asv.conf.json, if there are several.", "FILE")
+        Path | None, option("The asv.conf.json, if there are several.", "FILE")
     ] = None,
     tests: Annotated[
-        list[Path] | None, _option("Run the pytest-benchmark tests here. Repeatable.", "PATH")
+        list[Path] | None, option("Run the pytest-benchmark tests here. Repeatable.", "PATH")
     ] = None,
     repo: Annotated[
-        str | None, _option("The project's repository, in place of asv's `repo`.", "PATH|URL")
+        str | None, option("The project's repository, in place of asv's `repo`.", "PATH|URL")
     ] = None,
-    python: Annotated[str | None, _option("The interpreter, such as 3.12.", "VERSION|PATH")] = None,
+    python: Annotated[str | None, option("The interpreter, such as 3.12.", "VERSION|PATH")] = None,
     existing: Annotated[
         bool, typer.Option("--existing", help="Use this Python's packages; build only the project.")
     ] = False,
@@ -84,10 +80,10 @@ def check(
     strict: Strict = False,
     accept: Accept = None,
     base_with: Annotated[
-        list[str] | None, _option("A dependency for BASE, as in numba==0.62.1.", "REQUIREMENT")
+        list[str] | None, option("A dependency for BASE, as in numba==0.62.1.", "REQUIREMENT")
     ] = None,
     head_with: Annotated[
-        list[str] | None, _option("A dependency for HEAD. Both are repeatable.", "REQUIREMENT")
+        list[str] | None, option("A dependency for HEAD. Both are repeatable.", "REQUIREMENT")
     ] = None,
     json: Json = None,
     markdown: Markdown = None,
@@ -133,7 +129,7 @@ def bisect(
 def history(
     options: SuiteOptions,
     folder: Annotated[
-        Path, _option("The folder of the history, which is added to.", "DIR", "--out")
+        Path, option("The folder of the history, which is added to.", "DIR", "--out")
     ],
     span: Annotated[
         str | None,
@@ -141,7 +137,7 @@ def history(
     ] = None,
     sources: Annotated[
         list[Path] | None,
-        _option("Read asv or pytest-benchmark results instead. Repeatable.", "PATH", "--from"),
+        option("Read asv or pytest-benchmark results instead. Repeatable.", "PATH", "--from"),
     ] = None,
     steps: Annotated[
         int | None, typer.Option(min=2, metavar="N", help="Only N commits, spread over the range.")

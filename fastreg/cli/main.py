@@ -4,16 +4,32 @@ import atexit
 import gc
 import io
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
+from typer.core import TyperCommand
 
 from fastreg import __version__
-from fastreg.cli import fit, gate, merge, render, studies
+from fastreg.cli import fit, gate, studies
 from fastreg.cli.errors import guarded
-from fastreg.cli.single_use import SingleUse
 from fastreg.studies import NAMES
+
+
+class SingleUse(TyperCommand):
+    """Refuses a second value for an option that takes one. Typer alone would keep the last."""
+
+    def parse_args(self, ctx: typer.Context, args: list[str]) -> list[str]:  # type: ignore[override]
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            # A plain flag says the same each time, but --x and --no-x do not.
+            plain_flag = getattr(option, "is_flag", False) and not option.secondary_opts
+            if count > 1 and not (option.multiple or plain_flag):
+                name = "/".join([option.opts[0], *option.secondary_opts])
+                ctx.fail(f"{name} was given {count} times, and takes one value")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     add_completion=False,
@@ -24,10 +40,10 @@ app = typer.Typer(
 app.command("report")(studies.report_command())
 for name in NAMES:
     app.command(name)(studies.study_command(name))
-app.command()(render.render)
+app.command()(studies.render)
 for tracker in gate.check, gate.bisect, gate.history, gate.diff:
     app.command()(tracker)
-app.command()(merge.merge)
+app.command()(studies.merge)
 app.command()(fit.fit)
 app.command()(fit.predict)
 

@@ -1,10 +1,24 @@
-"""Options that several commands share, declared once as the parameters of a function."""
+"""Declares options. Those that several commands share are the parameters of one function."""
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+
+import typer
 
 Command = Callable[..., None]
+
+
+def option(help: str, metavar: str | None = None, *flags: str) -> typer.models.OptionInfo:
+    """Declare an option. With no `flags`, it is named after its parameter."""
+    return typer.Option(*flags, help=help, metavar=metavar)
+
+
+def with_parameters(command: Command, parameters: Sequence[inspect.Parameter]) -> Command:
+    """Give a command the signature from which Typer reads its options."""
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
 
 
 def with_options(name: str, group: Callable[..., object]) -> Callable[[Command], Command]:
@@ -23,8 +37,6 @@ def with_options(name: str, group: Callable[..., object]) -> Callable[[Command],
             for parameter in (*own.values(), *added.values())
             if parameter.name != name
         ]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return run
+        return with_parameters(run, parameters)
 
     return decorate

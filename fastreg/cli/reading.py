@@ -4,30 +4,27 @@ from typing import Annotated
 
 import typer
 
-from fastreg.cli.option_groups import with_options
+from fastreg.cli.option_groups import option, with_options
 from fastreg.data.options import ReadOptions
 
 
-def _option(text: str, metavar: str | None = None, *flags: str) -> typer.models.OptionInfo:
-    return typer.Option(
-        *flags, help=text, metavar=metavar, rich_help_panel="Reading the table", show_default=False
-    )
-
-
 def _read_options(
-    ignore: Annotated[list[str] | None, _option("Columns to leave out.", "A,B")] = None,
-    categorical: Annotated[list[str] | None, _option("Columns to read as labels.", "A,B")] = None,
+    ignore: Annotated[list[str] | None, option("Columns to leave out.", "A,B")] = None,
+    categorical: Annotated[list[str] | None, option("Columns to read as labels.", "A,B")] = None,
     missing: Annotated[
         list[str] | None,
-        _option("One more spelling of a missing value, such as -999. Repeatable.", "TEXT"),
+        option("One more spelling of a missing value, such as -999. Repeatable.", "TEXT"),
     ] = None,
-    decimal: Annotated[str | None, _option("The decimal mark: . or ,", "MARK")] = None,
-    separator: Annotated[str | None, _option("One character, or 'tab'.", "CHAR")] = None,
-    header_row: Annotated[int | None, _option("The header's row; 0 for none.", "N")] = None,
-    sheet: Annotated[str | None, _option("The sheet of a workbook.", "NAME")] = None,
-    encoding: Annotated[str, _option("The text encoding, if not UTF-8.", "NAME")] = "utf-8",
+    decimal: Annotated[str | None, option("The decimal mark: . or ,", "MARK")] = None,
+    separator: Annotated[str | None, option("One character, or 'tab'.", "CHAR")] = None,
+    header_row: Annotated[int | None, option("The header's row; 0 for none.", "N")] = None,
+    sheet: Annotated[str | None, option("The sheet of a workbook.", "NAME")] = None,
+    encoding: Annotated[
+        str,
+        typer.Option(help="The text encoding, if not UTF-8.", metavar="NAME", show_default=False),
+    ] = "utf-8",
     exact_labels: Annotated[
-        bool, _option("Take labels as written: A is not a, NA is a label.", None, "--exact-labels")
+        bool, option("Take labels as written: A is not a, NA is a label.", None, "--exact-labels")
     ] = False,
 ) -> ReadOptions:
     return ReadOptions(
