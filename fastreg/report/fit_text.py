@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fastreg.core.wording import counted
 from fastreg.data.tables.encoding import MOST_ROWS_UNUSED
 from fastreg.filefit.fit import FileFit
 from fastreg.selection.metrics import METRICS
@@ -14,8 +15,8 @@ _SHOWN = 60
 
 def headline(fit: FileFit) -> str:
     model, features = fit.model, len(fit.trained.columns)
-    text = f"{_MODELS[model.kind]} fit of {model.target!r} on {fit.rows:,} rows and {features:,} "
-    text += "feature" if features == 1 else "features"
+    text = f"{_MODELS[model.kind]} fit of {model.target!r} on {fit.rows:,} rows and "
+    text += counted(features, "feature")
     if model.alpha is not None:
         source = "chosen by cross-validation" if fit.trained.search else "on standardised features"
         text += f", alpha {model.alpha:.6g} ({source})"

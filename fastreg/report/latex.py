@@ -146,7 +146,6 @@ def _lines(text: str, width: float) -> int:
 
 def _width(text: str) -> float:
     r"""Estimate a width in points, in Computer Modern at \footnotesize."""
-
     return sum(map(_letter_width, text))
 
 

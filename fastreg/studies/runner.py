@@ -85,7 +85,7 @@ class Study:
         *,
         out: str | Path | None = None,
         settings: str | Path | None = None,
-        **options: Any,
+        **options: object,
     ) -> tuple[pd.DataFrame, dict[str, Any]]:
         """Run the study.
 
@@ -118,7 +118,7 @@ class Study:
             return result.table, result.findings
 
     def configure(
-        self, preset: str | None = None, file: str | Path | None = None, **options: Any
+        self, preset: str | None = None, file: str | Path | None = None, **options: object
     ) -> Settings:
         """Return a preset, overridden by a settings file, overridden by `options`."""
         presets = {None: self.default, "quick": self.quick, "full": self.full}

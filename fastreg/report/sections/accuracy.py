@@ -22,9 +22,8 @@ from fastreg.report.blocks import (
     Table,
 )
 from fastreg.report.terms import COMMON_TERMS
-from fastreg.studies.accuracy.findings import AccuracyFindings
+from fastreg.studies.accuracy.findings import EXACT, OURS, AccuracyFindings
 
-EXACT, OURS = "exact arithmetic", "fastreg"  # as stored; the solvers' module loads the peers
 _DIGITS = Axis("digits", "Correct digits", domain=(0, 15))
 _TERMS = COMMON_TERMS | {
     "NIST": "NIST publishes hard regression problems with certified answers.",
@@ -32,7 +31,7 @@ _TERMS = COMMON_TERMS | {
 }
 _RESTATED = {
     r", with \S+ correct digits on average .*? at worst \(.*?\)": "",
-    "^On synthetic problems .*, the largest tried.*": "Its eight digits hold at every κ tried.",
+    "^On synthetic problems .*, the largest tried.*": "fastreg keeps 8 digits at every κ tried.",
     r"^(The best peer there|On synthetic problems .* digits or more up to|On \w+ of the \d+).*": "",
 }
 _METHOD = [

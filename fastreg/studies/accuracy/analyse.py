@@ -5,8 +5,7 @@ import pandas as pd
 
 from fastreg.measure.units import scientific
 from fastreg.studies.accuracy import AccuracySettings
-from fastreg.studies.accuracy.findings import AccuracyFindings
-from fastreg.studies.accuracy.solvers import EXACT, OURS
+from fastreg.studies.accuracy.findings import EXACT, OURS, AccuracyFindings
 
 TIE = 0.5
 USABLE = 8

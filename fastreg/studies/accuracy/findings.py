@@ -5,6 +5,7 @@ from typing import Annotated
 
 import pandas as pd
 
+OURS, EXACT = "fastreg", "exact arithmetic"
 SOLVERS = ("solver", "nist_sets", "nist_mean", "nist_worst", "nist_without_a_digit", "usable_kappa")
 CONDITIONING = ("problem", "n", "solver", "kappa", "digits", "low", "high")
 LOSSES = ("problem", "n", "kappa", "draw", "ours", "solver", "digits")

@@ -11,7 +11,8 @@ from fastreg.measure.recorder import Recorder, Rows, Task
 from fastreg.measure.status import RunStatus
 from fastreg.studies.accuracy import AccuracySettings
 from fastreg.studies.accuracy.exact import correct_digits, exact_least_squares
-from fastreg.studies.accuracy.solvers import EXACT, OURS, Routine, design_matrix, solvers_of
+from fastreg.studies.accuracy.findings import EXACT, OURS
+from fastreg.studies.accuracy.solvers import Routine, design_matrix, solvers_of
 
 _BYTES_AN_ENTRY = 200  # a float as a Python integer, and the temporaries on the way
 

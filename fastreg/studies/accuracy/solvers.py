@@ -8,12 +8,10 @@ import scipy.linalg
 from sklearn.base import BaseEstimator
 
 import fastreg
+from fastreg.studies.accuracy.findings import OURS
 
 Routine = Callable[[np.ndarray, np.ndarray, bool], np.ndarray]
 """Takes X, y and fit_intercept, and returns the intercept, if any, and the coefficients."""
-
-OURS = "fastreg"
-EXACT = "exact arithmetic"
 
 
 def design_matrix(X: np.ndarray, fit_intercept: bool) -> np.ndarray:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from fastreg.measure.settings import MAX_REPEATS, MAX_TIMEOUT, ReadingSettings, option
 from fastreg.studies.runner import Study, Tracked
@@ -94,13 +94,13 @@ class CompareSettings(ReadingSettings):
         for name in "problem", "peer":
             if "none" in getattr(self, name) and len(getattr(self, name)) > 1:
                 raise ValueError(f"--{name} none cannot be given with other values")
-        for name, values in vars(self).items():
-            if name in ("epsilon", "l1_share", "l2") and not values:
+        for name in "epsilon", "l1_share", "l2":
+            if not getattr(self, name):
                 raise ValueError(f"--{name.replace('_', '-')} needs at least one value")
         axes = "data", "problem", "model", "l1_share", "l2", "epsilon", "threads"
         self.limit_grid(*(name for name in axes if len(vars(self)[name]) > 1), "draws", "repeats")
 
-    def overridden(self, options: Mapping[str, Any]) -> Self:
+    def overridden(self, options: Mapping[str, object]) -> Self:
         """A preset's problems give way to the user's own data or workloads."""
         own = options.get("data") or options.get("workload")
         return super().overridden({"problem": (), **options} if own else options)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fastreg.core.wording import listed
+from fastreg.core.wording import counted, listed
 from fastreg.measure.race.entrants import AUTOMATIC
 from fastreg.measure.race.peers import RECIPES
 from fastreg.measure.status import RunStatus
@@ -51,7 +51,7 @@ _AXES: dict[str, Callable[[Any], str]] = {
     "epsilon": "ε {:g}".format,
     "variant": str,
     "machine": lambda label: f"machine {label.rpartition('#')[2]}",
-    "threads": lambda count: f"{count:g} thread" + "s" * (count > 1),
+    "threads": lambda count: counted(int(count), "thread"),
 }
 """How each axis reads in the name of a race."""
 _some = partial(listed, limit=3, separator="; ")
@@ -73,13 +73,14 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> CompareFindings:
     ranked = standings(runs)
     gains, gains_on_ours = against_peers(runs, ranked), against_peers(runs, ranked, "fastreg")
     scaled = scaling(runs, ranked)
-    workloads = speedups(part["workload"][part["workload"]["kind"] == "run"])
+    all_runs = table[table["kind"] == "run"]
+    workloads = speedups(all_runs[all_runs["part"] == "workload"])
     absent, left_out = (
         list(part["peers"].loc[part["peers"]["status"] == status, "library"].unique())
         for status in (RunStatus.ABSENT, RunStatus.LEFT_OUT)
     )
     ours = ranked[(ranked["part"] == "race") & (ranked["role"] == "fastreg")]
-    conditions = list(_conditions(table[table["kind"] == "run"]))
+    conditions = list(_conditions(all_runs))
     summary = [
         *_solver_sentences(ranked[ranked["role"] == "user"], gains, gains_on_ours),
         *_uncertified(runs),
@@ -88,7 +89,7 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> CompareFindings:
         *_solver_sentences(ours[ours["solver"].isin(AUTOMATIC_NAMES)], gains, gains_on_ours),
         *_without_recipes(runs, ranked),
         *_lost_races(gains, "to the fastest peer"),
-        *_failed_peers(table[table["kind"] == "run"]),
+        *_failed_peers(all_runs),
         *_gemm_shares(workloads),
         *_scaling_sentences(scaled),
         *conditions,
@@ -286,7 +287,7 @@ def _without_recipes(runs: pd.DataFrame, ranked: pd.DataFrame) -> Iterator[str]:
 
 
 def _record(gains: pd.DataFrame, rival: str = "the peer") -> str:
-    mean = np.exp(np.log(gains["speedup"]).mean())
+    mean = geometric_mean(gains["speedup"])
     return f"{_tally(gains['verdict'])}, at {mean:.3g}x {rival}'s speed in the geometric mean"
 
 

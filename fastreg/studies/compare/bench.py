@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -194,7 +193,7 @@ def close_bench(token: str) -> None:
         _benches.pop(token).close()
 
 
-def on_bench(setup: Setup, method: Callable[..., Rows], *arguments: Any) -> list[Row]:
+def on_bench(setup: Setup, method: Callable[..., Rows], *arguments: object) -> list[Row]:
     """Collect the rows of a method of `Bench`, in whichever process calls this."""
     # On one thread, the scoring in this process leaves no BLAS thread spinning beside a worker.
     with threadpool_limits(1):

@@ -17,40 +17,26 @@ STANDINGS = (
     *("ratio", "ratio_low", "ratio_high", "rank", "error", "setting", "iterations", "peak_bytes"),
 )
 BEST_OF_LIBRARIES = (*RACE, "library", "solver")
-AGAINST_PEERS = (*RACE, "solver", "peer", "speedup", "low", "high", "verdict")
+SPEEDUP = ("speedup", "low", "high")
+AGAINST_PEERS = (*RACE, "solver", "peer", *SPEEDUP, "verdict")
 PROFILES = ("model", "library", "factor", "share")
 CURVES = (*RACE, "solver", "library", "role", "seconds", "error", "setting", "iterations")
-SCALING = (
-    *RACE,
-    "solver",
-    "library",
-    "role",
-    "input",
-    "threads",
-    "seconds",
-    "speedup",
-    "low",
-    "high",
-)
+SCALING = (*RACE, "solver", "library", "role", "input", "threads", "seconds", *SPEEDUP)
 FIRST_CALLS = ("solver", "role", "model", "status", "detail", "seconds", "numba_seconds")
 CELLS = (
     *("workload", "order", "group", "counted", "measure", "target", "seconds", "error"),
-    *("peer", "peer_setting", "peer_seconds", "peer_error", "speedup", "low", "high"),
+    *("peer", "peer_setting", "peer_seconds", "peer_error", *SPEEDUP),
     *("verdict", "gemm_share"),
 )
 ENTRY = ("problem", "order", "solver")
 ENTRIES = (*ENTRY, "status", "detail", "setting", "error", "seconds", "measure")
-GROUPS = ("group", "counted", "speedup", "low", "high", "worst", "cells")
+GROUPS = ("group", "counted", *SPEEDUP, "worst", "cells")
 
 
 def shown_names(rows: pd.DataFrame, column: str = "solver") -> pd.Series:
     """The rows' solvers or libraries by name, with a remark on any that was given a dense copy."""
     copied = rows.reindex(columns=["input"])["input"] == DENSE_COPY
     return rows[column].where(~copied, rows[column].astype(str) + f" ({DENSE_COPY})")
-
-
-def _is_our_failure(verdict: str) -> bool:
-    return verdict.startswith("fastreg: ")
 
 
 @dataclass(frozen=True)
@@ -88,8 +74,9 @@ class Speedups:
     @property
     def losses(self) -> pd.DataFrame:
         """The cells that fastreg failed, and then those in which it was slower, the worst first."""
-        lost = (self.cells["verdict"] == "loss") | self.cells["verdict"].map(_is_our_failure)
-        return self.cells[lost.astype(bool)].sort_values("speedup", na_position="first")
+        verdicts = self.cells["verdict"].astype(str)
+        lost = (verdicts == "loss") | verdicts.str.startswith("fastreg: ")
+        return self.cells[lost].sort_values("speedup", na_position="first")
 
 
 @dataclass(frozen=True)

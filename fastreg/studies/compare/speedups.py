@@ -8,7 +8,7 @@ import pandas as pd
 from fastreg.measure.status import RunStatus
 from fastreg.measure.workloads import WORKLOADS
 from fastreg.stats.intervals import geometric_interval
-from fastreg.studies.compare.findings import CELLS, ENTRY, GROUPS, Headline, Speedups
+from fastreg.studies.compare.findings import CELLS, ENTRY, GROUPS, SPEEDUP, Headline, Speedups
 from fastreg.studies.compare.standings import mean_time, ratio, verdict
 
 _GEMM_COLUMNS = 500
@@ -76,8 +76,6 @@ def _cell(cell: pd.DataFrame) -> dict[str, object]:
         "peer_setting": peer["setting"].iloc[0],
         "peer_seconds": mean_time(peer).estimate,
         "peer_error": peer["error"].max(),
-        "speedup": gain.estimate,
-        "low": gain.low,
-        "high": gain.high,
+        **dict(zip(SPEEDUP, astuple(gain), strict=True)),
         "verdict": verdict(gain),
     }

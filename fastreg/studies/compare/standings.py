@@ -17,6 +17,7 @@ from fastreg.studies.compare.findings import (
     PROFILES,
     RACE,
     SCALING,
+    SPEEDUP,
     STANDINGS,
 )
 
@@ -151,5 +152,5 @@ def scaling(runs: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
         times = [by_solver.get_group((model, problem, solver)) for problem in own["problem"]]
         for k, row in enumerate(own.to_dict("records")):
             gain = astuple(ratio(times[0], times[k])) if k else (1.0, np.nan, np.nan)
-            rows.append(row | {"problem": name} | dict(zip(SCALING[-3:], gain, strict=True)))
+            rows.append(row | {"problem": name} | dict(zip(SPEEDUP, gain, strict=True)))
     return pd.DataFrame(rows, columns=SCALING)

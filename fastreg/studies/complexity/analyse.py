@@ -6,6 +6,7 @@ from dataclasses import fields
 import numpy as np
 import pandas as pd
 
+from fastreg.core.wording import counted
 from fastreg.measure.settings import parse_shape
 from fastreg.measure.status import RunStatus
 from fastreg.measure.units import seconds, size
@@ -231,8 +232,7 @@ def _on_cost_model(series: list[Growth]) -> Iterator[str]:
     for growth in series:
         if growth.bound and (held_out := growth.bound.held_out) and (score := growth.score):
             rival = ", which beats the claimed one," if score.beats_claim else ""
-            count = held_out.held_out_sizes
-            sizes = "1 unseen size" if count == 1 else f"{count} unseen sizes"
+            sizes = counted(held_out.held_out_sizes, "unseen size")
             yield (
                 f"The cost model {score.model}{rival} predicts {sizes}, up to "
                 f"{held_out.reach:.3g} times the largest it was fitted to, with a median error of "

@@ -7,14 +7,13 @@ from functools import partial
 
 import numpy as np
 
-from fastreg.core.limits import usable_cores
 from fastreg.core.wording import counted
 from fastreg.data.catalogue import Synthetic
 from fastreg.measure.calls import Instance
 from fastreg.measure.jobs import Goal
 from fastreg.measure.monitor import MonitoredInstance
 from fastreg.measure.objective import Centred
-from fastreg.measure.race.entrants import MAX_ITER, Entrant
+from fastreg.measure.race.entrants import L1, MAX_ITER, SMOOTH, Entrant
 from fastreg.measure.race.harness import Measurement
 from fastreg.measure.race.serve import Failure
 from fastreg.measure.race.workers import Workers
@@ -37,7 +36,7 @@ def instance_of(problem: Synthetic, model: str, seed: int) -> Instance:
     """Draw the data, and set the model's penalties. Sparse X gets no intercept, and no centring."""
     X, y = problem.draw(seed)
     dense = problem.density is None
-    l1 = L1_SHARE * Centred(X, y, dense).l1_max if model in ("lasso", "enet") else 0.0
+    l1 = L1_SHARE * Centred(X, y, dense).l1_max if model in L1 else 0.0
     return Instance(model, X, y, l1, {"ridge": RIDGE, "enet": l1}.get(model, 0.0), dense)
 
 
@@ -61,6 +60,7 @@ class SolverGrid:
     settings: ComplexitySettings
     recorder: Recorder
     workers: Workers
+    threads: int
     model: str
     entrants: list[Entrant]
 
@@ -129,11 +129,7 @@ class SolverGrid:
 
     @property
     def _needs_tall(self) -> bool:
-        return self.model in ("ols", "ridge") and not self.settings.per_iteration
-
-    @property
-    def _threads(self) -> int:
-        return self.settings.threads or usable_cores()
+        return self.model in SMOOTH and not self.settings.per_iteration
 
     def _bytes(self, problem: Synthetic) -> float:
         dense_copy = any(each.user and not each.user.sparse for each in self.entrants)
@@ -167,7 +163,7 @@ class SolverGrid:
         def fastest(clock: Clock) -> float:
             return min(sample(lambda: instance.y @ instance.X, clock=clock) for _ in range(3))
 
-        return clocked(fastest, self._threads)[0] / max(instance.X.size, 1)
+        return clocked(fastest, self.threads)[0] / max(instance.X.size, 1)
 
     def _solves(self, goal: Goal, entrant: Entrant, row: ops.Row) -> Iterator[ops.Row]:
         """Time verified solves at the cheapest setting that meets the target, and their memory."""
@@ -187,9 +183,7 @@ class SolverGrid:
     def _iteration(self, instance: Instance, entrant: Entrant, row: ops.Row) -> Iterator[ops.Row]:
         run: ClockedAnswer
         if entrant.yields or not _takes_max_iter(entrant):
-            run = self.workers.call(
-                entrant.library, instance, time_iterates, entrant, self._threads
-            )
+            run = self.workers.call(entrant.library, instance, time_iterates, entrant, self.threads)
         else:
             run = self._by_difference(instance, entrant)
         if not np.isfinite(run.answer.values).all():
@@ -216,5 +210,5 @@ class SolverGrid:
         return found
 
     def _call(self, instance: Instance, entrant: Entrant, setting: float | None) -> ClockedAnswer:
-        arguments = entrant, setting, self._threads
+        arguments = entrant, setting, self.threads
         return self.workers.call(entrant.library, instance, time_call, *arguments)

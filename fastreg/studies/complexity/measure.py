@@ -37,9 +37,12 @@ def measure(settings: ComplexitySettings, recorder: Recorder) -> None:
         rows = imported_rows(Path(settings.source), settings.order, settings.reading)
         recorder.run([Task(settings.source, lambda: rows.to_dict("records"))])
         return
-    with Workers(settings.threads or usable_cores(), settings.timeout) as workers:
+    threads = settings.threads or usable_cores()
+    with Workers(threads, settings.timeout) as workers:
         solvers = _solvers_by_model(settings, workers)
-        grids = [SolverGrid(settings, recorder, workers, *each) for each in solvers.items()]
+        grids = [
+            SolverGrid(settings, recorder, workers, threads, *each) for each in solvers.items()
+        ]
         for grid in grids:
             grid.check()
         stages = [stage for grid in grids for stage in grid.stages()]

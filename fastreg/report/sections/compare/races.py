@@ -26,16 +26,7 @@ _FAMILIES |= dict.fromkeys(["Lasso", "Elastic net", "Lasso path"], "lasso and el
 _ROLE = Axis("role", "Whose", domain=["fastreg", "peer", "user"])
 _TIME = Axis("seconds", "Time", unit="s", log=True)
 _SMALLEST_DRAWN = 1e-20
-_PODIUM = [
-    "Race",
-    "Fastest",
-    "Time",
-    "Runner-up",
-    "Margin",
-    "Tied with it",
-    "Undecided",
-    "Next library",
-]
+_PODIUM = ["Fastest", "Time", "Runner-up", "Margin", "Tied with it", "Undecided", "Next library"]
 
 
 def race_winners(findings: CompareFindings) -> Iterator[Block]:
@@ -81,7 +72,7 @@ def _winners(standings: pd.DataFrame) -> Table:
         "A margin is a time over the shortest, with its 95% interval. A solver that is tied or "
         "undecided may be the faster one."
     )
-    frame = pd.DataFrame(rows, columns=_PODIUM).dropna(axis="columns", how="all")
+    frame = pd.DataFrame(rows, columns=["Race", *_PODIUM]).dropna(axis="columns", how="all")
     return Table("The fastest verified solver", frame, note, {"Time": seconds})
 
 
