@@ -17,16 +17,14 @@ import numpy as np
 from fastreg.measure.calls import Instance
 from fastreg.measure.monitor import MonitoredInstance
 from fastreg.measure.race.serve import Failure
-from fastreg.measure.race.user_code import UserCode
 from fastreg.measure.status import RunStatus
 
 if TYPE_CHECKING:
     from benchopt import BaseSolver
 
     from fastreg.data.synthetic import Matrix
-    from fastreg.measure.race.user import UserSolver
+    from fastreg.measure.race.user_calls import UserSolver
 
-_TUNED = {"iteration": "max_iter", "tolerance": "tol"}
 _set_up: WeakKeyDictionary[Instance, dict[str, list[BaseSolver]]] = WeakKeyDictionary()
 
 
@@ -34,30 +32,6 @@ def is_one(solver: object) -> bool:
     """Say whether this is a benchopt solver class. Its own file has then imported benchopt."""
     base = getattr(sys.modules.get("benchopt"), "BaseSolver", ())
     return isinstance(solver, type) and issubclass(solver, base)
-
-
-def points(code: UserCode) -> list[dict[str, object]]:
-    """List the class's own grid of `parameters`, in which the user's values take precedence."""
-    from benchopt.utils.parametrized_name_mixin import product_param
-
-    imports = getattr(code.module(), "import_ctx", None)
-    if imports and imports.failed_import:
-        raise imports.import_error[1]
-    own = code.load().parameters
-    names = [name.strip() for coupled in own for name in coupled.split(",")]
-    if unknown := [name for name in code.grid if name not in names]:
-        raise TypeError(f"it has no parameter {unknown[0]}, only: {', '.join(names) or 'none'}")
-    return [point | chosen for point in product_param(own) for chosen in code.points()]
-
-
-def tuned_keyword(solver: type[BaseSolver]) -> str | None:
-    """Say which of `tol` and `max_iter` the argument of `run` stands for, if either."""
-    return _TUNED.get(solver._solver_strategy)
-
-
-def calls_back(solver: type[BaseSolver]) -> bool:
-    """Say whether `run` takes a function to call at each iteration."""
-    return solver._solver_strategy == "callback"
 
 
 def fits(

@@ -13,7 +13,7 @@ from fastreg.measure import calls
 from fastreg.measure.calls import BETA, STEP, STEPS, Answer, Call, Instance
 
 if TYPE_CHECKING:
-    from fastreg.measure.race.user import UserSolver
+    from fastreg.measure.race.user_calls import UserSolver
 
 SMOOTH, L1, L1_SEARCH = ("ols", "ridge"), ("lasso", "enet"), ("lasso-cv", "enet-cv")
 DENSE, TALL = attrgetter("dense"), attrgetter("tall")
