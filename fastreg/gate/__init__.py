@@ -1,1 +1,1 @@
-"""Regression verdicts: `check` measures two commits, `diff` reads two stored results."""
+"""Regression tracking: `check`, `bisect` and `history` measure commits; `diff` reads results."""

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+_IF_SHALLOW = "a shallow clone may need `git fetch --unshallow`"
+
 
 @dataclass(frozen=True)
 class Revision:
@@ -82,9 +84,7 @@ def resolve(root: Path, name: str | None) -> Revision:
     try:
         commit = _git(root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
     except ValueError:
-        raise ValueError(
-            f"{name!r} is not a commit in {root} (a shallow clone may need `git fetch --unshallow`)"
-        ) from None
+        raise ValueError(f"{name!r} is not a commit in {root} ({_IF_SHALLOW})") from None
     return Revision(commit.strip(), name)
 
 
@@ -92,8 +92,7 @@ def merge_base(root: Path, base: Revision, head: Revision) -> Revision:
     try:
         commit = _git(root, "merge-base", base.commit, head.commit).strip()
     except ValueError:
-        advice = "a shallow clone may need `git fetch --unshallow`"
-        raise ValueError(f"{base} and {head} have no common ancestor ({advice})") from None
+        raise ValueError(f"{base} and {head} have no common ancestor ({_IF_SHALLOW})") from None
     return base if commit == base.commit else Revision(commit, f"the merge base with {base.name}")
 
 

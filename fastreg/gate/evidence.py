@@ -66,14 +66,15 @@ class Evidence:
         return self.policy.complete(known, self._change())
 
     def _change(self) -> Interval:
-        return signed_rank_interval(self._log_ratios(), self.tail)
-
-    def _log_ratios(self) -> np.ndarray:
-        return np.array([log_ratio(*pair) for pair in self.rounds])
+        return signed_rank_interval(np.array([log_ratio(*pair) for pair in self.rounds]), self.tail)
 
 
+@dataclass
 class Estimate(Evidence):
     """Rounds for a point of a history or a bisection, which needs a ratio and no verdict."""
+
+    def __post_init__(self) -> None:
+        self.tail = 0.025  # whatever the size of the suite
 
     @property
     def suffices(self) -> bool:
@@ -85,6 +86,3 @@ class Estimate(Evidence):
         return (
             change.high - change.low <= np.log1p(self.policy.threshold) or n >= _MOST_FOR_ESTIMATE
         )
-
-    def _change(self) -> Interval:
-        return signed_rank_interval(self._log_ratios(), 0.025)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ from fastreg.gate import checkout
 from fastreg.gate.changes import find_changes
 from fastreg.gate.checkout import Revision
 from fastreg.gate.evidence import Estimate
-from fastreg.gate.options import exactly, matches, unmatched
+from fastreg.gate.options import exactly, selected, unmatched
 from fastreg.gate.verdicts import Comparison, Policy, Verdict
 from fastreg.measure import store
 from fastreg.measure.foreign import read_runs
@@ -92,7 +92,7 @@ class History:
         result = store.Result(
             _NAME,
             table,
-            findings=store.plain(asdict(findings)),
+            findings=store.plain(findings),
             settings={"reference": self.reference, "threshold": self._policy.threshold},
             machine={},
             run={"updated": datetime.now(UTC).isoformat(timespec="seconds")},
@@ -155,7 +155,7 @@ def import_history(
         date = (run.committed or run.date).astimezone(UTC).isoformat()
         commit = run.path.stem if run.commit in ("unknown", "unversioned") else run.commit
         for result in run.results:
-            if not bench or matches(bench, result.identity):
+            if selected(bench, [result.identity]):
                 status = "failed" if result.value is None else "measured"
                 measured = result.unit, status, result.value, series, result.version or "", date
                 rows.append(HistoryRow(result.identity, commit, *measured))

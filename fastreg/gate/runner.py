@@ -1,15 +1,15 @@
 """The controlling end of `worker/`: one fresh interpreter, running one suite on one build."""
 
-import contextlib
 import json
 import shutil
 import signal
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from fastreg.gate.build import Side
 from fastreg.gate.kept import short_hash
@@ -51,7 +51,7 @@ class Suite:
     errors: str  # tracebacks of the suite's modules that could not be imported
 
 
-class Runner:
+class Runner(AbstractContextManager["Runner"]):
     """Runs `suite` on the build of `side`. The interpreter starts on first use.
 
     Given `files`, pytest collects only those. With `profile`, samples are profiles, not times.
@@ -75,9 +75,6 @@ class Runner:
         self._child: Child | None = None
         self._timeout = 0.0
         self._running = self._reply_due = False
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
@@ -138,7 +135,7 @@ class Runner:
 
     def abandon(self) -> None:
         """Bring a benchmark to an orderly end, whatever its stage, after the other side failed."""
-        with contextlib.suppress(BenchmarkError):
+        with suppress(BenchmarkError):
             if self._reply_due:
                 self.receive()
             if self._running:

@@ -139,7 +139,7 @@ class Outcome:
     benchmarks: list[Comparison]
     notes: list[str] = field(default_factory=list)
     refusal: str = ""  # why these results can neither pass nor fail
-    machine: dict[str, str | int] = field(default_factory=dict)
+    machine: dict[str, object] = field(default_factory=dict)
     seconds: float | None = None
     load: float | None = None  # the system's load average when `check` ended
     environments: dict[str, Environment] = field(default_factory=dict)  # of base and head

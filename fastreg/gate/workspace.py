@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -32,7 +33,7 @@ class Workspace:
     def __init__(self, options: SuiteOptions, say: Callable[[str], None] = print) -> None:
         self.options, self.say = options, say
         self._separate_suite: Project | None = None  # one that lives apart from the project
-        self._pythons: dict[str, str] = {}
+        self._find_python = cache(partial(find_python, say=say))
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -76,12 +77,12 @@ class Workspace:
     def _open_cache(self) -> Path:
         if self.options.fresh:
             return self._scratch
-        cache = Path(os.environ.get("FASTREG_CACHE") or user_cache_path("fastreg") / "builds")
+        folder = Path(os.environ.get("FASTREG_CACHE") or user_cache_path("fastreg") / "builds")
         with suppress(OSError):
-            cache.mkdir(parents=True, exist_ok=True)
-        if os.access(cache, os.W_OK):
-            return cache.resolve()
-        self.say(f"Builds are not kept, since {cache} cannot be written: set FASTREG_CACHE")
+            folder.mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return folder.resolve()
+        self.say(f"Builds are not kept, since {folder} cannot be written: set FASTREG_CACHE")
         return self._scratch
 
     def _find_project(self) -> Path:
@@ -176,10 +177,8 @@ class Workspace:
                 project = read_project(tree, project.config, options.existing, options.python)
         if options.python and project.existing:
             raise ValueError('--python cannot apply to the "environment_type" "existing"')
-        request = options.python or project.python
-        if request not in self._pythons:
-            self._pythons[request] = find_python(request, self.say)
-        return BuildInputs(revision, tree, project, suite, self._pythons[request], overrides)
+        python = self._find_python(options.python or project.python)
+        return BuildInputs(revision, tree, project, suite, python, overrides)
 
 
 def _require_benchmarks(suite: Project) -> Project:
