@@ -1,1 +1,1 @@
-"""Cases, timing, peers, stored results and statistics."""
+"""Workloads, scoring, the one sampler, child processes and stored results."""

@@ -89,7 +89,7 @@ class Answer:
 
 def solver_call(
     fastreg: ModuleType, instance: Instance, class_name: str | None = None, **options: object
-) -> Callable[..., Any]:
+) -> Callable[..., object]:
     """Prepare `solve` with the solver of that name, or its own choice. Keywords go to `solve`."""
     solve, problem = fastreg.solve, fastreg.Problem  # these load on first use
     solver = getattr(fastreg, class_name)(**options) if class_name else None
@@ -122,20 +122,20 @@ def library_call(library: ModuleType, instance: Instance, **options: Any) -> Cal
 
 
 def _estimator_factory(
-    library: ModuleType, instance: Instance, model: str | None = None, **options: Any
+    library: ModuleType, instance: Instance, model: str | None = None, **options: object
 ) -> Callable[[], Any]:
     """The job's estimator class, or the one that `model` names, with its parameters bound."""
     estimator = getattr(library, model or _ESTIMATORS[instance.job])
     # An estimator is spared its copy of X if it need not centre.
-    offered = {"fit_intercept": instance.fit_intercept, "copy_X": instance.fit_intercept}
-    offered |= _job_parameters(instance)
+    offered = _job_parameters(instance)
+    offered |= {"fit_intercept": instance.fit_intercept, "copy_X": instance.fit_intercept}
     if "tol" in options:  # scikit-learn's LinearRegression has it only from version 1.7
         offered["tol"] = options.pop("tol")
     taken = {name: offered[name] for name in signature(estimator).parameters if name in offered}
     return partial(estimator, **taken | options)
 
 
-def _job_parameters(instance: Instance) -> dict[str, Any]:
+def _job_parameters(instance: Instance) -> dict[str, object]:
     l1, l2 = instance.l1, instance.l2
     match instance.job:
         case "lasso" | "enet":

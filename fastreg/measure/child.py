@@ -28,7 +28,7 @@ def send(pipe: IO[bytes], message: object) -> None:
     pipe.flush()
 
 
-def _receive(pipe: BufferedReader) -> Any:
+def _receive(pipe: BufferedReader) -> object:
     head, sizes = pickle.load(pipe)
     # NumPy asks for huge pages and pickle does not, which would slow every pass over X.
     buffers = [np.empty(size, np.uint8) for size in sizes]

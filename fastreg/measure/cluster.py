@@ -9,9 +9,9 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING
 
 from fastreg.measure import machine
 from fastreg.measure.recorder import FinishedTask, NotMeasured, Outcome, Task, attempt
@@ -26,7 +26,7 @@ _CONNECT = 10  # seconds
 _alone = threading.Lock()  # held by the task that a worker is running, of whichever study
 
 
-class Cluster:
+class Cluster(AbstractContextManager["Cluster"]):
     """A client of the scheduler at `address`. On leaving, `clean_up` is run on every worker.
 
     Dask would give a worker as many tasks as it has threads, and would run the task of a worker
@@ -45,11 +45,8 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise ValueError(f"--scheduler {address} could not be reached: {error}") from None
         self._clean_up, self._note = clean_up, note
-        self._machines: dict[str, dict[str, Any]] = {}
+        self._machines: dict[str, dict[str, object]] = {}
         self._sharing = False
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         with self._client, suppress(OSError):

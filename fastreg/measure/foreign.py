@@ -28,7 +28,7 @@ class BenchmarkResult:
     samples: tuple[float, ...] = ()  # empty unless the tool was asked to keep them
     quartiles: tuple[float, float] | None = None
     version: str | None = None  # asv's hash of the benchmark's code
-    extra: dict[str, Any] = field(default_factory=dict)  # pytest-benchmark's extra_info
+    extra: dict[str, object] = field(default_factory=dict)  # pytest-benchmark's extra_info
     test_id: str = ""  # pytest's
 
     @property

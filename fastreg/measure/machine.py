@@ -40,7 +40,7 @@ _ENVIRONMENT = (
 )
 
 
-def fingerprint() -> dict[str, Any]:
+def fingerprint() -> dict[str, object]:
     """Describe the processor, libraries, BLAS kernels and thread limit now in force."""
     pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
     blas = {(p["internal_api"], p["version"] or "", p.get("architecture") or "") for p in pools}
@@ -57,16 +57,16 @@ def fingerprint() -> dict[str, Any]:
     }
 
 
-def identified() -> dict[str, Any]:
+def identified() -> dict[str, object]:
     """The fingerprint, with a short digest of the host's name that tells like machines apart."""
-    return fingerprint() | {"host": _digest(platform.node())[:4]}
+    return fingerprint() | {"host": digest(platform.node())[:4]}
 
 
 def label(found: dict[str, Any]) -> str:
     """Name a machine by its processor, and a digest of what decides every solver's speed on it."""
     facts = [found.get(key) for key in ("cpu", "cores", "memory", "system", "python", "host")]
     facts += [found.get("versions", {}).get(package) for package in _PACKAGES]
-    return f"{found.get('cpu')} #{_digest(repr([facts, found.get('environment')]))[:6]}"
+    return f"{found.get('cpu')} #{digest(repr([facts, found.get('environment')]))[:6]}"
 
 
 @cache
@@ -87,7 +87,7 @@ def with_machines(result: "Result") -> tuple["pd.DataFrame", dict[str, dict[str,
 def source_digest() -> str:
     """Identify fastreg's own source, which holds both its solvers and the harness."""
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return _digest(repr([source.read_bytes() for source in sources]))[:12]
+    return digest(repr([source.read_bytes() for source in sources]))[:12]
 
 
 @cache
@@ -100,7 +100,8 @@ def version_of(library: str) -> str:
     return ""
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
+    """Return the SHA-256 of a text, in hexadecimal."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 

@@ -1,17 +1,16 @@
 """Runs a study's tasks in random order, within its memory and time, storing each as it ends."""
 
-import hashlib
 import json
 import logging
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from enum import Enum
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,9 +22,13 @@ from fastreg.measure.settings import Settings
 from fastreg.measure.store import FORMAT, strict_json
 from fastreg.measure.units import size
 
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
 log = logging.getLogger(__name__)
 
 Rows = Iterator[dict[str, object]]
+_Row: TypeAlias = "Mapping[str, object] | DataclassInstance"
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Task:
     """
 
     key: str
-    rows: Callable[[], Iterable[Any]]
+    rows: Callable[[], Iterable[_Row]]
     bytes: float = 0
     machine: str | None = None
 
@@ -59,10 +62,10 @@ class FinishedTask:
     """A task's rows, when it started (UTC) and how long it took. `machine` is a remote one."""
 
     key: str
-    rows: list[dict[str, Any]]
+    rows: list[dict[str, object]]
     started: str
     seconds: float
-    machine: dict[str, Any] | None = None
+    machine: dict[str, object] | None = None
 
 
 class NotMeasured(Exception):
@@ -101,17 +104,17 @@ class Journal:
     these measurements nor destroy them.
     """
 
-    def __init__(self, folder: Path, study: str, settings: Settings, fingerprint: dict[str, Any]):
+    def __init__(
+        self, folder: Path, study: str, settings: Settings, fingerprint: dict[str, object]
+    ) -> None:
         self.path = folder / f"{study}.partial-{_identity(settings, fingerprint)}.jsonl"
 
     def read(self) -> list[FinishedTask]:
         """Return the stored tasks. A line that a crash cut short is measured again."""
         tasks = []
         for line in self.path.read_bytes().splitlines() if self.path.exists() else []:
-            try:
+            with suppress(ValueError, TypeError):
                 tasks.append(FinishedTask(**json.loads(line)))
-            except (ValueError, TypeError):
-                continue
         return tasks
 
     def append(self, task: FinishedTask) -> None:
@@ -124,19 +127,18 @@ class Journal:
         self.path.unlink(missing_ok=True)
 
 
-def _identity(settings: Settings, fingerprint: dict[str, Any]) -> str:
+def _identity(settings: Settings, fingerprint: dict[str, object]) -> str:
     # A run may be resumed with more time, or on a cluster that has been started again.
     options = asdict(settings) | {"budget": None}
     options["scheduler"] = bool(options.get("scheduler"))
-    facts = [FORMAT, options, fingerprint, machine.source_digest()]
-    digest = hashlib.sha256(strict_json(facts).encode(errors="replace"))
+    facts: list[object] = [FORMAT, options, fingerprint, machine.source_digest()]
     values = [v for value in options.values() for v in (value if type(value) is tuple else [value])]
     for text in (value for value in values if isinstance(value, str)):
         for path in filter(os.path.isfile, (text, text.rpartition(":")[0])):
-            digest.update(f"{Path(path).stat().st_size} {Path(path).stat().st_mtime_ns}".encode())
+            facts += [Path(path).stat().st_size, Path(path).stat().st_mtime_ns]
         with suppress(ValueError):  # it names no code
-            digest.update(repr(UserCode.parse(text, "").files()).encode())
-    return digest.hexdigest()[:12]
+            facts.append(repr(UserCode.parse(text, "").files()))
+    return machine.digest(strict_json(facts))[:12]
 
 
 class Recorder:
@@ -166,7 +168,7 @@ class Recorder:
         if shuffle:
             waiting = self.shuffled(waiting)
         left = dict.fromkeys(task.key for task in waiting)
-        self._announce(len(self._planned) - len(left), next(iter(left), ""))
+        self._announce(left)
         for task, outcome in (executor or _one_by_one)(waiting, self._expired):
             if isinstance(outcome, NotMeasured):
                 log.warning("Did not measure %s: %s.", task.key, outcome)
@@ -175,7 +177,7 @@ class Recorder:
                 self._stored[task.key] = outcome
                 self._journal.append(outcome)
             del left[task.key]
-            self._announce(len(self._planned) - len(left), next(iter(left), ""))
+            self._announce(left)
         for key in left:
             self.skip(key, f"the time budget of {self._budget:g} s ran out")
 
@@ -199,7 +201,7 @@ class Recorder:
         empty = table.columns[table.isna().all()]
         return table.assign(**dict.fromkeys(empty, np.nan))
 
-    def facts(self) -> dict[str, Any]:
+    def facts(self) -> dict[str, object]:
         """Report when the rows were measured, and how many tasks came from an interrupted run."""
         return {
             "started": min(task.started for task in self._finished()),
@@ -209,7 +211,7 @@ class Recorder:
             "notes": self._notes,
         }
 
-    def machines(self) -> dict[str, dict[str, Any]]:
+    def machines(self) -> dict[str, dict[str, object]]:
         """The fingerprints of the remote machines that measured, by label."""
         used = (task.machine for task in self._finished() if task.machine)
         return {machine.label(found): found for found in used}
@@ -231,12 +233,13 @@ class Recorder:
     def _finished(self) -> list[FinishedTask]:
         return [self._stored[key] for key in self._planned if key in self._stored]
 
-    def _announce(self, done: int, key: str) -> None:
+    def _announce(self, left: Collection[str]) -> None:
         if self._progress:
-            self._progress(done, len(self._planned), key)
+            planned = len(self._planned)
+            self._progress(planned - len(left), planned, next(iter(left), ""))
 
 
-def _scalars(row: Any) -> dict[str, object]:
+def _scalars(row: _Row) -> dict[str, object]:
     cells = row if isinstance(row, Mapping) else asdict(row)
     return {name: _scalar(cell) for name, cell in cells.items()}
 

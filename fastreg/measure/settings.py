@@ -117,30 +117,30 @@ class DataSettings(ReadingSettings):
         return {} if self.data else {"reading": "no table was given with --data"}
 
 
-def flag_of(setting: Field[Any]) -> str:
+def flag_of(setting: Field[object]) -> str:
     """The setting's name on the command line."""
     return setting.metadata["flag"] or "--" + setting.name.replace("_", "-")
 
 
-def scalar_type(setting: Field[Any]) -> type:
+def scalar_type(setting: Field[object]) -> type:
     """Return the type T of a setting that is declared as T, `T | None` or `tuple[T, ...]`."""
     return (typing.get_args(setting.type) or (setting.type,))[0]
 
 
-def is_list(setting: Field[Any]) -> bool:
+def is_list(setting: Field[object]) -> bool:
     """Whether the setting holds any number of values."""
     return typing.get_origin(setting.type) is tuple
 
 
-def _checked(setting: Field[Any], value: Any) -> Any:
+def _checked(setting: Field[object], value: object) -> object:
     if value is None and isinstance(setting.type, types.UnionType):
         return None
     if setting.type is ReadOptions:
         return value if isinstance(value, ReadOptions) else _read_options(value)
     if not is_list(setting):
         return _scalar(setting, value)
-    several = hasattr(value, "__iter__") and not isinstance(value, str)
-    items = list(islice(value, MAX_VALUES + 1)) if several else [value]
+    several = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    items = list(islice(several, MAX_VALUES + 1))
     if len(items) > MAX_VALUES:
         raise ValueError(f"{flag_of(setting)} takes at most {MAX_VALUES:,} values")
     return tuple(dict.fromkeys(_scalar(setting, item) for item in items))
@@ -154,7 +154,7 @@ def _read_options(stored: Any) -> ReadOptions:
         raise ValueError(f"the setting 'reading' is not valid: {error}") from None
 
 
-def _scalar(setting: Field[Any], given: object) -> object:
+def _scalar(setting: Field[object], given: object) -> object:
     kind, choices = scalar_type(setting), setting.metadata["choices"]
     value = _converted(kind, given)
     if value is None:

@@ -112,13 +112,13 @@ def clock_for(threads: int | None) -> Clock:
     return time.thread_time if threads == 1 and fine else time.perf_counter
 
 
-def settle(limit: float = 0.5) -> None:
-    """Wait, for at most `limit` seconds, until this process's other threads are asleep.
+def settle() -> None:
+    """Wait, for at most half a second, until this process's other threads are asleep.
 
     OpenBLAS and OpenMP workers spin for 0.1 to 0.2 s after a call. They would take cores from the
     next solver, unless it happens to use the same pool.
     """
-    deadline = time.monotonic() + limit
+    deadline = time.monotonic() + 0.5
     while _others_running() and time.monotonic() < deadline:
         time.sleep(0.001)
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -147,7 +147,7 @@ def _glmnet(instance: Instance, tol: float, steps: int = 1) -> Call:
     from glmnet import ElasticNet
 
     alpha, lambdas = _glmnet_penalties(instance, steps)
-    options: dict[str, Any] = {"standardize": False, "tol": tol, "max_iter": UNLIMITED}
+    options: dict[str, object] = {"standardize": False, "tol": tol, "max_iter": UNLIMITED}
     options |= {"lambda_path": lambdas, "fit_intercept": instance.fit_intercept, "n_splits": 0}
     if instance.job in L1_SEARCH:
         options |= {"n_splits": instance.folds, "scoring": "mean_squared_error", "cut_point": 0}

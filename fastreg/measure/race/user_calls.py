@@ -233,7 +233,7 @@ def _fit_estimator(estimator: Any, X: Matrix, y: np.ndarray, **penalties: object
     return estimator
 
 
-def _follow(iterates: Iterator[Any], instance: Instance | None, fit: int) -> Any:
+def _follow(iterates: Iterator[np.ndarray], instance: Instance | None, fit: int) -> np.ndarray:
     """Run a generator until its iterate meets the target, and return that iterate."""
     if not isinstance(instance, MonitoredInstance):
         raise Failure(RunStatus.UNSUPPORTED, "this job needs a solver that stops by itself")

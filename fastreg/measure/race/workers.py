@@ -4,7 +4,8 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
 
 from fastreg.measure.calls import Instance
 from fastreg.measure.child import Child
@@ -22,7 +23,7 @@ _THREAD_VARIABLES = [f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL"
 _SHORT_SPIN = {"OPENBLAS_THREAD_TIMEOUT": "22"}
 
 
-class Workers:
+class Workers(AbstractContextManager["Workers"]):
     """Starts each library's worker when it is first needed, and again after a death.
 
     A worker is suspended between its turns, so it takes no core from the one that is timed next.
@@ -39,9 +40,6 @@ class Workers:
         self._closed = False
         self._running: dict[str, Child] = {}
         self._holding: dict[str, Instance | None] = {}  # a worker keeps the last instance sent
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self._closed = True
