@@ -82,9 +82,10 @@ def map_rows(
     width: int,
     height: int = 0,
 ) -> "Array":
-    """Stack each `task(first row, *blocks)`, fused with the tasks that make the blocks.
+    """Stack each `task(*blocks)`, fused with the tasks that make the blocks.
 
     A result has `height` rows, or by default its block's. What is not a Dask array is passed whole.
+    While a task runs, `checks.FIRST_ROW` holds the number of its block's first row.
     """
     import dask.array as da
     from dask.layers import ArrayValuesDep
@@ -123,7 +124,7 @@ def _located(task: Callable[..., np.ndarray], place: _Place, *blocks: object) ->
     known = not math.isnan(place.first_row)
     token = checks.FIRST_ROW.set(int(place.first_row) if known else 0)
     try:
-        return task(place.first_row, *blocks)
+        return task(*blocks)
     except ValueError as error:
         if known:
             raise
@@ -133,18 +134,14 @@ def _located(task: Callable[..., np.ndarray], place: _Place, *blocks: object) ->
 
 
 def _predict(
-    coef: np.ndarray,
-    intercept: float | np.ndarray,
-    names: checks.Names | None,
-    _: int,
-    block: Matrix,
+    coef: np.ndarray, intercept: float | np.ndarray, names: checks.Names | None, block: Matrix
 ) -> np.ndarray:
     if not block.shape[0]:
         return np.empty((0, len(np.atleast_2d(coef))))
     return predict(checks.as_matrix(block), coef, intercept, names).reshape(block.shape[0], -1)
 
 
-def _height(_: int, block: Matrix) -> np.ndarray:
+def _height(block: Matrix) -> np.ndarray:
     return np.array([[block.shape[0]]])
 
 

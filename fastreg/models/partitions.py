@@ -7,12 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastreg.core import checks
+from fastreg.core.layout import Matrix
 from fastreg.core.limits import check_summary_fits
 from fastreg.core.moments import Moments
 from fastreg.core.predict import predict
@@ -26,9 +27,6 @@ from fastreg.selection.splits import moments_of
 if TYPE_CHECKING:
     from dask.array import Array
 
-# Given a block's rows and the fold of each, if there are folds, returns items that can be added.
-BlockJob: TypeAlias = Callable[[Rows, np.ndarray], Sequence[object]]
-
 _FAN_IN = 4  # results merged by one task
 
 
@@ -40,8 +38,6 @@ class Partitions:
     y: "Array | np.ndarray"
     sample_weight: "Array | ArrayLike | None"
     names: checks.Names | None
-    labels: "Array | None" = None  # each row's fold,
-    edges: tuple[int, ...] = ()  # or the rows at which consecutive folds meet
 
     @classmethod
     def of(cls, X: checks.MatrixLike, y: Any, weights: Any) -> Self:
@@ -81,12 +77,11 @@ class Partitions:
         folds = routed_folds(cv, np.empty((len(rows.X), 0)), None, for_splitter)
         self._check_memory(len(folds))
         if isinstance(folds[0].test, slice):
-            rows = replace(rows, edges=(0, *(f.test.stop for f in folds)))  # type: ignore[union-attr]
-        elif (labels := fold_labels(folds)) is not None:
-            rows = replace(rows, labels=chunked_like(rows.X, labels))
-        else:
+            edges = np.cumsum([0, *(fold.size for fold in folds)])
+            return rows._total(partial(_consecutive_moments, edges))[1:]
+        if (labels := fold_labels(folds)) is None:
             raise ValueError("on Dask data, cv must hold each row out once and train on the rest")
-        return rows._total(partial(_fold_moments, len(folds)))[1:]
+        return rows._total(partial(_fold_moments, len(folds)), chunked_like(rows.X, labels))[1:]
 
     def r_squared(self, coef: np.ndarray, intercept: float | np.ndarray) -> float:
         """Return the model's R² on these rows, averaged over the targets."""
@@ -96,12 +91,11 @@ class Partitions:
         moments = self.total(partial(_residual_moments, coef, intercept))[1]
         if not moments.weight:
             raise ValueError("sample_weight is all zero: at least one weight must be non-zero")
-        variance = moments.cross.diagonal() / moments.weight
-        errors = variance[:k] + moments.mean[:k] ** 2
-        return float(r_squared(errors, variance[k:]).mean())
+        bias, variance = moments.feature_statistics()  # of the residuals
+        return float(r_squared(variance + bias**2, moments.target_statistics()[1]).mean())
 
-    def total(self, job: BlockJob) -> list[Any]:
-        """Return the count of rows, then each item of `job(rows, folds)` summed over the blocks."""
+    def total(self, job: Callable[[Rows], Sequence[object]]) -> list[Any]:
+        """Return the count of rows, then each item of `job(rows)` summed over the blocks."""
         arrays = self._arrays().values()
         paired = all(checks.is_dask(a) and a.numblocks[0] == self.X.numblocks[0] for a in arrays)
         if paired and any(math.isnan(a.shape[0]) for a in arrays):
@@ -111,10 +105,13 @@ class Partitions:
                 return self._total(job)
         return self._aligned()._total(job)
 
-    def _total(self, job: BlockJob) -> list[Any]:
-        """Sum in a fixed tree, so that it does not matter which worker did what, or died."""
-        arrays = [self.X, self.y, self.sample_weight, self.labels]
-        blocks = map_rows(partial(_run, job, self.names, self.edges), arrays, object, 1, 1)
+    def _total(self, job: Callable[..., Sequence[object]], *extra: "Array") -> list[Any]:
+        """Sum in a fixed tree, so that it does not matter which worker did what, or died.
+
+        The job is also given its block of each `extra` array.
+        """
+        arrays = [self.X, self.y, self.sample_weight, *extra]
+        blocks = map_rows(partial(_run, job, self.names), arrays, object, 1, 1)
         total = blocks.sum(axis=0, split_every=_FAN_IN).compute()[0]
         if not total[0]:
             raise ValueError("X has 0 sample(s) (no rows) while a minimum of 1 is required.")
@@ -153,29 +150,26 @@ class Partitions:
 
 
 def _run(
-    job: BlockJob,
+    job: Callable[..., Sequence[object]],
     names: checks.Names | None,
-    edges: tuple[int, ...],
-    first_row: int,
-    *blocks: Any,
+    X: Matrix,
+    y: np.ndarray,
+    weights: np.ndarray | float | None,
+    *extra: np.ndarray,
 ) -> np.ndarray:
     """Run the job on one block. Its results are boxed, so that a sum adds them item by item."""
-    X, y, weights, labels = blocks
     n = X.shape[0]
-    if any(np.ndim(block) and len(block) != n for block in (y, weights)):
+    if len(y) != n or getattr(weights, "shape", ()) not in ((), (n,)):
         raise ValueError("X, y and sample_weight are partitioned differently")
-    if edges:
-        sizes = np.diff(np.clip(np.subtract(edges, first_row), 0, n))
-        labels = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     if not n:  # a row of no weight stands in, and adds nothing to any sum
         X, y, weights = np.zeros((1, X.shape[1])), np.zeros((1, *y.shape[1:])), 0.0
     weights = checks.as_weights(weights, X.shape[0], allow_all_zero=True)
     rows, box = replace(Rows.of(X, y), weights=weights, names=names), np.empty((1, 1), object)
-    box[0, 0] = np.fromiter([n, *job(rows, labels)], object)
+    box[0, 0] = np.fromiter([n, *job(rows, *extra)], object)
     return box
 
 
-def _moments(rows: Rows, _: np.ndarray) -> list[Moments]:
+def _moments(rows: Rows) -> list[Moments]:
     return [rows.stable_moments()]
 
 
@@ -187,9 +181,13 @@ def _fold_moments(count: int, rows: Rows, labels: np.ndarray) -> list[Moments]:
     return parts
 
 
-def _residual_moments(
-    coef: np.ndarray, intercept: float | np.ndarray, rows: Rows, _: np.ndarray
-) -> list[Moments]:
+def _consecutive_moments(edges: np.ndarray, rows: Rows) -> list[Moments]:
+    """`_fold_moments` for folds that meet at these rows, so that no labels need be sent."""
+    sizes = np.diff(np.clip(edges - checks.FIRST_ROW.get(), 0, rows.n))
+    return _fold_moments(len(sizes), rows, np.arange(len(sizes), dtype=np.int32).repeat(sizes))
+
+
+def _residual_moments(coef: np.ndarray, intercept: float | np.ndarray, rows: Rows) -> list[Moments]:
     checks.check_finite(rows.Y, "y")
     predicted = predict(rows.X, coef, intercept, rows.names).reshape(rows.Y.shape)
     return [Moments.of_checked(rows.Y - predicted, rows.Y, rows.weights)]

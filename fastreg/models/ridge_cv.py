@@ -98,9 +98,9 @@ class RidgeCV(LinearModel):
             splits = Splits.of_rows(rows, folds)
             problem = problem.on(splits.whole)
             if scorer is None:
-                scores = self._r_squared(splits, alphas)
+                scores = _r_squared(problem, splits, alphas)
             else:
-                scores = self._custom_fold_scores(splits, folds, alphas, scorer, for_scorer)
+                scores = _custom_fold_scores(problem, splits, folds, alphas, scorer, for_scorer)
         return self._refit(problem, found, alphas, scores, vector)
 
     def get_metadata_routing(self) -> MetadataRouter:
@@ -116,15 +116,13 @@ class RidgeCV(LinearModel):
             raise ValueError("scoring and store_cv_results need the rows in memory, not in Dask")
         if self.cv is not None:
             splits = Splits.of_parts(parts.held_out(self.cv, for_splitter))
-            problem = Problem(splits.whole, fit_intercept=self.fit_intercept)
-            return self._refit(problem, None, alphas, self._r_squared(splits, alphas), vector)
+            problem = self._problem_of(splits.whole.moments())
+            return self._refit(problem, None, alphas, _r_squared(problem, splits, alphas), vector)
         moments = parts.moments()
         _check_two_rows(moments.n)
-        problem = Problem(moments, fit_intercept=self.fit_intercept)
+        problem = self._problem_of(moments)
         found = PrimalRidge.of(problem, alphas.min(), self.gcv_mode == "svd")
-        errors = leave_one_out_of_parts(
-            Leverages(found, problem, alphas), lambda job: parts.total(lambda rows, _: job(rows))
-        )
+        errors = leave_one_out_of_parts(Leverages(found, problem, alphas), parts.total)
         return self._refit(problem, found, alphas, self._pooled(-errors), vector)
 
     def _checked_alphas(self) -> np.ndarray:
@@ -198,34 +196,34 @@ class RidgeCV(LinearModel):
             [[scorer(_Given(), p[:, k], Y[:, k], **params) for p in by_alpha] for k in targets]
         )
 
-    def _r_squared(self, splits: Splits, alphas: np.ndarray) -> np.ndarray:
-        whole = Problem(splits.whole, fit_intercept=self.fit_intercept)
-        errors = search(splits, lambda split: ridge_path(whole.on(split.training), alphas))
-        return errors.mean_r_squared()[None]
 
-    def _custom_fold_scores(
-        self,
-        splits: Splits,
-        folds: list[Fold],
-        alphas: np.ndarray,
-        scorer: Scoring,
-        params: Metadata,
-    ) -> np.ndarray:
-        whole = Problem(splits.whole, fit_intercept=self.fit_intercept)
-        rows = whole.rows.by_rows()
+def _r_squared(whole: Problem, splits: Splits, alphas: np.ndarray) -> np.ndarray:
+    errors = search(splits, lambda split: ridge_path(whole.on(split.training), alphas))
+    return errors.mean_r_squared()[None]
 
-        def score(split: Split) -> list[float]:
-            chosen, scores = folds[split.fold].test, []
-            test, own = rows.take(chosen), for_rows(params, chosen, rows.n)
-            y = test.Y[:, 0] if rows.n_targets == 1 else test.Y
-            fits = ridge_path(whole.on(split.training), alphas)
-            for alpha, coef, intercept in zip(alphas, *fits, strict=True):
-                model = Ridge(alpha, fit_intercept=self.fit_intercept)
-                model._store(coef, intercept, rows.y_is_vector)
-                scores.append(scorer(model, test.X, y, **own))
-            return scores
 
-        return np.mean(splits.map(score), axis=0)[None]
+def _custom_fold_scores(
+    whole: Problem,
+    splits: Splits,
+    folds: list[Fold],
+    alphas: np.ndarray,
+    scorer: Scoring,
+    params: Metadata,
+) -> np.ndarray:
+    rows = whole.rows.by_rows()
+
+    def score(split: Split) -> list[float]:
+        chosen, scores = folds[split.fold].test, []
+        test, own = rows.take(chosen), for_rows(params, chosen, rows.n)
+        y = test.Y[:, 0] if rows.n_targets == 1 else test.Y
+        fits = ridge_path(whole.on(split.training), alphas)
+        for alpha, coef, intercept in zip(alphas, *fits, strict=True):
+            model = Ridge(alpha, fit_intercept=whole.fit_intercept)
+            model._store(coef, intercept, rows.y_is_vector)
+            scores.append(scorer(model, test.X, y, **own))
+        return scores
+
+    return np.mean(splits.map(score), axis=0)[None]
 
 
 def _check_two_rows(n: int) -> None:
