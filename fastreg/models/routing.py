@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from numbers import Integral
 from typing import TypeAlias
 
 import numpy as np
@@ -19,7 +18,7 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.validation import has_fit_parameter
 
 from fastreg.core import checks
-from fastreg.selection.folds import CV, Fold, make_folds
+from fastreg.selection.folds import CV, Fold, fold_count, make_folds
 
 Metadata: TypeAlias = Mapping[str, ArrayLike | None]
 Scoring: TypeAlias = Callable[..., float]
@@ -64,10 +63,7 @@ def routed_folds(cv: CV, X: checks.MatrixLike, y: ArrayLike | None, params: Meta
         return make_folds(cv, X, y)
     from sklearn.model_selection import GroupKFold, check_cv
 
-    if cv is None or isinstance(cv, Integral):
-        splitter = GroupKFold(checks.check_count("cv", 5 if cv is None else cv, low=2))
-    else:
-        splitter = check_cv(cv)
+    splitter = GroupKFold(k) if (k := fold_count(cv)) else check_cv(cv)
     # Other splitters than scikit-learn's need not declare what they use.
     declares = type(splitter).__module__.startswith("sklearn.") and not routing_enabled()
     if declares and not get_routing_for_object(splitter).consumes("split", ["groups"]):

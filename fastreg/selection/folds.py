@@ -35,11 +35,17 @@ class Fold:
         return np.delete(np.arange(self.n), self.test)
 
 
+def fold_count(cv: CV) -> int | None:
+    """The number of folds if `cv` is a number, or None for 5; None if it gives the folds."""
+    if cv is None:
+        return 5
+    return checks.check_count("cv", cv, low=2) if isinstance(cv, Integral) else None
+
+
 def make_folds(cv: CV, X: checks.MatrixLike, y: ArrayLike | None) -> list[Fold]:
-    """Folds for any scikit-learn `cv`. A number, or None for 5, gives unshuffled ones."""
+    """Folds for any scikit-learn `cv`. A number gives unshuffled ones."""
     n = X.shape[0] if hasattr(X, "shape") else len(X)  # type: ignore[arg-type]
-    if cv is None or isinstance(cv, Integral):
-        k = checks.check_count("cv", 5 if cv is None else cv, low=2)
+    if k := fold_count(cv):
         if k > n:
             raise ValueError(f"cv={k} folds need at least {k} rows, but n_samples={n}")
         edges = [j * (n // k) + min(j, n % k) for j in range(k + 1)]
