@@ -74,7 +74,8 @@ class _Predictor:
     def predict(self, chunk: Chunk) -> pa.Array:
         """The chunk's predictions: null where a value is missing or a level is unseen."""
         model, schema = self.model, self.schema
-        block = schema.parse(chunk, [chunk.columns[c.position] for c in schema.columns])
+        cells = [chunk.columns[column.position] for column in schema.columns]
+        block = schema.parse(replace(chunk, columns=cells))
         predictions = np.full(block.size, np.nan)
         predictions[block.kept] = model.encoding.product(block, model.coef) + model.intercept
         reasons = {}
@@ -90,6 +91,7 @@ class _Predictor:
         return pa.array(predictions, from_pandas=True)
 
     def _count_unseen(self, name: str, labels: Labels) -> None:
+        """Memory stays bounded, so past MAX_LEVELS the number of different levels is unknown."""
         counts = self.unseen[name]
         for level, count in labels.counts().items():
             if level in counts or len(counts) <= MAX_LEVELS:

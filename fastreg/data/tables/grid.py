@@ -26,6 +26,7 @@ _TOTALS = [
 ]
 
 TextRows = Sequence[Sequence[str]]
+_TextTest = Callable[[pa.Array], pa.Array]
 
 
 @dataclass(frozen=True)
@@ -58,42 +59,32 @@ class TableGrid:
         """Mark the rows whose only text is a word such as "Total"."""
         totals = np.zeros(len(columns[0]), bool)
         for j in self.total_columns:
-            named = _marked(columns[j], _names_total)
+            named = _marked(columns[j], lambda cells: pc.is_in(cells, pa.array(_TOTALS)))
             totals |= _all_blank([columns[k] for k in self.text_columns if k != j], named)
         return totals
 
 
-def _marked(column: pa.Array, test: Callable[[pa.Array], pa.Array]) -> np.ndarray:
-    """Mark the cells that pass a test. A dictionary's spellings are tested once each."""
-    if pa.types.is_dictionary(column.type):
-        marks = _marked(column.dictionary, test)
+def _marked(column: pa.Array, test: _TextTest, empty: bool = False) -> np.ndarray:
+    """Mark the cells of text that pass a test, and if `empty`, those that hold nothing."""
+    if pa.types.is_dictionary(column.type):  # its spellings are tested once each
+        marks = _marked(column.dictionary, test, empty)
         return marks.take(column.indices.to_numpy()) if marks.any() else np.zeros(len(column), bool)
-    return test(column).to_numpy(zero_copy_only=False)
-
-
-def _is_blank(cells: pa.Array) -> pa.Array:
-    text = pa.types.is_string(cells.type)
-    return pc.utf8_is_space(cells).fill_null(True) if text else cells.is_null()
-
-
-def _names_total(cells: pa.Array) -> pa.Array:
-    text = pa.types.is_string(cells.type)
-    return pc.is_in(cells, pa.array(_TOTALS)) if text else pa.repeat(False, len(cells))
+    if pa.types.is_string(column.type):
+        return test(column).fill_null(empty).to_numpy(zero_copy_only=False)
+    return column.is_null().to_numpy(zero_copy_only=False) if empty else np.zeros(len(column), bool)
 
 
 def _is_words(cells: pa.Array) -> pa.Array:
     """Whether a cell starts neither as a number nor as an error."""
     pattern = f"^(?:{_STARTS_AS_NUMBER.pattern}|{SPREADSHEET_ERROR.pattern})"
-    if not pa.types.is_string(cells.type):
-        return pa.repeat(False, len(cells))
-    return pc.invert(pc.match_substring_regex(cells, pattern).fill_null(True))
+    return pc.invert(pc.match_substring_regex(cells, pattern))
 
 
 def _all_blank(columns: Sequence[pa.Array], among: np.ndarray) -> np.ndarray:
     for column in columns:
         if not among.any():
             break
-        among = among & _marked(column, _is_blank)
+        among = among & _marked(column, pc.utf8_is_space, empty=True)
     return among
 
 

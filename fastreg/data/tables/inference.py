@@ -17,6 +17,7 @@ from fastreg.data.tables.names import label_key, name_key
 from fastreg.data.tables.numbers import (
     AMBIGUOUS,
     CURRENCY,
+    CURRENCY_CODES,
     CURRENCY_UNIT,
     SPREADSHEET_ERROR,
     NumberFormat,
@@ -35,7 +36,7 @@ _LEVELS_SAMPLE = 100 * MAX_LEVELS  # enough for nearly every level of a category
 _SAMPLED_CHARACTERS = 1000  # of a cell
 _GRAMMARS = {mark: re.compile(grammar(mark, grouped=True)) for mark in ".,"}
 _FORMATTED = re.compile(
-    rf"[-+−(]?(?P<before>[A-Z]{{0,2}}[{CURRENCY}]|(?:USD|EUR|GBP|CHF)(?=\s))?\s*[-+−(]?"
+    rf"[-+−(]?(?P<before>[A-Z]{{0,2}}[{CURRENCY}]|(?:{CURRENCY_CODES})(?=\s))?\s*[-+−(]?"
     r"(?P<digits>[.,]?\d(?:[\d.,'’\s]*\d)?\.?(?:[eE][-+]?\d+)?)[-)]?"
     rf"(?P<gap>\s*)(?P<after>(?:[^\W\d]|[%°{CURRENCY}])[^\s)]{{0,11}})?\)?"
 )

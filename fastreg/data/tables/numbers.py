@@ -18,8 +18,8 @@ _CODE = re.compile(r"-?(\d+([.,]\d+)?|inf)")
 _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 # Made once: `Array.cast` spends longer on these than on a short column.
 _CAST, _TO_FLOAT = pc.get_function("cast"), pc.CastOptions.unsafe(pa.float64())
-CURRENCY = "$€£¥₹₩₽"
-CURRENCY_UNIT = re.compile(f"[A-Z]{{0,2}}[{CURRENCY}]|USD|EUR|GBP|CHF")
+CURRENCY, CURRENCY_CODES = "$€£¥₹₩₽", "USD|EUR|GBP|CHF"
+CURRENCY_UNIT = re.compile(f"[A-Z]{{0,2}}[{CURRENCY}]|{CURRENCY_CODES}")
 MULTIPLIER = re.compile(rf"%|(k|K|M|B|bn|mn|[Mm]io\.?|[mb]illion|thousand)[{CURRENCY}]?")
 _REMEMBERED_BYTES = 100
 _SPACERS = " \u00a0\u202f\u2009'’"

@@ -1,7 +1,7 @@
 """Which columns a job uses, and their cells as numbers and labels."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING
@@ -143,29 +143,29 @@ class Schema:
     def blocks(self, table: FileTable) -> Iterator[Block]:
         marks = [column.format.plain_mark for column in self._numbers]
         for chunk in table.prefetched_chunks([column.position for column in self.columns], marks):
-            yield self.parse(chunk, chunk.columns)
+            yield self.parse(chunk)
 
-    def parse(self, chunk: Chunk, cells: Sequence[pa.Array]) -> Block:
-        """Parse `cells`, the chunk's columns in the order of `self.columns`."""
+    def parse(self, chunk: Chunk) -> Block:
+        """Parse a chunk whose columns are `self.columns`, in that order."""
         size = len(chunk.rows)
-        values = self._values(chunk, cells)
-        labels = [self._labels(column) for column in cells[len(values) :]]
+        values = self._values(chunk)
+        labels = [self._labels(column) for column in chunk.columns[len(values) :]]
         gaps, kept = Gaps(), np.arange(size)
         if (
             chunk.non_data
             or not np.isfinite(values).all()
             or any(c.codes.min() < 0 for c in labels)
         ):
-            gaps, kept = self._find_gaps(chunk, cells, values, labels)
+            gaps, kept = self._find_gaps(chunk, values, labels)
             values = values.take(kept, axis=1)
             labels = [Labels(column.codes[kept], column.spellings) for column in labels]
         numbers = values[: len(self.numeric)].T if chunk.sparse is None else chunk.sparse[kept]
         y = values[-1] if self.target else np.zeros(len(kept))
         return Block(numbers, labels, y, kept, size, gaps)
 
-    def _values(self, chunk: Chunk, cells: Sequence[pa.Array]) -> np.ndarray:
+    def _values(self, chunk: Chunk) -> np.ndarray:
         """The numeric features and the target, columns by rows."""
-        formats = [column.format for column in self._numbers]
+        formats, cells = [column.format for column in self._numbers], chunk.columns
         if chunk.numbers is None:
             values = np.empty((len(formats), len(chunk.rows)))
             for j, style in enumerate(formats):
@@ -196,10 +196,10 @@ class Schema:
         return Labels(np.array([*codes, -1]).take(indices.to_numpy()), spellings)
 
     def _find_gaps(
-        self, chunk: Chunk, cells: Sequence[pa.Array], values: np.ndarray, labels: list[Labels]
+        self, chunk: Chunk, values: np.ndarray, labels: list[Labels]
     ) -> tuple[Gaps, np.ndarray]:
         """Refuse the first bad cell in reading order; count the missing ones."""
-        columns = self.columns
+        columns, cells = self.columns, chunk.columns
         bad = np.vstack([np.isinf(values), *(column.codes == -2 for column in labels)])
         absent = np.vstack([np.isnan(values), *(column.codes == -1 for column in labels)])
         non_data = dict(chunk.non_data)
