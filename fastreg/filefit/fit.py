@@ -111,14 +111,17 @@ def fit_file(job: Job, progress: Progress = lambda step, rows: None) -> FileFit:
                 f"one for each fold (--cv). {' '.join(notes)}".strip()
             )
         slices = summary.samples()
-        if len({index % (job.folds.count or 5) for index in slices}) < 2:
+        folds: dict[int, list[Sample]] = {}
+        for index, sample in slices.items():
+            folds.setdefault(index % (job.folds.count or job.folds.slices), []).append(sample)
+        if len(folds) < 2:
             raise ValueError("All complete rows fell in one fold. Give another --seed.")
         progress("Fitting", 0)
         samples = list(slices.values())
         whole = merge(samples)
         trained = train(job.recipe, whole, samples, encoding)
         if job.folds.count:
-            scores = _score_folds(job, engine, whole, slices, encoding)
+            scores = _score_folds(job, engine, whole, folds, encoding)
         else:
             scores = _score_left_out(job, engine, whole, encoding, trained)
     model = _model(job, schema, encoding, trained)
@@ -200,11 +203,8 @@ def _model(job: Job, schema: Schema, encoding: Encoding, trained: Trained) -> Ta
 
 
 def _score_folds(
-    job: Job, engine: Engine, whole: Sample, slices: dict[int, Sample], encoding: Encoding
+    job: Job, engine: Engine, whole: Sample, folds: dict[int, list[Sample]], encoding: Encoding
 ) -> Scores:
-    folds: dict[int, list[Sample]] = {}
-    for index, sample in slices.items():
-        folds.setdefault(index % (job.folds.count or 1), []).append(sample)
     models, errors = train_folds(job.recipe, whole, [*folds.values()], encoding)
     converged = all(model.converged for model in models)
     notes = [] if converged else [_UNCONVERGED.format("A fold's fit")]
