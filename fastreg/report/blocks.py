@@ -158,10 +158,6 @@ class Section:
         Plain sentences that add to the verdict, the most important first.
     details
         Further sentences, in a fold of their own.
-    restated
-        A study's stored `summary` is written for a terminal, and joins the `details`. These regular
-        expressions match the passages of it that the section gives in its own sentences or tables.
-        Each maps to what is left to say, often nothing, and they apply in order.
     terms
         Definitions by regular expression. Each is shown where its term first appears.
     """
@@ -174,5 +170,4 @@ class Section:
     question: str = ""
     verdict: str = ""
     details: Sequence[str] = ()
-    restated: Mapping[str, str] = field(default_factory=dict)
     terms: Mapping[str, str] = field(default_factory=dict)

@@ -1,6 +1,5 @@
 """The report of whichever studies have stored their results in a folder."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -100,7 +99,7 @@ def _documented(result: Result) -> tuple[Section, str]:
     module = f"fastreg.report.sections.{result.name}"
     if find_spec(module):
         section = import_module(module).section(result)
-        section = replace(section, details=[*section.details, *_unsaid(findings.summary, section)])
+        section = replace(section, details=[*section.details, *findings.summary])
     else:
         section = Section(result.name.capitalize(), findings.summary, [_medians(result)])
     method = [
@@ -124,19 +123,6 @@ def _documented(result: Result) -> tuple[Section, str]:
     if isinstance(data := result.settings.get("data"), str):  # a grid's notes have no folders
         notes = [without_folder(note, Path(data)) for note in notes]
     return replace(section, byline=byline, method=[*notes, *method]), origin
-
-
-def _unsaid(summary: list[str], section: Section) -> list[str]:
-    """Return what the summary adds to a section. Paragraphs that open alike become one."""
-    paragraphs: dict[str, list[str]] = {}
-    for text in summary:
-        if text in (section.verdict, *section.findings):
-            continue
-        for passage, remainder in section.restated.items():
-            text = re.sub(passage, remainder, text, flags=re.DOTALL)
-        opening, *rest = re.split(r"(?<=\.) ", text, maxsplit=1)
-        paragraphs.setdefault(opening, []).extend(rest)
-    return [" ".join([opening, *rest]) for opening, rest in paragraphs.items() if opening]
 
 
 def _medians(result: Result) -> Table:

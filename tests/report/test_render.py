@@ -4,7 +4,6 @@ import gzip
 import json
 import re
 from html import unescape
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -12,7 +11,7 @@ import pytest
 from fastreg.cli.main import main
 from fastreg.measure.store import load, plain, save
 from fastreg.report.blocks import Table
-from fastreg.report.render import _documented, render
+from fastreg.report.render import render
 from fastreg.report.sections import compare
 from fastreg.stats.orders import parse_order
 from fastreg.studies.accuracy.findings import AccuracyFindings
@@ -79,49 +78,11 @@ def test_a_study_whose_table_was_compressed_serves_every_command(stored):
     )
 
 
-def test_the_page_has_every_chart(published):
-    page = (published / "index.html").read_text(encoding="utf-8")
+def test_the_page_has_every_stored_sentence_and_every_chart(published):
+    page = unescape((published / "index.html").read_text(encoding="utf-8"))
+    for name in FINDINGS:
+        assert all(sentence in page for sentence in load(published, name).findings["summary"])
     assert page.count("<figure") == 38  # the 33 of 0.1.0, and one more for each study
-
-
-def figures(text):
-    return set(re.findall(r"\d[\d,]*\.\d+", text))
-
-
-@pytest.mark.parametrize("name", FINDINGS)
-def test_the_details_repeat_no_figure_of_the_opening_and_little_of_the_summary(stored, name):
-    for folder in stored, Path(__file__).parents[2] / "reports":
-        result = load(folder, name)
-        section, _ = _documented(result)
-        details = " ".join(section.details)
-        assert not figures(details) & figures(" ".join([section.verdict, *section.findings]))
-        assert len(details) < 0.75 * len(" ".join(result.findings["summary"]))
-
-
-@pytest.mark.parametrize(
-    ("name", "kept", "cut"),
-    [
-        ("accuracy", "of exact arithmetic on 11 of 11 NIST sets.", "13.9"),
-        ("compare", "Its mean is over the part of the list that was run.", "lost these races"),
-        ("compare", "Not installed, so absent: sklearnex", "reached ε"),
-        ("complexity", "and D = 4 to 16. Fixed overhead is 74%", "in both together"),
-        ("complexity", "D = 5: the slope there in N is -0.68", "but ND predicts better"),
-        ("complexity", "at 1,000,000 x 100. Fixed overhead is 66%", "808.8 MB"),
-        ("momentum", "The spectrum alone predicts 24 of 24", "Conjugate gradient"),
-        ("reproduce", "Table II was not recomputed", "Of 15 claims"),
-    ],
-)
-def test_the_details_keep_what_stands_nowhere_else(stored, name, kept, cut):
-    details = " ".join(_documented(load(stored, name))[0].details)
-    assert kept in details
-    assert cut not in details
-
-
-def test_a_sentence_that_the_section_does_not_know_is_kept_and_said_once(stored):
-    result = load(stored, "accuracy")
-    verdict = _documented(result)[0].verdict
-    result.findings["summary"] = [verdict, "A rate. One fit.", "New.", "A rate. Another fit."]
-    assert _documented(result)[0].details == ["A rate. One fit. Another fit.", "New."]
 
 
 def test_a_term_is_defined_where_it_first_appears(published):

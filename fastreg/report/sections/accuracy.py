@@ -29,11 +29,6 @@ _TERMS = COMMON_TERMS | {
     "NIST": "NIST publishes hard regression problems with certified answers.",
     "[Ee]xact arithmetic": "Exact arithmetic solves the stored data with no rounding.",
 }
-_RESTATED = {
-    r", with \S+ correct digits on average .*? at worst \(.*?\)": "",
-    "^On synthetic problems .*, the largest tried.*": "fastreg keeps 8 digits at every κ tried.",
-    r"^(The best peer there|On synthetic problems .* digits or more up to|On \w+ of the \d+).*": "",
-}
 _METHOD = [
     "Correct digits are -log10 of the relative error of the worst coefficient, the intercept "
     "included, from 0 to 15. A solver that raises an error scores 0. Nothing here is timed.",
@@ -73,7 +68,6 @@ def section(result: Result) -> Section:
         _METHOD,
         question="How many digits are right?",
         verdict=verdict,
-        restated=_RESTATED,
         terms=_TERMS,
     )
 

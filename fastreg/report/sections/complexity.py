@@ -1,6 +1,5 @@
 """Draws the complexity study."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -43,17 +42,6 @@ TERMS = COMMON_TERMS | {
     r"\b[Tt]ight(ness)?\b": "A bound is tight if the cost grows as fast as it allows, else loose.",
     "[Hh]eld-out": "Held-out sizes are the largest, which the model was not fitted to.",
     "[Rr]oofline": "The roofline is the best rate that the processor and its memory allow.",
-}
-_RESTATED = {
-    r"^O\(.*?\) is \w+ for (.*?) at (\S+ = )": r"The bound for \1 is judged at \2",
-    r" (The bound is (not )?tight|Whether the bound is tight)[^.]*\.| Resolution: .*? caught\.": "",
-    r"(dominates is \w+): of \d+ sizes[^.]*": r"\1",
-    r" predicts (\d+ unseen .*), with a median error .*worst (\S+)\)": r" was tested on \1. Its "
-    r"worst error is \2",
-    "^The machine was busy: .*? That waiting": "The waiting on a busy machine",
-    r"^Predicted (for .* x [\d,]+): .*? on unseen sizes[^.]*\. ": r"On the prediction \1. ",
-    "^(Predicted for|One power law|The timings were made elsewhere).*": "",
-    r"^.* ended as '.*' on \d+ of its problems.*": "",
 }
 
 STATISTICS = [
@@ -128,7 +116,6 @@ def section(result: Result) -> Section:
         [*measurement, *STATISTICS],
         question=f"Does the cost grow as {main.claim}?" if main else "How does the cost grow?",
         verdict=_on_bound(main) if main else found.summary[0],
-        restated=_reasons_given(found.claims) | _RESTATED,
         terms=TERMS,
     )
 
@@ -144,12 +131,6 @@ def _on_bound(bound: SeriesBound) -> str:
         f"{answer}. At the largest sizes, the {cost} of {_subject(bound)} grows with "
         f"exponent {' and '.join(powers)}.{resolution}"
     )
-
-
-def _reasons_given(bounds: list[SeriesBound]) -> dict[str, str]:
-    """The verdict has the main bound's reason, and a supported one's is the table of slopes."""
-    given = [*bounds[:1], *(bound for bound in bounds if bound.verdict == "supported")]
-    return {re.escape(f": {bound.reason}."): "." for bound in given}
 
 
 def _subject(bound: SeriesBound) -> str:

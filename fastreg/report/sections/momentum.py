@@ -43,14 +43,6 @@ _TERMS = COMMON_TERMS | {
     r"\b[Pp]asses\b": "A pass reads all of X once.",
     "[Aa]daptive momentum": "Adaptive momentum finds its own β and step as it runs.",
 }
-_RESTATED = {
-    r", the iterations to ε .*, which is (\S+) times fewer": r", Polyak's step and β need \1 times "
-    "fewer iterations than gradient descent",
-    "^On .*, the iterations to ε (?!.*--max-iter).*": "",
-    r"^With no tuning .* It is within \S+ times": "Adaptive momentum meets its target",
-    r"^Fewest passes .*? on \d+, ": "Others with the fewest passes over X, or tied: ",
-    "^(Fewest passes|Iterations grow with κ|At fixed κ the count|On a lasso whose).*": "",
-}
 _METHOD = [
     "The harness computes ε for every iterate, from a certified optimum. Runs start at zero with "
     "the solver's own stopping rule off. A count is the first iteration at or below ε. A run has "
@@ -92,7 +84,6 @@ def section(result: Result) -> Section:
         _METHOD,
         question="How much does momentum save?",
         verdict=_on_best_beta(_of(last, "solvers"), found.best),
-        restated=_RESTATED,
         terms=_TERMS,
     )
 

@@ -1,6 +1,5 @@
 """The two papers: their numbers beside ours, their figures redrawn, and the verdicts."""
 
-import re
 from collections.abc import Iterator
 
 import pandas as pd
@@ -42,11 +41,6 @@ _OUTCOMES |= dict.fromkeys([DIFFERS, OUTSIDE, "contradicted"], "not confirmed")
 _TERMS = COMMON_TERMS | {
     "MedAE": "MedAE is the median absolute error.",
     "out of fold": "Out of fold, each row is predicted by a model fitted without it.",
-}
-_RESTATED = {
-    r"Their unseeded SGD error.* ± (\S+)\.": r"Over the seeds, SGD's error has a deviation of \1.",
-    r"^(Of \d+ claims|Iterations to ε).*": "",
-    re.escape(f" {published.GET_CALIFORNIA}"): "",
 }
 _METHOD = [
     "H. Al-Bazzaz, Momentum-Enhanced Linear Regression for Faster Convergence in Real-World "
@@ -92,7 +86,6 @@ def section(result: Result) -> Section:
         verdict=f"We reproduce {agree} of {counted(len(numbers), 'number')}. Of "
         f"{counted(len(tested), 'claim')} made in words, our measurements support "
         f"{(tested.Verdict == 'supported').sum()}.",
-        restated=_RESTATED,
         terms=_TERMS,
     )
 

@@ -36,20 +36,6 @@ _TERMS = COMMON_TERMS | {
     "l1 share": "The l1 share is the penalty over the least that makes every coefficient zero.",
     r"\bdraws?\b": "A draw is one random instance of a synthetic problem.",
 }
-_RACERS = r"fastreg\.solve|Your solver .*?"  # whose records open the section
-_RESTATED = {
-    r"against the fastest library call .* won \d+, (tied \d+) and lost \d+": r"fastreg \1 of the "
-    "comparisons",
-    r"^Of \d+ estimator workloads.* won \d+, (tied \d+) and lost \d+": r"fastreg \1",  # in 0.1.0
-    "Its geometric mean speed-up (over .*?) is .*": r"Its mean is \1.",
-    rf"^({_RACERS}) reached .*? Against each race's fastest peer it won \d+, (tied \d+) and lost "
-    r"\d+": r"\1 \2 of the races against the fastest peer",
-    rf"^({_RACERS}) reached .*? of \d+ races[^.]*\. ": r"\1: ",
-    rf"^({_RACERS}) reached .*": "",
-    "^The optimum could not be certified .*?, so distrust": "The certificate falls short for",
-    r"^fastreg(\.\S+)? lost these (workloads|races|races to the fastest peer):.*": "",
-    "^(At the loose target|These peers failed to run).*": "",
-}
 _RACE_METHOD = [
     "The harness scores every answer, off the clock, against an optimum that it finds and "
     "certifies with NumPy and SciPy alone. Only an answer that it verified counts as converged.",
@@ -149,7 +135,6 @@ def section(result: Result) -> Section:
         method,
         question=question,
         verdict=verdict,
-        restated=_RESTATED,
         terms=_TERMS,
     )
 
