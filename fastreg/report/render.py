@@ -20,6 +20,7 @@ from fastreg.studies import NAMES, study_named
 class _CommonFindings:
     summary: list[str]
     source: str | None = None  # where the timings came from, if this run did not make them
+    details: list[str] | None = None  # for a fold; the whole summary if the study names none
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,9 @@ def _documented(result: Result) -> tuple[Section, str]:
     module = f"fastreg.report.sections.{result.name}"
     if find_spec(module):
         section = import_module(module).section(result)
-        section = replace(section, details=[*section.details, *findings.summary])
+        stored = findings.summary if findings.details is None else findings.details
+        unsaid = [sentence for sentence in stored if sentence != section.verdict]
+        section = replace(section, details=[*section.details, *unsaid])
     else:
         section = Section(result.name.capitalize(), findings.summary, [_medians(result)])
     method = [

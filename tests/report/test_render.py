@@ -50,6 +50,7 @@ def test_a_stored_study_loses_nothing_to_its_types_or_to_being_saved_again(store
     record = json.loads((stored / f"{name}.json").read_bytes())
     result = load(stored, name)
     typed = plain(result.read("findings", FINDINGS[name]))
+    assert typed.pop("details") is None
     if name == "compare":
         assert typed["workloads"].pop("real_mean") is None  # that run had no real workload
         assert [typed.pop(key) for key in ("against_fastreg", "scaling", "conditions")] == [[]] * 3
@@ -83,6 +84,15 @@ def test_the_page_has_every_stored_sentence_and_every_chart(published):
     for name in FINDINGS:
         assert all(sentence in page for sentence in load(published, name).findings["summary"])
     assert page.count("<figure") == 38  # the 33 of 0.1.0, and one more for each study
+
+
+def test_a_study_that_names_its_details_has_only_those_folded(stored):
+    result = load(only(stored, "accuracy"), "accuracy")
+    result.findings["details"] = ["A further finding."]
+    save(result, stored)
+    page = unescape(render(stored).read_text(encoding="utf-8"))
+    assert "A further finding." in page
+    assert not any(sentence in page for sentence in result.findings["summary"])
 
 
 def test_a_term_is_defined_where_it_first_appears(published):

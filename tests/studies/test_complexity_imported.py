@@ -60,7 +60,7 @@ def test_sizes_that_cannot_decide_give_undecided_and_still_a_page(tmp_path, size
     assert found["exponents"][1]["low"] is None
     assert found["predictions"] == []
     render(tmp_path / "out")
-    assert "is undecided" in (tmp_path / "out" / "index.html").read_text(encoding="utf-8")
+    assert "Undecided, for" in (tmp_path / "out" / "index.html").read_text(encoding="utf-8")
 
 
 def test_the_page_does_not_credit_the_timings_to_the_machine_that_analysed_them(tmp_path):

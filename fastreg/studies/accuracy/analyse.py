@@ -28,7 +28,7 @@ def analyse(table: pd.DataFrame, settings: AccuracySettings) -> AccuracyFindings
         *_on_conditioning(by_name, drawn),
         *_on_losses(losses, table),
     ]
-    return AccuracyFindings(summary, solvers, conditioning, losses)
+    return AccuracyFindings(summary, solvers, conditioning, losses, details=[])
 
 
 def _record(solver: str, nist: pd.DataFrame, drawn: pd.DataFrame) -> dict[str, object]:

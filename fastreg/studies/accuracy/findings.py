@@ -19,3 +19,4 @@ class AccuracyFindings:
     solvers: Annotated[pd.DataFrame, SOLVERS]
     conditioning: Annotated[pd.DataFrame, CONDITIONING]
     losses: Annotated[pd.DataFrame, LOSSES]
+    details: list[str] | None = None  # what the report adds to its own sentences and tables

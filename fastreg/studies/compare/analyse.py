@@ -81,21 +81,25 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> CompareFindings:
     )
     ours = ranked[(ranked["part"] == "race") & (ranked["role"] == "fastreg")]
     conditions = list(_conditions(all_runs))
+    on_users = list(_solver_sentences(ranked[ranked["role"] == "user"], gains, gains_on_ours))
+    details = [
+        *_without_recipes(runs, ranked),
+        *_gemm_shares(workloads),
+        *_scaling_sentences(scaled),
+        *_recommendations(ranked),
+        *([f"Not installed, so absent: {', '.join(absent)}."] if absent else []),
+        *([f"Installed, but left out of this run: {', '.join(left_out)}."] if left_out else []),
+    ]
     summary = [
-        *_solver_sentences(ranked[ranked["role"] == "user"], gains, gains_on_ours),
+        *on_users,
         *_uncertified(runs),
         *_workload_sentences(workloads),
         *_lost_cells(workloads),
         *_solver_sentences(ours[ours["solver"].isin(AUTOMATIC_NAMES)], gains, gains_on_ours),
-        *_without_recipes(runs, ranked),
         *_lost_races(gains, "to the fastest peer"),
         *_failed_peers(all_runs),
-        *_gemm_shares(workloads),
-        *_scaling_sentences(scaled),
         *conditions,
-        *_recommendations(ranked),
-        *([f"Not installed, so absent: {', '.join(absent)}."] if absent else []),
-        *([f"Installed, but left out of this run: {', '.join(left_out)}."] if left_out else []),
+        *details,
     ]
     first_calls = table[table["part"] == "first call"]
     return CompareFindings(
@@ -112,6 +116,7 @@ def analyse(table: pd.DataFrame, settings: CompareSettings) -> CompareFindings:
         against_fastreg=gains_on_ours,
         scaling=scaled,
         conditions=conditions,
+        details=[*on_users, *details],
     )
 
 

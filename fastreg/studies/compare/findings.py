@@ -100,3 +100,4 @@ class CompareFindings:
         default_factory=lambda: pd.DataFrame(columns=SCALING)
     )
     conditions: list[str] = field(default_factory=list)  # the summary's sentences on how it ran
+    details: list[str] | None = None  # what the report adds to its own sentences and tables

@@ -55,26 +55,29 @@ def analyse(table: pd.DataFrame, settings: ComplexitySettings) -> ComplexityFind
     asked = [parse_shape(text, "--predict") for text in settings.predict]
     predictions = [row for n, d in asked for s in series if (row := s.predict(n, d))]
     load = max((s.large.load.max() for s in series if "load" in s.large), default=np.nan)
+    on_speed = [*_on_efficiency(rates, roof), *_on_fastest(fastest, settings.epsilon)]
+    unclaimed = [growth for growth in series[1:] if not growth.bound]
+    details = [*_on_scope(series, predictions), *_on_verdicts(unclaimed), *on_speed]
     summary = [
         *_on_verdicts(series[:1], source),
         *_on_dominance(dominance),
         *_on_cost_model(series[:1]),
         *_on_verdicts(series[1:]),
         *_on_load(load),
-        *_on_efficiency(rates, roof),
-        *_on_fastest(fastest, settings.epsilon),
+        *on_speed,
         *_on_predictions(predictions),
         *_on_failures(failures),
     ]
     if not predictions and settings.predict != ComplexitySettings.predict:
-        summary.append(
-            "--predict gave nothing: it needs a claim in N and D, tested on a grid of both."
-        )
+        advice = "--predict gave nothing: it needs a claim in N and D, tested on a grid of both."
+        summary.append(advice)
+        details.append(advice)
     own_study = not (source or settings.solvers_alone)
     if not series or (own_study and series[0].operation != ops.TOTAL):
         claim = ops.MAIN_CLAIM if own_study else settings.order
         question = f"O({spell(claim)})" if claim else "the growth"
         summary.insert(0, f"Too few sizes were measured to judge {question}.")
+        details.insert(0, summary[0])
     return ComplexityFindings(
         summary,
         claims=[s.bound for s in series if s.bound],
@@ -90,6 +93,7 @@ def analyse(table: pd.DataFrame, settings: ComplexitySettings) -> ComplexityFind
         failures=failures,
         source=source,
         load=load,
+        details=details,
     )
 
 
@@ -170,11 +174,12 @@ def _failures(table: pd.DataFrame) -> pd.DataFrame:
 
 def _on_verdicts(series: list[Growth], source: str | None = None) -> Iterator[str]:
     for growth in series:
-        *others, last = (_span(name, growth.large[name]) for name in growth.variables)
-        where = f"{', '.join(others)} and {last}" if others else last
+        where = _where(growth)
         if bound := growth.bound:
             start = f"{bound.claim} is {bound.verdict} for {growth.subject} at {where}"
-            yield " ".join([f"{start}: {bound.reason}.", *_remarks(growth, bound)])
+            yield " ".join(
+                [f"{start}: {bound.reason}.", *_remarks(growth, bound), *_advice(growth, bound)]
+            )
         elif growth.unit == "seconds":
             yield (
                 f"No bound is claimed for {growth.subject}; --claim names one. At {where}, "
@@ -184,11 +189,32 @@ def _on_verdicts(series: list[Growth], source: str | None = None) -> Iterator[st
         yield f"The timings were made elsewhere, and come from {source}."
 
 
+def _on_scope(series: list[Growth], predictions: list[Prediction]) -> Iterator[str]:
+    """Say how far the verdicts and predictions hold, which the report's tables of them cannot."""
+    for growth in series:
+        if bound := growth.bound:
+            is_explained = growth is series[0] or bound.verdict == "supported"
+            start = f"The bound for {growth.subject} is judged at {_where(growth)}"
+            start += "." if is_explained else f": {bound.reason}."
+            yield " ".join([start + _small(growth.overhead), *_advice(growth, bound)])
+    for row in predictions:
+        if row.series == predictions[0].series and (cautions := _cautions(row)):
+            yield f"The prediction at {row.n:,} x {row.d:,} needs care.{cautions}"
+
+
+def _where(growth: Growth) -> str:
+    *others, last = (_span(name, growth.large[name]) for name in growth.variables)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def _remarks(growth: Growth, bound: SeriesBound) -> Iterator[str]:
     if bound.verdict == "supported":
         yield TIGHTNESS[bound.tightness] + _small(growth.overhead)
     if pd.notna(bound.resolution):
         yield f"Resolution: an extra exponent of {bound.resolution:.2f} would have been caught."
+
+
+def _advice(growth: Growth, bound: SeriesBound) -> Iterator[str]:
     if growth.operation not in ops.OF_SOLVERS:
         return
     if untested := [symbol(name) for name in growth.columns if name not in growth.variables]:
@@ -283,12 +309,16 @@ def _on_predictions(rows: list[Prediction]) -> Iterator[str]:
             far = row.beyond_grid
             caveat = f" The model was off by {row.held_out_error:.0%} on unseen sizes"
             caveat += f", and this is {far:,.0f} times beyond the grid." if far > 2 else "."
-            if row.series == ops.TOTAL and row.n <= row.d:
-                caveat += " With N ≤ D, fastreg solves a smaller N x N system instead."
             yield (
                 f"Predicted for '{row.series}' at {row.n:,} x {row.d:,}: "
-                f"{seconds(row.value)}{room}.{caveat}{_small(row.overhead)}"
+                f"{seconds(row.value)}{room}.{caveat}{_cautions(row)}"
             )
+
+
+def _cautions(row: Prediction) -> str:
+    is_wide = row.series == ops.TOTAL and row.n <= row.d
+    instead = " With N ≤ D, fastreg solves a smaller N x N system instead." if is_wide else ""
+    return instead + _small(row.overhead)
 
 
 def _on_failures(failed: pd.DataFrame) -> Iterator[str]:

@@ -93,3 +93,4 @@ class ComplexityFindings:
     failures: Annotated[pd.DataFrame, ("solver", "status", "problems", "detail")]
     source: str | None
     load: float = math.nan
+    details: list[str] | None = None  # what the report adds to its own sentences and tables

@@ -38,21 +38,29 @@ def analyse(table: pd.DataFrame, settings: MomentumSettings) -> MomentumFindings
     size = _over_shape(rows[rows.experiment == "size"])
     sweeps = _over_lasso(rows[rows.experiment == "sweeps"])
     best, prediction = _best_pairs(rows), _prediction(table)
+    details = [
+        *_on_fixed_beta(by_solver),
+        *_on_best_beta(best),
+        *_on_settling(table[table.experiment.isin(["beta", "map", "solvers"])]),
+        *_on_stopping(stops[stops.status == RunStatus.STOPPED]),
+        *_on_prediction(prediction),
+    ]
+    real = by_solver[by_solver.origin != "synthetic"]
     summary = [
-        *_on_real_data(by_solver[by_solver.origin != "synthetic"]),
+        *_on_real_data(real),
         *_on_growth(growth),
         *_on_adaptive(best),
         *_on_cheapest(by_solver),
-        *_on_fixed_beta(by_solver),
-        *_on_best_beta(best),
         *_on_size(size),
-        *_on_settling(table[table.experiment.isin(["beta", "map", "solvers"])]),
-        *_on_stopping(stops[stops.status == RunStatus.STOPPED]),
         *_on_sweeps(sweeps),
-        *_on_prediction(prediction),
+        *details,
     ]
+    if real["first"].isna().any():  # a chart cannot show a run that never got there
+        details = [*_on_real_data(real), *details]
     boundary = pd.DataFrame({"beta": betas, "step": betas.map(stability_limit)})
-    return MomentumFindings(summary, epsilon, growth, size, sweeps, best, prediction, boundary)
+    return MomentumFindings(
+        summary, epsilon, growth, size, sweeps, best, prediction, boundary, details
+    )
 
 
 def _over_kappa(rows: pd.DataFrame) -> list[CountExponent]:

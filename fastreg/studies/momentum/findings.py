@@ -64,3 +64,4 @@ class MomentumFindings:
     best: Annotated[pd.DataFrame, BEST]
     prediction: Agreement
     boundary: Annotated[pd.DataFrame, ("beta", "step")]
+    details: list[str] | None = None  # what the report adds to its own sentences and tables

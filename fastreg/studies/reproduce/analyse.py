@@ -34,16 +34,17 @@ def analyse(table: pd.DataFrame, settings: ReproduceSettings) -> ReproduceFindin
     numbers = [*_tables(found["table"]), *_table_3(found["test error"], sgd)]
     numbers += _searches(found["search"])
     claims = list(judge(found))
+    details = list(_on_tables(numbers))
+    if found["listed features"].empty:
+        absent = f"Table II was not recomputed, because the {CALIFORNIA} data are absent."
+        details.append(f"{absent} {published.GET_CALIFORNIA}")
     summary = [
-        *_on_tables(numbers),
+        *details,
         *_on_table_3(numbers, sgd),
         _on_claims(claims),
         *_on_iterations(iterations, settings.tol),
     ]
-    if found["listed features"].empty:
-        absent = f"Table II was not recomputed, because the {CALIFORNIA} data are absent."
-        summary.insert(1, f"{absent} {published.GET_CALIFORNIA}")
-    return ReproduceFindings(summary, numbers, claims, iterations, sgd)
+    return ReproduceFindings(summary, numbers, claims, iterations, sgd, details)
 
 
 def _tables(rows: pd.DataFrame) -> Iterator[PublishedNumber]:

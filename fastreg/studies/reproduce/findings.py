@@ -47,3 +47,4 @@ class ReproduceFindings:
     claims: list[Claim]
     iterations: Annotated[pd.DataFrame, ITERATIONS]
     sgd: dict[str, float]
+    details: list[str] | None = None  # what the report adds to its own sentences and tables

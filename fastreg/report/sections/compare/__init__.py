@@ -36,6 +36,7 @@ _TERMS = COMMON_TERMS | {
     "l1 share": "The l1 share is the penalty over the least that makes every coefficient zero.",
     r"\bdraws?\b": "A draw is one random instance of a synthetic problem.",
 }
+_PART_OF_THE_LIST = "Not every listed workload has a speed-up. The means are over those that do."
 _RACE_METHOD = [
     "The harness scores every answer, off the clock, against an optimum that it finds and "
     "certifies with NumPy and SciPy alone. Only an answer that it verified counts as converged.",
@@ -135,6 +136,7 @@ def section(result: Result) -> Section:
         method,
         question=question,
         verdict=verdict,
+        details=[] if workloads.complete or workloads.cells.empty else [_PART_OF_THE_LIST],
         terms=_TERMS,
     )
 
