@@ -21,7 +21,7 @@ Names: TypeAlias = Sequence[Hashable]
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 # The common type comes first, which is quick to test.
-_REALS, _WHOLE, _FLAGS = (float, int, Real), (int, Integral), (bool, np.bool_)
+_REALS, _WHOLE, FLAGS = (float, int, Real), (int, Integral), (bool, np.bool_)
 
 # While a block of a larger table is checked: its first row, so that errors count from the top.
 FIRST_ROW = ContextVar("first_row", default=0)
@@ -144,7 +144,7 @@ def check_count(name: str, value: object, low: int = 1) -> int:
 
 
 def check_flag(name: str, value: object) -> bool:
-    if not isinstance(value, _FLAGS):
+    if not isinstance(value, FLAGS):
         raise ValueError(f"{name} must be True or False; got {value!r}")
     return bool(value)
 

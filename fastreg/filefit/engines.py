@@ -10,6 +10,7 @@ from itertools import accumulate
 from operator import methodcaller
 from typing import TYPE_CHECKING, TypeVar
 
+from fastreg.core import dask_client
 from fastreg.data.tables.schema import Schema
 from fastreg.data.tables.table import FileTable
 from fastreg.filefit.folds import Folds
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 PassResult = TypeVar("PassResult", TableSummary, Validation)
 # Told what is being done, and how many more rows it has been done to.
 Progress = Callable[[str, int], None]
-_CONNECT_SECONDS = 10
 
 
 def _run(
@@ -93,18 +93,13 @@ def engine_for(
         return
     if table.sparse:
         raise ValueError("A libsvm file is fitted in memory, so --scheduler does not apply")
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError:
-        raise ValueError(
-            "--scheduler needs Dask. In fastreg's source folder, run: pip install '.[dask]'"
-        ) from None
-    with Client(scheduler, set_as_default=False, timeout=_CONNECT_SECONDS) as client:
+    with dask_client.connect(scheduler) as client:
+        from distributed import KilledWorker
+
         while not client.nthreads():
             progress("Waiting for the cluster to have a worker", 0)
             time.sleep(1)
-        limits = (worker["memory_limit"] for worker in client.scheduler_info()["workers"].values())
-        check_width(width, folds, min(filter(None, limits), default=None))
+        check_width(width, folds, dask_client.least_worker_memory(client))
         try:
             yield DaskEngine(table, schema, progress, client)
         except FileNotFoundError as error:

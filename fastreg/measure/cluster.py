@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from fastreg.core import dask_client
 from fastreg.measure import machine
 from fastreg.measure.recorder import FinishedTask, NotMeasured, Outcome, Task, attempt
 
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _POLL = 0.5  # seconds between looks for workers that have come or gone
-_CONNECT = 10  # seconds
 _alone = threading.Lock()  # held by the task that a worker is running, of whichever study
 
 
@@ -36,14 +36,7 @@ class Cluster(AbstractContextManager["Cluster"]):
     def __init__(
         self, address: str, clean_up: Callable[[], object], note: Callable[[str], object]
     ) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise ValueError("--scheduler needs Dask, which the `dask` extra has") from None
-        try:
-            self._client = Client(address, timeout=_CONNECT, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise ValueError(f"--scheduler {address} could not be reached: {error}") from None
+        self._client = dask_client.connect(address)
         self._clean_up, self._note = clean_up, note
         self._machines: dict[str, dict[str, object]] = {}
         self._sharing = False
@@ -108,7 +101,7 @@ class Cluster(AbstractContextManager["Cluster"]):
 
         if future.done():
             try:
-                found = future.result(_CONNECT)
+                found = future.result(dask_client.TIMEOUT)
             except (KilledWorker, TimeoutError, CancelledError):
                 pass
             except ValueError as error:

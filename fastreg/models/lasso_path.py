@@ -22,7 +22,6 @@ PathResult: TypeAlias = (
 
 MAX_ALPHAS = 100_000  # a thousand times the default
 _PRODUCT_TOLERANCE = 1e-3  # the caller may have summed X'X or X'y in float32
-_FLAGS = bool, np.bool_
 _NO_SIGNAL = 1e-15  # scikit-learn's grid where every alpha gives zeros
 
 
@@ -124,7 +123,7 @@ def checked_options(
 ) -> Options:
     checks.check_flag("copy_X", copy_X)  # X is never written, which satisfies both values
     checks.check_choice("selection", selection, ("cyclic", "random"))  # both end at the optimum
-    is_flag = isinstance(precompute, _FLAGS)
+    is_flag = isinstance(precompute, checks.FLAGS)
     if not (
         is_flag or (precompute == "auto" if isinstance(precompute, str) else np.ndim(precompute))
     ):
@@ -142,7 +141,7 @@ def check_products(problem: Problem, precompute: Precompute, Xy: ArrayLike | Non
     Solvers form their own, in float64 and about the means, so a right one changes no result.
     """
     rows = problem.sample.rows
-    if not isinstance(precompute, (str, *_FLAGS)):
+    if not isinstance(precompute, (str, *checks.FLAGS)):
         gram = checks.as_start(precompute, (problem.d, problem.d), "precompute")
         if rows and not _is_gram(gram, rows, problem.fit_intercept):
             raise ValueError("the Gram matrix in precompute did not pass validation: it is not X'X")

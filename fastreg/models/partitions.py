@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastreg.core import checks
+from fastreg.core.dask_client import least_worker_memory
 from fastreg.core.layout import Matrix
 from fastreg.core.limits import check_summary_fits
 from fastreg.core.moments import Moments
@@ -142,11 +143,10 @@ class Partitions:
         if 8 * columns**2 * held > 1 << 26 and "distributed" in sys.modules:
             from distributed import default_client
 
-            workers = {}
+            memory = None
             with contextlib.suppress(ValueError):  # there is no client
-                workers = default_client().scheduler_info()["workers"]
-            limits = [worker["memory_limit"] for worker in workers.values()]
-            check_summary_fits(columns, held, min(filter(None, limits), default=None))
+                memory = least_worker_memory(default_client())
+            check_summary_fits(columns, held, memory)
 
 
 def _run(

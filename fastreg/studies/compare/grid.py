@@ -1,6 +1,5 @@
 """The grid of a study: data x models x penalties x targets x threads, and workloads x threads."""
 
-import hashlib
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from scipy import sparse
 
 from fastreg.data.catalogue import NamedProblem
 from fastreg.measure.calls import Instance
+from fastreg.measure.machine import digest
 from fastreg.measure.race.entrants import L1, SMOOTH, Entrant
 from fastreg.measure.workloads import Workload
 from fastreg.studies.compare import L1_MODELS, PATH, CompareSettings
@@ -72,7 +72,7 @@ class Race:
                 settings.patience,
                 self.model == PATH and settings.path_length,
             ]
-        return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
+        return digest(repr(facts))[:12]
 
 
 def races(

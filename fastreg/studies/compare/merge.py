@@ -1,6 +1,5 @@
 """Joins stored comparisons into one. Each row keeps its machine, and so every race does."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from fastreg.measure import store
-from fastreg.measure.machine import with_machines
+from fastreg.measure.machine import digest, with_machines
 from fastreg.measure.store import Result
 from fastreg.studies.compare import L1_MODELS, CompareSettings
 from fastreg.studies.compare.analyse import analyse
@@ -71,7 +70,7 @@ def _with_axes(table: pd.DataFrame, result: Result) -> pd.DataFrame:
         l1_share=pd.Series(settings["l1_share"], table.index[raced & model.isin(L1_MODELS)]),
         l2=pd.Series(settings["l2"], table.index[raced & (model == "ridge")]),
         epsilon=pd.Series(settings["epsilon"], table.index[raced]),
-        race=hashlib.sha256(store.strict_json([settings, result.run]).encode()).hexdigest()[:12],
+        race=digest(store.strict_json([settings, result.run]))[:12],
     )
 
 
