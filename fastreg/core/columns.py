@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastreg.core import threads
-from fastreg.core.layout import UNWEIGHTED, Matrix, Sparse, flat
+from fastreg.core.layout import UNWEIGHTED, Matrix, Sparse, flat, has_unit_step
 from fastreg.core.sparse import compressed, full_column_shift, shifted
 from fastreg.kernels.gradient import add_powers, finish_powers
 from fastreg.kernels.gram import sample_means
@@ -46,7 +46,7 @@ def with_printed(codes: np.ndarray, X: Matrix) -> np.ndarray:
 
 def with_unit_step(X: np.ndarray) -> np.ndarray:
     """Vectors need neighbours in memory, so a view that skips rows and columns is copied."""
-    return X if X.flags.forc or X.itemsize in X.strides else np.ascontiguousarray(X)
+    return X if has_unit_step(X) else np.ascontiguousarray(X)
 
 
 def _dense_sums(X: np.ndarray, weights: np.ndarray, centre: bool) -> tuple[np.ndarray, np.ndarray]:

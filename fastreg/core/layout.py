@@ -44,6 +44,11 @@ def flat(matrix: np.ndarray) -> Flat:
     return as_strided(matrix, (span,), (matrix.itemsize,), writeable=False), row, column
 
 
+def has_unit_step(matrix: np.ndarray) -> bool:
+    """Whether its rows or its columns are contiguous, as vectors and BLAS need them to be."""
+    return matrix.flags.forc or matrix.itemsize in matrix.strides
+
+
 def aligned_zeros(size: int) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     spare = np.zeros(size + 7)

@@ -49,7 +49,7 @@ class Solution:
     rank : int or None
         The rank of the centred X, where the method reveals it.
     route : str
-        The way that the solver took; docs/solvers.md lists them.
+        The way that the solver took.
     by_target : sequence of Solution
         Each target's own solution, where several were solved in turn.
 

@@ -7,7 +7,7 @@ from such a column at most doubles its entries.
 import numpy as np
 
 from fastreg.core import threads
-from fastreg.core.layout import Matrix, Sparse, flat, read_only
+from fastreg.core.layout import Matrix, Sparse, flat, has_unit_step, read_only
 from fastreg.kernels.differences import compress
 from fastreg.kernels.gather import count_columns
 
@@ -69,7 +69,7 @@ def compressed_differences(X: Matrix) -> tuple[Sparse, np.ndarray] | None:
     n, d = X.shape
     if not isinstance(X, np.ndarray) or d <= _SCAN_COST or n < 8 * _SAMPLED_ROWS:
         return None
-    if X.itemsize not in X.strides:  # vectors need neighbours in memory
+    if not has_unit_step(X):
         return None
     entries = (d * (d - _SCAN_COST) / _PRODUCT_COST) ** 0.5  # the most that a row may have
     if np.count_nonzero(X[n // 3] != X[n // 2]) > 4 * entries:

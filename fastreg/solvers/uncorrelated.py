@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastreg.core.limits import EPS, MAX_CONDITION, MAX_KEPT_COLUMNS
+from fastreg.core.limits import EPS, MAX_KEPT_COLUMNS
 from fastreg.core.problem import Problem
 from fastreg.core.solution import Solution
 from fastreg.core.triangular import blas_for
@@ -17,6 +17,7 @@ from fastreg.kernels.tile import REGISTER_LANES
 from fastreg.solvers.base import Request, Solver
 from fastreg.solvers.conjugate import ConjugateGradient
 from fastreg.solvers.normal import NormalEquations
+from fastreg.solvers.null_space import RESOLVED
 from fastreg.solvers.quadratic import Quadratic
 
 _FLOPS_PER_READ = 6 * REGISTER_LANES  # of the Gram kernel, in the time that a pass takes an entry
@@ -35,11 +36,10 @@ class Uncorrelated(Solver):
     def run(self, problem: Problem, request: Request) -> Solution:
         f = Quadratic.of(problem)
         passes: float = f.passes
-        if problem.l2 * MAX_CONDITION >= f.variance[:-1].max():
+        if problem.l2 >= RESOLVED * f.variance[:-1].max():
             steps = int(1.25 * _expected_steps(problem)) + 1
-            solution = ConjugateGradient(tol=EPS**2, max_iter=steps, precondition=True).on(
-                f, Request()
-            )
+            solver = ConjugateGradient(tol=EPS**2, max_iter=steps, precondition=True)
+            solution = solver.on(f, Request())
             if solution.converged:
                 return replace(solution, route="uncorrelated")
             passes = solution.n_passes

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from fastreg.core import threads
-from fastreg.core.layout import Sparse, flat, row_blocks
+from fastreg.core.layout import Sparse, flat, has_unit_step, row_blocks
 from fastreg.core.limits import EPS, MAX_CANCELLATION
 from fastreg.core.problem import Problem
 from fastreg.core.sparse import compressed, compressed_differences, full_column_shift, shifted
@@ -82,7 +82,7 @@ class DenseColumns(Columns):
     def gradient(self, residual: np.ndarray) -> np.ndarray:
         """Several residuals may be given, a row each."""
         X, factors = self.X, self._weighted(residual)
-        if X.dtype == np.float64 and X.itemsize in X.strides:  # which BLAS reads in place
+        if X.dtype == np.float64 and has_unit_step(X):
             gradient = factors @ X
         else:
             blocks = row_blocks(slice(0, len(X)), X.shape[1], at_least=16)
